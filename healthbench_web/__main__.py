@@ -1,0 +1,3 @@
+from healthbench_web.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""Accounts, and the single-use links that sign them in."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.hashers import make_password
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from healthbench_web import address
+from healthbench_web.accounts.models import SignInLink, User
+
+LIFETIME = timedelta(days=14)
+OWNER_EMAIL = "owner@localhost"
+
+
+def account(email: str) -> User:
+    return User.objects.get_or_create(email=email.lower(), defaults={"password": make_password(None)})[0]
+
+
+def site_owner() -> User:
+    owner = account(OWNER_EMAIL)
+    if not owner.is_owner:
+        owner.is_owner = owner.is_verified = True
+        owner.save()
+    return owner
+
+
+def issue(user: User, destination: str = "/") -> str:
+    token = secrets.token_urlsafe(32)
+    user.links.create(digest=_digest(token), destination=destination, expires=timezone.now() + LIFETIME)
+    return address.absolute(f"/accounts/link/{token}/")
+
+
+def unspent(token: str) -> QuerySet[SignInLink]:
+    return SignInLink.objects.filter(digest=_digest(token), expires__gt=timezone.now())
+
+
+def reclaim(user: User) -> None:
+    """End every session, link and password of an account that someone else may have set up."""
+    user.set_unusable_password()
+    user.is_verified = True
+    user.save()
+    user.links.all().delete()
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,0 +1,27 @@
+from typing import ClassVar, Self
+
+from django.conf import settings
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+
+
+class User(AbstractBaseUser):
+    email = models.EmailField(unique=True)
+    is_active = models.BooleanField(default=True)
+    # The site's owner makes projects and is an admin of all of them.
+    is_owner = models.BooleanField(default=False)
+    # False while only a project admin's word ties this account to its address.
+    is_verified = models.BooleanField(default=False)
+
+    objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+
+
+class SignInLink(models.Model):
+    """A single-use link. Only a hash of its token is stored."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="links")
+    digest = models.CharField(max_length=64, unique=True)
+    destination = models.TextField()
+    expires = models.DateTimeField()

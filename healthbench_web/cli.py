@@ -1,0 +1,17 @@
+"""The entry point behind both `healthbench-web` and `manage.py`."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "healthbench_web.settings")
+    # Our matrix products are small: a pool of BLAS threads in every process only takes cores from requests.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        execute_from_command_line(sys.argv)
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
