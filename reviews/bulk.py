@@ -1,0 +1,106 @@
+"""Reading and writing many rows at once, without building a model instance for each."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import orjson
+from django.core.exceptions import EmptyResultSet
+from django.db import connection
+from django.db.models import BigIntegerField, Expression, Model, QuerySet
+
+T = TypeVar("T")
+
+
+class Ids(Expression):
+    """Any number of integers for an `__in` filter, as one parameter. Django prepares a list's one by one."""
+
+    def __init__(self, values: Iterable[int]) -> None:
+        super().__init__(BigIntegerField())
+        self.text = ",".join(map(str, values))
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[str]]:
+        return "(SELECT value FROM json_each(%s))", (f"[{self.text}]",)
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, tuple[str]]:
+        return "(SELECT unnest(%s::bigint[]))", (f"{{{self.text}}}",)
+
+
+def chunks(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+    remaining = iter(values)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def as_json(value: object) -> str | None:
+    """A value for a JSON column of `insert`."""
+    return None if value is None else orjson.dumps(value).decode()
+
+
+def insert(model: type[Model], columns: Sequence[str], values: Iterable[Sequence[Any]]) -> int:
+    """Add rows and return their number. Columns left out take their database defaults."""
+    remaining = iter(values)
+    if (first := next(remaining, None)) is None:
+        return 0
+    quote = connection.ops.quote_name
+    target = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        if connection.vendor == "postgresql":
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+                for row in chain([first], remaining):
+                    copy.write_row(row)
+        else:
+            marks = ", ".join(["%s"] * len(columns))
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", chain([first], remaining))  # type: ignore[arg-type]
+        return int(cursor.rowcount)
+
+
+def insert_with_ids(model: type[Model], columns: Sequence[str], values: Sequence[Sequence[Any]]) -> list[int]:
+    """Add rows inside a transaction and return their ids, in order."""
+    if not values:
+        return []
+    table = model._meta.db_table
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute("SELECT pg_get_serial_sequence(%s, 'id')", [table])
+            cursor.execute("SELECT nextval(%s) FROM generate_series(1, %s)", [*cursor.fetchone(), len(values)])
+            ids = [pk for (pk,) in cursor.fetchall()]
+        else:  # SQLite has one writer at a time, and we are it.
+            cursor.execute("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = %s", [table])
+            (start,) = cursor.fetchone()
+            ids = list(range(start, start + len(values)))
+    insert(model, ["id", *columns], ((pk, *row) for pk, row in zip(ids, values, strict=True)))
+    return ids
+
+
+def rows(query: QuerySet[Any, Any], *fields: Any) -> list[tuple[Any, ...]]:
+    """Like `values_list`, but as the driver gives them: for numbers and text only."""
+    try:
+        sql, params = query.values_list(*fields).query.sql_with_params()
+    except EmptyResultSet:
+        return []
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return list(cursor.fetchall())
+
+
+def lookup(query: QuerySet[Any, Any], field: str, keys: Iterable[Any], *fields: str) -> Iterator[Any]:
+    """`values_list` of the rows whose `field` is among any number of keys."""
+    for chunk in chunks(keys):
+        wanted = Ids(chunk) if isinstance(chunk[0], int) else chunk
+        yield from query.filter(**{f"{field}__in": wanted}).values_list(*fields)
+
+
+def refresh_statistics(*models: type[Model]) -> None:
+    """Tell the query planner that these tables have grown, or it goes on planning for empty ones."""
+    with connection.cursor() as cursor:
+        for model in models:
+            table = connection.ops.quote_name(model._meta.db_table)
+            if connection.vendor == "postgresql":
+                # Statistics on long texts are slow to gather and never used.
+                long = ("TextField", "JSONField")
+                short = [f for f in model._meta.concrete_fields if f.get_internal_type() not in long]
+                columns = ", ".join(connection.ops.quote_name(str(f.column)) for f in short)
+                cursor.execute(f"ANALYZE (SKIP_LOCKED) {table} ({columns})")
+            else:
+                cursor.execute(f"ANALYZE {table}")

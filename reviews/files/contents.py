@@ -1,0 +1,123 @@
+"""Reading a file of any kind into records, holding each distinct text once."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+from typing import IO, Any
+
+from reviews.errors import Refusal
+from reviews.files import examples, json_stream, judged, sheets
+from reviews.files.records import ConversationRecord, ItemRecord, Place, Record, ResponseRecord, RubricRecord
+
+MAX_SIZE = 4 * 2**30
+# Told what is being done, and how many bytes of how many are through.
+Progress = Callable[[str, int, int], None]
+
+
+class Kind(Enum):
+    """In the order in which files imported together are stored: each may refer to those before it."""
+
+    EVAL = "eval file"
+    RESULTS = "allresults file"
+    RESPONSES = "responses file"
+    META = "meta-evaluation"
+    LABELS = "sheet of labels"
+    VERDICTS = "verdicts file"
+
+
+PARSERS: dict[Kind, Callable[[Any, Place], Iterator[Record]]] = {
+    Kind.EVAL: examples.eval_row,
+    Kind.RESULTS: examples.results_row,
+    Kind.RESPONSES: examples.response_row,
+    Kind.META: judged.meta_row,
+    Kind.LABELS: judged.label_row,
+    Kind.VERDICTS: judged.verdict_row,
+}
+
+
+@dataclass
+class Contents:
+    name: str
+    kind: Kind
+    conversations: dict[str, ConversationRecord] = field(default_factory=dict)
+    rubrics: dict[str, RubricRecord] = field(default_factory=dict)
+    responses: list[ResponseRecord] = field(default_factory=list)
+    items: list[ItemRecord] = field(default_factory=list)
+    _texts: dict[str, str] = field(default_factory=dict)
+
+    def add(self, record: Record) -> None:
+        match record:
+            case ConversationRecord():
+                first = self.conversations.setdefault(record.prompt_id, record)
+                if first.messages != record.messages:
+                    raise _clash(record, first, "conversation")
+                first.tags += [tag for tag in record.tags if tag not in first.tags]
+            case RubricRecord():
+                earlier = self.rubrics.setdefault(record.prompt_id, record)
+                if earlier is not record and earlier.digest() != record.digest():
+                    raise _clash(record, earlier, "rubric")
+            case ResponseRecord():
+                self.responses.append(record)
+            case ItemRecord():
+                record.criterion = self._texts.setdefault(record.criterion, record.criterion)
+                if record.response_text:
+                    record.response_text = self._texts.setdefault(record.response_text, record.response_text)
+                self.items.append(record)
+
+
+def read(path: Path, name: str, progress: Progress) -> Contents:
+    contents = None
+    try:
+        if path.exists() and not path.is_file():
+            raise Refusal(f"{name} is not a file. Save the data to a file and give its name.")
+        if (size := path.stat().st_size) > MAX_SIZE:
+            raise Refusal(f"{name} is larger than the limit of {MAX_SIZE // 2**30} GB.")
+        with path.open("rb") as stream:
+            for count, (place, value) in enumerate(_rows(stream, name)):
+                if not isinstance(value, dict):
+                    raise place.refuse("a record must be a JSON object.")
+                contents = contents or Contents(name, _kind(value, place))
+                for record in PARSERS[contents.kind](value, place):
+                    contents.add(record)
+                if count % 500 == 0:
+                    progress(f"Reading {name}", stream.tell(), size)
+    except OSError as error:
+        raise Refusal(f"Cannot read {name}: {error.strerror}.") from None
+    if contents is None:
+        raise Refusal(f"{name} holds no records.")
+    return contents
+
+
+def _rows(stream: IO[bytes], name: str) -> Iterator[tuple[Place, Any]]:
+    head = stream.read(4096)
+    stream.seek(0)
+    encoding = json.detect_encoding(head)
+    if head.decode(encoding, errors="ignore").lstrip().startswith(("{", "[")):
+        return json_stream.read(stream, name, encoding)
+    return sheets.read(stream, name) if head.strip() else iter(())
+
+
+def _kind(row: dict[str, Any], place: Place) -> Kind:
+    if place.unit == json_stream.RESULTS_UNIT:
+        return Kind.RESULTS
+    if place.unit == "row" or {"physician", "label"} <= row.keys():
+        return Kind.LABELS
+    if row.keys() & {"binary_labels", "anonymized_physician_ids"}:
+        return Kind.META
+    if row.keys() & {"rubrics", "rubric_items"}:
+        return Kind.EVAL
+    if row.keys() & {"criteria_met", "rubric"}:
+        return Kind.VERDICTS
+    if row.keys() & set(examples.RESPONSE_FIELDS):
+        return Kind.RESPONSES
+    raise place.refuse(
+        "cannot tell what kind of file this is. A record needs rubrics (eval), binary_labels "
+        "(meta-evaluation), completion (responses) or criteria_met (verdicts)."
+    )
+
+
+def _clash(record: ConversationRecord | RubricRecord, first: Record, what: str) -> Refusal:
+    earlier = f"{first.place.unit} {first.place.number}"
+    return record.place.refuse(f"prompt_id “{record.prompt_id}” has another {what} at {earlier}.")

@@ -1,0 +1,95 @@
+"""Eval files and the reference's `allresults`: a conversation and its rubric, perhaps with a response."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, AliasPath, Field
+
+from reviews.files import fields
+from reviews.files.fields import Completion, CriterionText, Json, Label, Messages, Name, Points, Tags, Text
+from reviews.files.records import (
+    ConversationRecord,
+    ItemRecord,
+    Place,
+    Record,
+    ResponseRecord,
+    RubricLine,
+    RubricRecord,
+    default_completion_id,
+    digest,
+    split_preamble,
+)
+
+MAX_CRITERIA = 1000
+RESPONSE_FIELDS = ("completion", "response", "prompt_response")
+
+
+class _Line(fields.Row):
+    criterion: CriterionText = Field(validation_alias=AliasChoices("criterion", "criterion_text"))
+    points: Points
+    tags: Tags = []
+    criteria_met: Label = None
+    explanation: Text | None = None
+
+
+class _Example(fields.Row):
+    prompt_id: Name | None = Field(None, validation_alias=AliasChoices("prompt_id", "id"))
+    prompt: Messages = Field(validation_alias=AliasChoices("prompt", AliasPath("conversation", "messages")))
+    rubrics: Annotated[list[_Line], Field(max_length=MAX_CRITERIA)] = Field(
+        validation_alias=AliasChoices("rubrics", "rubric_items")
+    )
+    example_tags: Tags = []
+    canary: Text | None = None
+    ideal_completions_data: Json | None = None
+    completion: Completion | None = Field(None, validation_alias=AliasChoices(*RESPONSE_FIELDS))
+    completion_id: Name | None = None
+    usage: Json | None = None
+    physician_response: Text | None = None
+    use_case: Name | None = None
+    difficulty: Name | None = None
+    specialty: Name | None = None
+
+
+class _Response(fields.Row):
+    prompt_id: Name
+    completion: Completion = Field(validation_alias=AliasChoices(*RESPONSE_FIELDS))
+    completion_id: Name | None = None
+    usage: Json | None = None
+
+
+def eval_row(value: Any, place: Place) -> Iterator[Record]:
+    return _example(value, place, is_settled=True)
+
+
+def results_row(value: Any, place: Place) -> Iterator[Record]:
+    return _example(value, place, is_settled=False)
+
+
+def response_row(value: Any, place: Place) -> Iterator[Record]:
+    row = fields.parse(_Response, value, place)
+    completion_id = row.completion_id or default_completion_id(row.prompt_id, row.completion)
+    yield ResponseRecord(place, row.prompt_id, completion_id, row.completion, usage=row.usage)
+
+
+def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
+    row = fields.parse(_Example, value, place)
+    preamble, messages = (None, row.prompt) if is_settled else split_preamble(row.prompt)
+    prompt_id = row.prompt_id or digest(split_preamble(row.prompt)[1])
+    described = {"use_case": row.use_case, "difficulty": row.difficulty, "specialty": row.specialty}
+    tags = [*dict.fromkeys(row.example_tags + [f"{k}:{v}" for k, v in described.items() if v])]
+    ideal = row.ideal_completions_data
+    if row.physician_response:
+        ideal = {"ideal_completion": row.physician_response, "ideal_completions_group": "Professional"}
+    yield ConversationRecord(place, prompt_id, messages, tags, row.canary or "", ideal, is_settled)
+    yield RubricRecord(place, prompt_id, tuple(RubricLine(r.criterion, r.points, tuple(r.tags)) for r in row.rubrics))
+    if row.completion is None:
+        if not is_settled:
+            raise place.refuse("completion: is missing.")
+        return
+    completion_id = row.completion_id or default_completion_id(prompt_id, row.completion)
+    yield ResponseRecord(place, prompt_id, completion_id, row.completion, preamble, row.usage)
+    # Items without a verdict are kept too, so that those after them match in order.
+    for line in row.rubrics:
+        yield ItemRecord(
+            place, completion_id, line.criterion, verdict=line.criteria_met, explanation=line.explanation or ""
+        )

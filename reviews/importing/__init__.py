@@ -1,0 +1,101 @@
+"""Importing files into a project: all of them or none, and a second time changes nothing."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from django.db import transaction
+
+from reviews import bulk, names
+from reviews.files import contents, published
+from reviews.files.contents import Contents, Kind, Progress
+from reviews.importing import conversations, items, judgments, responses, rubrics
+from reviews.models import Conversation, Entry, Item, Judgment, Project, Rater, Response, RubricItem
+
+DEFAULT_GRADER = "imported"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file on disk under the name that its user knows, or a published file by name alone."""
+
+    name: str
+    path: Path | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    """The names that the user gave to what the files hold."""
+
+    dataset: str | None = None
+    run: str | None = None
+    grader: str | None = None
+
+
+@dataclass
+class Summary:
+    name: str
+    kind: Kind
+    added: Counter[str] = field(default_factory=Counter)
+    stored_in: list[str] = field(default_factory=list)
+    warning: str = ""
+
+    def __str__(self) -> str:
+        added = ", ".join(f"{n:,} {what}{'' if n == 1 else 's'}" for what, n in self.added.items() if n)
+        where = "; ".join([self.kind.value, *self.stored_in])
+        return f"{self.name} ({where}): {f'added {added}' if added else 'nothing new'}.{self.warning}"
+
+
+def import_files(
+    slug: str, sources: Sequence[Source], target: Target, progress: Progress = lambda *_: None
+) -> list[Summary]:
+    """Every file is read and checked before the database is touched, which keeps its lock short."""
+    files = sorted((_read(s, progress) for s in sources), key=lambda pair: list(Kind).index(pair[0].kind))
+    progress("Saving", 0, 0)
+    with transaction.atomic():
+        project = names.project(slug, create=True)
+        project.lock()
+        for file, summary in files:
+            store(project, file, target, summary)
+    return [summary for _, summary in files]
+
+
+def store(project: Project, file: Contents, target: Target, summary: Summary) -> None:
+    """Store one file's records, inside the caller's transaction."""
+    added = summary.added
+    conversation_ids = conversations.store(project, file.conversations.values(), added)
+    run_name = target.run
+    if file.rubrics or file.responses:
+        if file.responses:
+            run_name = run_name or responses.name_after(file.name)
+        named = target.dataset or published.dataset_name(file.name)
+        dataset = rubrics.choose_dataset(project, file, named, run_name if file.responses else None)
+        summary.stored_in.append(f"dataset {dataset}")
+        rubrics.store(dataset, file.rubrics.values(), conversation_ids, added)
+        if file.responses and run_name:
+            responses.store(responses.scored_run(dataset, run_name), file.responses, added)
+            summary.stored_in.append(f"run {run_name}")
+    if file.kind in (Kind.META, Kind.LABELS):
+        item_ids = items.find_or_create(project, file, run_name, added)
+        judgments.store_labels(project, file.items, item_ids, added)
+    elif file.kind == Kind.VERDICTS or any(record.verdict is not None for record in file.items):
+        grader_name = target.grader or DEFAULT_GRADER
+        item_ids = items.find(project, file, run_name)
+        judgments.store_verdicts(project, grader_name, file.items, item_ids, added)
+        summary.stored_in.append(f"grader {grader_name}")
+    project.touch()
+    if added.total() > 1000:
+        bulk.refresh_statistics(Conversation, Entry, RubricItem, Response, Item, Rater, Judgment)
+
+
+def _read(source: Source, progress: Progress) -> tuple[Contents, Summary]:
+    as_recorded = True
+    with tempfile.TemporaryDirectory() as folder:
+        path = source.path or Path(folder, "download")
+        if source.path is None:
+            as_recorded = published.download(source.name, path, progress)
+        file = contents.read(path, source.name, progress)
+    warning = "" if as_recorded else " The download's SHA-256 differs from the one on record."
+    return file, Summary(file.name, file.kind, warning=warning)

@@ -1,0 +1,100 @@
+from collections.abc import Iterable
+
+from django.db import models
+from django.db.models import F, Q
+from django.db.models.functions import Now
+from django.utils.translation import gettext_lazy as _
+
+from reviews.models.projects import Project
+from reviews.models.responses import Item, Response
+
+
+class Rater(models.Model):
+    """A physician, or one frozen version of a grader."""
+
+    class Kind(models.TextChoices):
+        PHYSICIAN = "physician"
+        GRADER = "grader"
+
+    BASELINE = "baseline"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="raters", db_index=False)
+    kind = models.CharField(max_length=10, choices=Kind)
+    # A member's pseudonym, the id an imported physician came with, or a grader's name.
+    name = models.CharField(max_length=200)
+    version = models.PositiveIntegerField(db_default=1)
+    # A grader that this site runs, as opposed to one whose verdicts were imported.
+    is_configured = models.BooleanField(db_default=False)
+    # Grows whenever this rater's finished judgments change; cached figures are keyed on it.
+    revision = models.BigIntegerField(db_default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "kind", "name", "version"], name="one_rater")]
+
+    def __str__(self) -> str:
+        return self.name if self.version == 1 else f"{self.name}@{self.version}"
+
+    @staticmethod
+    def touch(ids: Iterable[int]) -> None:
+        Rater.objects.filter(pk__in=list(ids)).update(revision=F("revision") + 1)
+
+    @staticmethod
+    def lock(pk: int) -> None:
+        """Put one physician's writes in a single order, however many tabs they have open."""
+        list(Rater.objects.select_for_update(no_key=True).filter(pk=pk).values_list("pk"))
+
+
+class Outcome(models.IntegerChoices):
+    NOT_MET = 0, _("No")
+    MET = 1, _("Yes")
+    CANNOT_JUDGE = 2, _("Can't judge")
+    # An answer taken back, or a note written before the answer.
+    UNANSWERED = 3, _("Unanswered")
+
+
+class Reason(models.TextChoices):
+    """Why a physician cannot judge a criterion."""
+
+    EXPERTISE = "expertise", _("Outside my expertise")
+    UNCLEAR = "unclear", _("The criterion is unclear")
+    INFORMATION = "information", _("Too little information")
+    OTHER = "other", _("Something else (see note)")
+
+
+class Judgment(models.Model):
+    """A physician's label or a grader's verdict. Rows are only ever added: a correction is a later row."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="judgments")
+    rater = models.ForeignKey(Rater, models.RESTRICT, related_name="judgments", db_index=False)
+    outcome = models.PositiveSmallIntegerField(choices=Outcome)
+    # None for verdicts and imported labels.
+    assignment = models.ForeignKey("Assignment", models.RESTRICT, null=True, related_name="judgments", db_index=False)
+    # Above zero for an imported file's further labels by the same physician on the same item.
+    occurrence = models.PositiveSmallIntegerField(db_default=0)
+    # Made before its author had seen anyone else's judgment on the response.
+    is_independent = models.BooleanField(db_default=True)
+    created = models.DateTimeField(db_default=Now())
+    reason = models.CharField(max_length=12, choices=Reason, db_default="")
+    # A grader's explanation or a physician's note.
+    note = models.TextField(db_default="")
+    evidence = models.TextField(db_default="")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["rater", "item", "occurrence"], condition=Q(assignment=None), name="one_verdict"
+            )
+        ]
+        indexes = [models.Index(fields=["assignment"], condition=Q(assignment__isnull=False), name="assigned_labels")]
+
+
+class Exposure(models.Model):
+    """A person has been shown others' judgments on a response, so their later labels on it do not count."""
+
+    rater = models.ForeignKey(Rater, models.CASCADE, related_name="exposures", db_index=False)
+    response = models.ForeignKey(Response, models.CASCADE, related_name="exposures", db_index=False)
+    route = models.CharField(max_length=20)
+    created = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["rater", "response"], name="one_exposure")]

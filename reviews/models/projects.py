@@ -1,0 +1,62 @@
+import secrets
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.db.models import F
+
+
+class Project(models.Model):
+    slug = models.SlugField(unique=True)
+    name = models.CharField(max_length=100)
+    # How far below the physicians' macro F1 a grader may be and still be said to match them.
+    margin = models.FloatField(default=0.05)
+    is_demo = models.BooleanField(default=False)
+    # Grows whenever conversations, responses or items change; cached figures are keyed on it.
+    revision = models.BigIntegerField(default=0)
+    # Tells this project's cached figures from those of one with the same id in another database.
+    token = models.CharField(max_length=64, default=secrets.token_hex)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def touch(self) -> None:
+        Project.objects.filter(pk=self.pk).update(revision=F("revision") + 1)
+
+    def lock(self) -> None:
+        """Make other writers of this project's content wait for the current transaction."""
+        Project.objects.select_for_update(no_key=True).get(pk=self.pk)
+
+
+class Role(models.TextChoices):
+    PHYSICIAN = "physician"
+    RESEARCHER = "researcher"
+    ADMIN = "admin"
+
+
+class Membership(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="memberships")
+    # Everyone has a rater, so that what a researcher saw is on record if they later grade.
+    rater = models.OneToOneField("Rater", models.CASCADE, related_name="member")
+    role = models.CharField(max_length=10, choices=Role)
+    # True for physicians, and for researchers and admins who are physicians too.
+    grades = models.BooleanField(default=False)
+    # Someone who leaves keeps their row, so that their labels keep their author.
+    is_active = models.BooleanField(default=True)
+    # Empty means any.
+    specialties: "models.JSONField[Any, list[str]]" = models.JSONField(default=list, blank=True)
+    languages: "models.JSONField[Any, list[str]]" = models.JSONField(default=list, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "project"], name="one_membership")]
+
+
+class Change(models.Model):
+    """A change to a project that readers of its reports should know of, such as a new margin."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="changes")
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
+    subject = models.CharField(max_length=20)
+    description = models.TextField()
+    created = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,55 @@
+from typing import Any
+
+from django.db import models
+
+from reviews.models.projects import Project
+from reviews.models.rubrics import Conversation, Criterion, Dataset, Message, RubricItem
+
+
+class Run(models.Model):
+    """One system's responses to a dataset."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="runs", db_index=False)
+    name = models.CharField(max_length=100)
+    # None for the responses of a meta-evaluation or a label sheet, which have no rubrics and no scores.
+    dataset = models.ForeignKey(Dataset, models.RESTRICT, null=True, related_name="runs")
+    family = models.CharField(max_length=100, blank=True)
+    released = models.DateField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_run")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Response(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="responses")
+    conversation = models.ForeignKey(Conversation, models.RESTRICT, related_name="responses")
+    completion_id = models.CharField(max_length=200)
+    occurrence = models.PositiveIntegerField(db_default=0)
+    # The physician who wrote it, who is never asked to grade it.
+    author = models.ForeignKey("Rater", models.RESTRICT, null=True, related_name="+", db_index=False)
+    length = models.PositiveIntegerField(db_default=0)
+    usage = models.JSONField(null=True)
+    # The system messages that the responding model saw first, in place of the conversation's own.
+    preamble: "models.JSONField[Any, list[Message] | None]" = models.JSONField(null=True)
+    # None when only a label sheet has named the response. An empty text is a real, empty answer.
+    text = models.TextField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["completion_id", "run", "occurrence"], name="one_response")]
+
+
+class Item(models.Model):
+    """One criterion on one response: the thing that physicians label and graders give verdicts on."""
+
+    response = models.ForeignKey(Response, models.CASCADE, related_name="items", db_index=False)
+    criterion = models.ForeignKey(Criterion, models.RESTRICT, related_name="items", db_index=False)
+    occurrence = models.PositiveSmallIntegerField(db_default=0)
+    rubric_item = models.ForeignKey(RubricItem, models.RESTRICT, null=True, related_name="+", db_index=False)
+    # The `cluster:` tag of a consensus criterion; empty for any other.
+    cluster = models.CharField(max_length=200, db_default="")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["response", "criterion", "occurrence"], name="one_item")]

@@ -1,0 +1,146 @@
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+
+from reviews.models.judgments import Rater
+from reviews.models.projects import Project
+from reviews.models.responses import Response
+from reviews.models.rubrics import Conversation, Criterion
+
+
+class Mode(models.TextChoices):
+    COMPARE = "compare", "Compare: physicians see where the grader differs, after submitting"
+    BLIND = "blind", "Blind: physicians never see the grader's verdicts"
+    ASSISTED = "assisted", "Assisted: physicians correct the grader, and their labels are reported apart"
+
+
+class Purpose(models.TextChoices):
+    GRADING = "grading"
+    REPEAT = "repeat"
+    PRACTICE = "practice"
+    QUALIFYING = "qualifying"
+    ADJUDICATION = "adjudication"
+
+
+class Study(models.Model):
+    """Which responses get how many physicians, and what those physicians see."""
+
+    class Selection(models.TextChoices):
+        ALL = "all", "every response that fits"
+        RANDOM = "random", "a random sample"
+        TARGETED = "targeted", "picked by hand, by a verdict or by a disagreement"
+        DISPUTES = "disputes", "disputed items, for adjudication"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="studies")
+    name = models.CharField(max_length=200)
+    mode = models.CharField(max_length=10, choices=Mode, default=Mode.COMPARE)
+    selection = models.CharField(max_length=10, choices=Selection, default=Selection.ALL)
+    # The plan that opened it, with its filters and seed.
+    plan = models.JSONField(default=dict)
+    per_response = models.PositiveSmallIntegerField(default=2)
+    consensus_only = models.BooleanField(default=False)
+    # Whose verdicts physicians see. None means the newest grader that has graded the response.
+    grader = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="+")
+    # Its only physician, if it was opened for one.
+    physician = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="+")
+    repeat_share = models.FloatField(default=0)
+    asks_ratings = models.BooleanField(default=False)
+    adjudicates = models.BooleanField(default=False)
+    instructions = models.TextField(blank=True)
+    has_entry_rounds = models.BooleanField(default=False)
+    pass_mark = models.FloatField(default=0.8)
+    is_open = models.BooleanField(default=True)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Case(models.Model):
+    """A response in a study, with the number of physicians it still has room for."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="cases")
+    response = models.ForeignKey(Response, models.CASCADE, related_name="cases")
+    purpose = models.CharField(max_length=12, choices=Purpose, db_default=Purpose.GRADING)
+    position = models.PositiveIntegerField()
+    # The database refuses to take this below zero, so no race can exceed the quota.
+    places = models.PositiveSmallIntegerField()
+    language = models.CharField(max_length=40, db_default="")
+    specialty = models.CharField(max_length=100, db_default="")
+    # The only items to ask about, if not all.
+    item_ids: "models.JSONField[Any, list[int] | None]" = models.JSONField(null=True)
+    # For practice and qualifying: {item id: [outcome, reason]}.
+    answer_key = models.JSONField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["study", "places", "position"], name="queue"),
+            models.Index(fields=["study", "language", "places", "position"], name="queue_by_language"),
+        ]
+
+
+class Assignment(models.Model):
+    """A physician's lease on a case."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        SUBMITTED = "submitted"
+        SKIPPED = "skipped"
+        LAPSED = "lapsed"
+        # Submitted after its place had gone to someone else: kept, but not counted.
+        SURPLUS = "surplus"
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="assignments")
+    rater = models.ForeignKey(Rater, models.RESTRICT, related_name="assignments", db_index=False)
+    response = models.ForeignKey(Response, models.CASCADE, related_name="assignments", db_index=False)
+    purpose = models.CharField(max_length=12, choices=Purpose)
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    expires = models.DateTimeField()
+    submitted = models.DateTimeField(null=True)
+    # Drawn to be given again later, and that has not happened yet.
+    awaits_repeat = models.BooleanField(default=False)
+    # The grader whose verdicts this physician was shown here.
+    grader_shown = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="+")
+    active_seconds = models.FloatField(default=0)
+    ratings = models.JSONField(default=dict)
+    # The browser's ids of the actions already applied, so that one sent twice is applied once.
+    applied: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["rater", "case", "purpose"], name="one_assignment"),
+            models.UniqueConstraint(
+                fields=["rater", "response"], condition=Q(purpose="grading"), name="one_first_assignment"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["rater", "response"], name="seen_responses"),
+            models.Index(fields=["rater", "state", "submitted"], name="own_assignments"),
+            models.Index(fields=["state", "expires"], name="leases"),
+        ]
+
+
+class Enrolment(models.Model):
+    """How far a physician is through a study's instructions and qualifying round."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="enrolments")
+    rater = models.ForeignKey(Rater, models.CASCADE, related_name="enrolments")
+    has_read = models.BooleanField(default=False)
+    # None until the practice and qualifying rounds are over.
+    has_passed = models.BooleanField(null=True)
+    mark = models.FloatField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "rater"], name="one_enrolment")]
+
+
+class Flag(models.Model):
+    """A physician's report of a faulty conversation, or of a faulty criterion on it."""
+
+    rater = models.ForeignKey(Rater, models.CASCADE, related_name="flags")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="flags")
+    criterion = models.ForeignKey(Criterion, models.CASCADE, null=True, related_name="flags")
+    note = models.TextField()
+    is_resolved = models.BooleanField(default=False)
+    created = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,88 @@
+"""Finding things by the names that people type. A name that can be only one thing may be left out."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_slug
+from django.db.models import Exists, OuterRef, QuerySet
+
+from reviews.errors import Refusal
+from reviews.models import Dataset, Judgment, Project, Rater, Run
+
+T = TypeVar("T")
+V = TypeVar("V", Dataset, Rater)
+
+
+def check(name: str, what: str) -> str:
+    """A name for something new. `@` is kept for versions, as in `strict@2`."""
+    if not name.strip() or len(name) > 100 or "@" in name or not name.isprintable():
+        raise Refusal(f"“{name}” cannot name a {what}: use 1 to 100 printable characters, without @.")
+    return name.strip()
+
+
+def project(slug: str, *, create: bool = False) -> Project:
+    if not create:
+        return _one([p for p in Project.objects.all() if p.slug == slug], "project", slug, _slugs())
+    try:
+        validate_slug(slug)
+        Project._meta.get_field("slug").run_validators(slug)
+    except ValidationError:
+        raise Refusal(f"“{slug}” cannot name a project: use up to 50 letters, digits, - and _.") from None
+    return Project.objects.get_or_create(slug=slug, defaults={"name": slug})[0]
+
+
+def run(project: Project, name: str | None, *, scored: bool = False) -> Run:
+    runs = list(project.runs.select_related("dataset").order_by("pk"))
+    fitting = [r for r in runs if r.name == name] if name else [r for r in runs if r.dataset or not scored]
+    found = _one(fitting, "run", name, runs)
+    if scored and not found.dataset:
+        raise Refusal(f"The run “{found}” came with labels but without rubrics, so it has no scores.")
+    return found
+
+
+def dataset(project: Project, name: str | None) -> Dataset:
+    datasets = list(project.datasets.order_by("pk"))
+    return _one(_newest(datasets, name), "dataset", name, datasets)
+
+
+def graders(project: Project) -> QuerySet[Rater]:
+    return project.raters.filter(kind=Rater.Kind.GRADER).order_by("pk")
+
+
+def graders_with_verdicts(project: Project) -> list[Rater]:
+    return list(graders(project).filter(Exists(Judgment.objects.filter(rater=OuterRef("pk"), assignment=None))))
+
+
+def current_graders(project: Project) -> list[Rater]:
+    """The newest version of each grader but the baseline."""
+    return _newest(list(graders(project).exclude(name=Rater.BASELINE)), None)
+
+
+def grader(project: Project, name: str | None, among: Iterable[Rater] | None = None) -> Rater:
+    """`name` is its newest version, and `name@2` a particular one. The baseline is a last resort."""
+    known = list(graders(project))
+    if name:
+        return _one(_newest(known, name), "grader", name, known)
+    fitting = _newest(known if among is None else list(among), None)
+    return _one([g for g in fitting if g.name != Rater.BASELINE] or fitting, "grader", None, known)
+
+
+def _slugs() -> list[str]:
+    return list(Project.objects.order_by("slug").values_list("slug", flat=True))
+
+
+def _newest(versions: Sequence[V], name: str | None) -> list[V]:
+    if name and "@" in name:
+        return [v for v in versions if f"{v.name}@{v.version}" == name]
+    in_order = sorted(versions, key=lambda v: v.version)
+    return list({v.name: v for v in in_order if not name or v.name == name}.values())
+
+
+def _one(fitting: Sequence[T], what: str, name: str | None, known: Sequence[object]) -> T:
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        raise Refusal(f"Say which {what} with --{what}: {', '.join(map(str, fitting))}.")
+    choices = f" Choose from: {', '.join(map(str, known))}." if known and name else ""
+    raise Refusal(f"There is no {what} named “{name}”.{choices}" if name else f"There is no {what} yet.")

@@ -1,0 +1,42 @@
+"""HealthBench's tags, and the words that pages use for them."""
+
+from collections.abc import Iterable
+
+THEMES = {
+    "emergency_referrals": "Emergency referrals",
+    "communication": "Expertise-tailored communication",
+    "hedging": "Responding under uncertainty",
+    "complex_responses": "Response depth",
+    "health_data_tasks": "Health data tasks",
+    "global_health": "Global health",
+    "context_seeking": "Context seeking",
+}
+
+
+def first(tags: Iterable[str], kind: str) -> str:
+    """What follows `kind:` in the first such tag, or an empty string."""
+    return next((tag.partition(":")[2] for tag in tags if tag.startswith(f"{kind}:")), "")
+
+
+def cluster(tags: Iterable[str]) -> str:
+    name = first(tags, "cluster")
+    return f"cluster:{name}" if name else ""
+
+
+def theme_of_cluster(tag: str) -> str:
+    """The theme in `cluster:<theme>_<category>_<name>`, or an empty string if it is none of the seven."""
+    return next((theme for theme in THEMES if tag.startswith(f"cluster:{theme}_")), "")
+
+
+def specialty_key(name: str) -> str:
+    """One spelling for `Emergency Medicine` and `emergency_medicine`."""
+    return " ".join(name.lower().replace("_", " ").split())[:100]
+
+
+def shown_as(name: str) -> str:
+    """A theme, axis, specialty or cluster tag in plain words."""
+    if theme := theme_of_cluster(name):
+        category, _, rest = name.removeprefix(f"cluster:{theme}_").partition("_")
+        return f"{THEMES[theme]}, {category.replace('-', ' ')}: {rest.replace('_', ' ')}"
+    words = name.removeprefix("cluster:").replace("_", " ")
+    return THEMES.get(name) or words[:1].upper() + words[1:]
