@@ -1,0 +1,100 @@
+"""Who may see and do what. Nothing else decides."""
+
+from collections.abc import Callable
+from enum import Enum
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from healthbench_web.accounts.models import User
+from reviews import enlisting
+from reviews.models import Membership, Project, Rater, Role
+
+View = Callable[..., HttpResponseBase]
+
+
+class Right(Enum):
+    ENTER = "members"
+    GRADE = "members who grade"
+    RESEARCH = "researchers and admins"
+    ADMINISTER = "admins"
+
+
+def allows(member: Membership, right: Right) -> bool:
+    match right:
+        case Right.ENTER:
+            return True
+        case Right.GRADE:
+            return member.grades
+        case Right.RESEARCH:
+            return member.role in (Role.RESEARCHER, Role.ADMIN)
+        case Right.ADMINISTER:
+            return member.role == Role.ADMIN
+
+
+def requires(right: Right) -> Callable[[View], View]:
+    """Guard a project's view, which is then called with the visitor's membership in place of the slug."""
+
+    def guard(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+            if not isinstance(request.user, User):
+                if request.headers.get("Accept") == "application/json":
+                    return HttpResponse(status=401)
+                return redirect_to_login(request.get_full_path())
+            member = membership(request.user, slug)
+            request.member = member  # type: ignore[attr-defined]  # for the page's navigation
+            if not allows(member, right):
+                raise PermissionDenied(f"This page is for the project's {right.value}.")
+            return view(request, member, **kwargs)
+
+        guarded.right = right  # type: ignore[attr-defined]  # lets a test find any route without a rule
+        return guarded
+
+    return guard
+
+
+def membership(user: User, slug: str) -> Membership:
+    """Outsiders get a 404, so that they cannot tell which projects exist."""
+    try:
+        member = Membership.objects.select_related("project").get(user=user, project__slug=slug, is_active=True)
+    except Membership.DoesNotExist:
+        if not user.is_owner:
+            raise Http404 from None
+        with transaction.atomic():
+            member = enlisting.enlist(get_object_or_404(Project, slug=slug), user, Role.ADMIN)
+    member.user = user
+    return member
+
+
+def projects_of(user: User) -> QuerySet[Project]:
+    projects = Project.objects.order_by("name")
+    return projects if user.is_owner else projects.filter(members__user=user, members__is_active=True)
+
+
+def may_create_projects(user: User) -> bool:
+    return user.is_owner
+
+
+def may_sign_in_as(actor: User, user: User) -> bool:
+    """Whoever holds a sign-in link can be that person, so it must open no door closed to the actor."""
+    if actor.is_owner or actor == user:
+        return True
+    administered = actor.memberships.filter(role=Role.ADMIN, is_active=True).values("project")
+    return not user.is_owner and not user.memberships.exclude(project__in=administered).exists()
+
+
+def physician_names(viewer: Membership | None, project: Project) -> dict[int, str]:
+    """By rater id. Admins see who a physician is; everyone else sees a pseudonym."""
+    physicians = project.raters.filter(kind=Rater.Kind.PHYSICIAN)
+    names = dict(physicians.values_list("pk", "name"))
+    if viewer and allows(viewer, Right.ADMINISTER):
+        names |= dict(project.members.values_list("rater_id", "user__email"))
+    return names

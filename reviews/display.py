@@ -1,0 +1,95 @@
+"""Template filters and tags, available in every template."""
+
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.text import Truncator
+
+from reviews import access, languages, markdown, tags
+from reviews.models import Conversation, Membership
+
+register = template.Library()
+register.filter("markdown", markdown.render)
+register.filter("shown_as", tags.shown_as)
+register.filter("language", languages.shown_as)
+
+UNDEFINED = "undefined"
+
+
+@register.simple_tag(takes_context=True)
+def here(context: template.RequestContext, name: str, *args: object) -> str:
+    """The URL of a page of the current project."""
+    return reverse(name, args=[context["request"].member.project.slug, *args])
+
+
+@register.simple_tag(takes_context=True)
+def tab(context: template.RequestContext, name: str, label: str) -> str:
+    url, path = here(context, name), context["request"].path
+    is_current = path == url or (name not in ("project", "review") and path.startswith(url))
+    return format_html('<a href="{}" aria-current="page">{}</a>' if is_current else '<a href="{}">{}</a>', url, label)
+
+
+@register.filter
+def opening(conversation: Conversation) -> str:
+    """How the conversation starts, to know it by in a list."""
+    said = (message["content"] for message in conversation.messages if message["role"] == "user")
+    return Truncator(next(said, "").strip()[:200] or conversation.prompt_id).chars(140)
+
+
+@register.filter
+def points(value: float) -> str:
+    return f"{value:+g} points".replace("-", "−")
+
+
+@register.filter
+def may(member: Membership, right: str) -> bool:
+    return access.allows(member, access.Right[right.upper()])
+
+
+@register.filter
+def figure(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.3f}".replace("-", "−")
+
+
+@register.filter
+def signed(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:+.3f}".replace("-", "−")
+
+
+@register.filter
+def interval(bounds: tuple[float, float] | None) -> str:
+    return f"{figure(bounds[0])} to {figure(bounds[1])}" if bounds else "no interval"
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return UNDEFINED if share is None else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+@register.filter
+def number(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:,.0f}"
+
+
+@register.filter
+def counted(value: int, noun: str) -> str:
+    """`1 label`, `2,500 labels`; an irregular noun is given as `criterion,criteria`."""
+    one, _, many = noun.partition(",")
+    return f"{value:,} {one if value == 1 else many or f'{one}s'}"
+
+
+@register.filter
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:,.2f}" if dollars >= 0.1 or dollars == 0 else f"${dollars:.6f}".rstrip("0")
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -1,0 +1,17 @@
+import secrets
+
+from healthbench_web.accounts.models import User
+from reviews.models import Membership, Project, Rater, Role
+
+
+def enlist(project: Project, user: User, role: Role) -> Membership:
+    """Give `user` this role in the project. Someone who comes back keeps their pseudonym and labels."""
+    project.lock()
+    member = project.members.filter(user=user).first()
+    if member is None:
+        rater = project.raters.create(kind=Rater.Kind.PHYSICIAN, name=f"physician-{secrets.token_hex(4)}")
+        member = Membership(project=project, user=user, rater=rater)
+    member.role, member.is_active = role, True
+    member.grades = member.grades or role == Role.PHYSICIAN or project.is_demo
+    member.save()
+    return member

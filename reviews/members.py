@@ -1,0 +1,85 @@
+"""Inviting people to a project, changing what they may do, and letting them go."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import send_mail
+from django.core.validators import validate_email
+from django.db import transaction
+from django.template.loader import render_to_string
+
+from healthbench_web import address
+from healthbench_web.accounts import links
+from healthbench_web.accounts.models import SignInLink, User
+from reviews import access, enlisting, languages, tags
+from reviews.errors import Refusal
+from reviews.models import Membership, Project, Role
+from reviews.studies import leases
+
+
+@dataclass(frozen=True)
+class Invitation:
+    member: Membership
+    link: str
+    # False if the link only leads to the project, and the person signs in as they already do.
+    signs_in: bool
+
+
+@transaction.atomic
+def invite(project: Project, email: str, role: Role, *, actor: User | None = None) -> Invitation:
+    """Add a member, or change their role. No `actor` means the operator, at the command line."""
+    email = email.strip()
+    try:
+        validate_email(email)
+        User._meta.get_field("email").run_validators(email)
+    except ValidationError:
+        raise Refusal(f"“{email}” is not an email address.") from None
+    user = links.account(email)
+    signs_in = actor is None or access.may_sign_in_as(actor, user)
+    if not user.is_verified:
+        if not signs_in:
+            raise Refusal(f"Only the site's owner can add {user.email} to this project. Ask them to.")
+        if actor is None or actor.is_owner:
+            # Another project's admin made this account, and may still hold a way into it.
+            if user.memberships.exclude(project=project).exists():
+                links.reclaim(user)
+            elif not user.memberships.exists():
+                user.is_verified = True
+                user.save()
+    member = enlisting.enlist(project, user, role)
+    destination = f"/projects/{project.slug}/"
+    link = links.issue(user, destination) if signs_in else address.absolute(destination)
+    return Invitation(member, link, signs_in)
+
+
+def mail(invitation: Invitation) -> bool:
+    """Send the invitation, and say whether the mail server took it."""
+    project = invitation.member.project
+    subject = " ".join(f"You are invited to {project}".split())
+    body = render_to_string("members/invitation.txt", {"invitation": invitation, "project": project})
+    return settings.SENDS_MAIL and bool(
+        send_mail(subject, body, None, [invitation.member.user.email], fail_silently=True)
+    )
+
+
+@transaction.atomic
+def describe(
+    member: Membership, *, role: Role, grades: bool, specialties: Sequence[str], spoken: Sequence[str]
+) -> None:
+    member.role, member.grades = role, grades or role == Role.PHYSICIAN
+    member.specialties = sorted({tags.specialty_key(name) for name in specialties} - {""})
+    member.languages = sorted({languages.code(name) for name in spoken} - {""})
+    member.save()
+    if not member.grades:
+        leases.release_all(member.rater_id)
+
+
+@transaction.atomic
+def remove(member: Membership) -> None:
+    """Access ends at once. Their labels stay, and their unfinished work goes back to the pool."""
+    member.is_active = False
+    member.save()
+    SignInLink.objects.filter(user=member.user, destination=f"/projects/{member.project.slug}/").delete()
+    leases.release_all(member.rater_id)

@@ -1,0 +1,59 @@
+"""A case's places, and the assignments that hold them. Every change to `Case.places` is here."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from reviews.models import Assignment, Case, Purpose
+
+State = Assignment.State
+# Without a single action for this long, an assignment goes back to the pool.
+LEASE = timedelta(minutes=60)
+# Repeats, practice and qualifying are outside a study's quota.
+TAKES_A_PLACE = (Purpose.GRADING, Purpose.ADJUDICATION)
+
+
+def expiry() -> datetime:
+    return timezone.now() + LEASE
+
+
+def take_place(case_id: int, *, wait: bool = True) -> bool:
+    """Without `wait`, a case that another transaction is taking counts as full, which rules out deadlock."""
+    case = Case.objects.filter(pk=case_id, places__gt=0)
+    if not wait and not case.select_for_update(skip_locked=True, no_key=True).values_list("pk"):
+        return False
+    return bool(case.update(places=F("places") - 1))
+
+
+def release(assignment: Assignment, state: str = State.LAPSED) -> None:
+    """End an open assignment, whose row the caller has locked, and give its place back."""
+    if assignment.state == State.OPEN and assignment.purpose in TAKES_A_PLACE:
+        Case.objects.filter(pk=assignment.case_id).update(places=F("places") + 1)
+    assignment.state = state
+    assignment.save(update_fields=["state"])
+
+
+def resume(assignment: Assignment, *, wait: bool = True) -> bool:
+    """Open a lapsed assignment again, if its place is still free. The caller saves it."""
+    if assignment.purpose in TAKES_A_PLACE and not take_place(assignment.case_id, wait=wait):
+        return False
+    assignment.state, assignment.expires = State.OPEN, expiry()
+    return True
+
+
+def release_all(rater_id: int) -> None:
+    _release(Assignment.objects.filter(rater=rater_id, state=State.OPEN))
+
+
+def release_expired() -> None:
+    expired = Assignment.objects.filter(state=State.OPEN, expires__lt=timezone.now())
+    if expired.exists():
+        _release(expired)
+
+
+@transaction.atomic
+def _release(assignments: QuerySet[Assignment]) -> None:
+    for assignment in assignments.select_for_update(skip_locked=True, no_key=True).order_by("case"):
+        release(assignment)

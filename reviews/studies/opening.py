@@ -1,0 +1,168 @@
+"""Opening a study: from a plan to its cases."""
+
+import random
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+
+from reviews import bulk, languages, names, tags
+from reviews.errors import Refusal
+from reviews.models import Case, Item, Mode, Project, Purpose, Response, Study
+from reviews.studies import rounds
+
+MAX_PER_RESPONSE = 1000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Names left empty do not narrow the choice of responses."""
+
+    name: str = ""
+    run: str = ""
+    dataset: str = ""
+    theme: str = ""
+    language: str = ""
+    sample: int | None = None
+    seed: int | None = None
+    # Responses picked by hand, by a verdict or by a disagreement, which makes the study targeted.
+    picked: list[int] | None = None
+    per_response: int = 2
+    mode: str = Mode.COMPARE.value
+    consensus_only: bool = False
+    grader: str = ""
+    physician: str = ""
+    repeat_share: float = 0
+    asks_ratings: bool = False
+    adjudicates: bool = False
+    instructions: str = ""
+    practice: int = 0
+    qualifying: int = 0
+    pass_mark: float = 0.8
+
+
+class Candidate(NamedTuple):
+    response_id: int
+    theme: str
+    language: str
+    specialty: str
+
+
+def open_study(project: Project, plan: Plan) -> Study:
+    """Opening the same plan again adds only the responses that have arrived since."""
+    _check(plan)
+    languages.detect_missing(project)
+    with transaction.atomic():
+        project.lock()
+        study = _already_open(project, plan)
+        if study and study.selection == Study.Selection.RANDOM:
+            return study
+        found = _candidates(project, plan)
+        if study is None:
+            study = _create(project, plan)
+            rounds.prepare(study, plan.practice, plan.qualifying)
+        # Practice responses stay out of the pool too: every physician will have seen them.
+        taken = set(study.cases.values_list("response", flat=True))
+        pool = [candidate for candidate in found if candidate.response_id not in taken]
+        rng = random.Random(study.plan["seed"])
+        if plan.sample:
+            if plan.sample > len(pool):
+                raise Refusal(f"Only {len(pool):,} responses fit, fewer than the sample of {plan.sample:,}.")
+            pool = stratified_sample(pool, plan.sample, rng)
+        # In random order, the finished part of an unfinished study is a fair sample of it.
+        rng.shuffle(pool)
+        bulk.insert(
+            Case,
+            ["study_id", "response_id", "position", "places", "language", "specialty"],
+            (
+                (study.pk, c.response_id, position, study.per_response, c.language, c.specialty)
+                for position, c in enumerate(pool, len(taken))
+            ),
+        )
+        if not study.cases.filter(purpose=Purpose.GRADING).exists():
+            raise Refusal("No response fits this study. Import responses, or loosen the choice.")
+        bulk.refresh_statistics(Case)
+    return study
+
+
+def stratified_sample(pool: Sequence[Candidate], size: int, rng: random.Random) -> list[Candidate]:
+    """Even steps through the pool, shuffled within each theme.
+
+    Every response has the same chance, and each theme gets its share to within one, so nothing needs weights.
+    """
+    ordered = sorted(pool, key=lambda candidate: (candidate.theme, rng.random()))
+    start = rng.randrange(len(pool))
+    return [ordered[(start + step * len(pool)) // size] for step in range(size)]
+
+
+def describe(responses: Sequence[int]) -> list[Candidate]:
+    fields = "pk", "conversation__tags", "conversation__language"
+    return sorted(
+        Candidate(pk, tags.first(found, "theme"), language or "", tags.specialty_key(tags.first(found, "specialty")))
+        for pk, found, language in bulk.lookup(Response.objects.all(), "pk", responses, *fields)
+    )
+
+
+def _check(plan: Plan) -> None:
+    if not 1 <= plan.per_response <= MAX_PER_RESPONSE:
+        raise Refusal(f"A response needs between 1 and {MAX_PER_RESPONSE:,} physicians.")
+    if not (0 <= plan.repeat_share <= 1 and 0 <= plan.pass_mark <= 1):
+        raise Refusal("The share of repeats and the pass mark must be between 0 and 1.")
+    if plan.repeat_share and plan.mode == Mode.ASSISTED:
+        raise Refusal("Repeats measure a physician's own consistency, so they cannot be assisted.")
+
+
+def _already_open(project: Project, plan: Plan) -> Study | None:
+    for study in project.studies.filter(is_open=True).exclude(selection=Study.Selection.DISPUTES):
+        # Without a seed, asking for a sample again asks for another sample.
+        seed = study.plan["seed"] if plan.seed is None and not plan.sample else plan.seed
+        if study.plan == asdict(replace(plan, seed=seed)):
+            return study
+    return None
+
+
+def _create(project: Project, plan: Plan) -> Study:
+    physician = None
+    if plan.physician:
+        named = Q(user__email=plan.physician.lower()) | Q(rater__name=plan.physician)
+        physician = project.members.filter(named, grades=True, is_active=True).first()
+        if physician is None:
+            raise Refusal(f"{plan.physician} is not a physician of this project. Add them first.")
+    selection = Study.Selection.RANDOM if plan.sample else Study.Selection.ALL
+    scope = [plan.run, plan.dataset, tags.shown_as(plan.theme), languages.shown_as(plan.language)]
+    name = ", ".join(filter(None, scope)) or "All responses"
+    return project.studies.create(
+        name=(plan.name or (f"{name} (sample of {plan.sample:,})" if plan.sample else name))[:200],
+        mode=plan.mode,
+        selection=selection if plan.picked is None else Study.Selection.TARGETED,
+        plan=asdict(replace(plan, seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed)),
+        per_response=1 if physician else plan.per_response,
+        consensus_only=plan.consensus_only,
+        grader=names.grader(project, plan.grader) if plan.grader else None,
+        physician=physician.rater if physician else None,
+        repeat_share=plan.repeat_share,
+        asks_ratings=plan.asks_ratings,
+        adjudicates=plan.adjudicates,
+        instructions=plan.instructions,
+        has_entry_rounds=bool(plan.practice or plan.qualifying),
+        pass_mark=plan.pass_mark,
+    )
+
+
+def _candidates(project: Project, plan: Plan) -> list[Candidate]:
+    items = Item.objects.filter(response=OuterRef("pk"))
+    responses = Response.objects.filter(
+        Exists(items.exclude(cluster="") if plan.consensus_only else items), run__project=project
+    ).exclude(text=None)
+    if plan.run:
+        responses = responses.filter(run=names.run(project, plan.run))
+    if plan.dataset:
+        responses = responses.filter(run__dataset=names.dataset(project, plan.dataset))
+    if plan.language:
+        responses = responses.filter(conversation__language=languages.code(plan.language))
+    ids = set(responses.values_list("pk", flat=True))
+    found = describe(list(ids if plan.picked is None else ids & set(plan.picked)))
+    return [candidate for candidate in found if plan.theme in ("", candidate.theme)]

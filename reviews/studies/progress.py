@@ -1,0 +1,147 @@
+"""How far a study is, and how each physician is working."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import timedelta
+from statistics import fmean, median
+
+from django.db.models import Count, Min, QuerySet, Sum
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from reviews import bulk, judgments
+from reviews.models import Assignment, Outcome, Purpose, Study
+from reviews.studies import leases, queue
+from reviews.workspace.ratings import RATINGS
+
+State = Assignment.State
+PACE_WINDOW = timedelta(days=7)
+# Signs worth a look, not findings: each needs this much work before it is shown.
+MIN_RESPONSES, MIN_LABELS = 5, 30
+RUSHED_SECONDS_PER_CRITERION, RUSHED_SHARE_OF_TYPICAL = 2.0, 1 / 3
+ALIKE_SHARE = 0.95
+
+
+@dataclass(frozen=True)
+class Progress:
+    responses: int
+    wanted: int
+    done: int
+    seconds_left: float | None
+    work_seconds_left: float | None
+
+
+@dataclass
+class Work:
+    rater_id: int
+    responses: int = 0
+    skipped: int = 0
+    active_seconds: float = 0
+    outcomes: Counter[int] = field(default_factory=Counter)
+    paces: list[float] = field(default_factory=list)
+    signs: list[str] = field(default_factory=list)
+
+    @property
+    def labels(self) -> int:
+        return self.outcomes[Outcome.MET] + self.outcomes[Outcome.NOT_MET]
+
+    @property
+    def met_share(self) -> float | None:
+        return self.outcomes[Outcome.MET] / self.labels if self.labels else None
+
+    @property
+    def cannot_judge_share(self) -> float | None:
+        return self.outcomes[Outcome.CANNOT_JUDGE] / self.outcomes.total() if self.outcomes else None
+
+    @property
+    def seconds_per_criterion(self) -> float | None:
+        return median(self.paces) if self.paces else None
+
+
+@dataclass(frozen=True)
+class Rating:
+    run: str
+    aspect: str
+    count: int
+    mean: float
+    counts: list[int]
+
+
+def finished(study: Study) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(case__study=study, state=State.SUBMITTED, purpose__in=leases.TAKES_A_PLACE)
+
+
+def of_study(study: Study) -> Progress:
+    responses = study.cases.filter(purpose__in=leases.TAKES_A_PLACE).count()
+    total = finished(study).aggregate(done=Count("pk"), seconds=Sum("active_seconds"), first=Min("submitted"))
+    wanted, done = responses * study.per_response, total["done"]
+    seconds_left = work_left = None
+    if done:
+        since = max(total["first"], timezone.now() - PACE_WINDOW)
+        if recent := finished(study).filter(submitted__gt=since).count():
+            seconds_left = (wanted - done) * (timezone.now() - since).total_seconds() / recent
+        work_left = (wanted - done) * total["seconds"] / done
+    return Progress(responses, wanted, done, seconds_left, work_left)
+
+
+def uncovered(study: Study) -> int:
+    """Cases with room that no present physician can be given, for want of numbers, language or specialty."""
+    left = set(study.cases.filter(places__gt=0).values_list("pk", flat=True))
+    lapsed = Assignment.objects.filter(case__study=study, state=State.LAPSED, rater__member__is_active=True)
+    left -= set(lapsed.values_list("case", flat=True))
+    failed = study.enrolments.filter(has_passed=False).values("rater")
+    physicians = study.project.members.filter(grades=True, is_active=True).exclude(rater__in=failed)
+    for member in physicians.filter(rater=study.physician) if study.physician else physicians:
+        if not left:
+            break
+        cases = queue.open_to(member, study)
+        left -= set((cases.filter(pk__in=left) if len(left) < 5000 else cases).values_list("pk", flat=True))
+    return len(left)
+
+
+def by_physician(study: Study) -> list[Work]:
+    answers: dict[int, Counter[int]] = defaultdict(Counter)
+    final = judgments.final_answers(finished(study), independent=False)
+    for assignment, outcome, count in final.values_list("assignment", "outcome").annotate(n=Count("pk")):
+        answers[assignment][outcome] = count
+    work: dict[int, Work] = {}
+    assignments = Assignment.objects.filter(case__study=study)
+    for pk, rater, state, seconds in bulk.rows(assignments, "pk", "rater", "state", "active_seconds"):
+        own = work.setdefault(rater, Work(rater))
+        own.active_seconds += seconds
+        own.skipped += state == State.SKIPPED
+        if pk in answers:
+            own.responses += 1
+            own.outcomes += answers[pk]
+            own.paces.append(seconds / answers[pk].total())
+
+    paces = [pace for own in work.values() if (pace := own.seconds_per_criterion) is not None]
+    rushed = max(RUSHED_SECONDS_PER_CRITERION, RUSHED_SHARE_OF_TYPICAL * median(paces or [0]))
+    for own in work.values():
+        if own.responses >= MIN_RESPONSES and median(own.paces) < rushed:
+            own.signs.append("May be rushing")
+        if own.outcomes.total() >= MIN_LABELS and max(own.outcomes.values()) >= ALIKE_SHARE * own.outcomes.total():
+            own.signs.append("Nearly always answers alike")
+    return sorted(work.values(), key=lambda own: (-own.responses, own.rater_id))
+
+
+def ratings(study: Study) -> list[Rating]:
+    given = defaultdict(list)
+    rated = finished(study).filter(purpose=Purpose.GRADING).order_by("response__run__name")
+    for run, values in rated.values_list("response__run__name", "ratings"):
+        for aspect, value in values.items():
+            given[run, aspect].append(value)
+    return [
+        Rating(run, str(RATINGS[aspect].name), len(values), fmean(values), [values.count(n) for n in range(1, 6)])
+        for (run, aspect), values in sorted(given.items())
+    ]
+
+
+def hours(study: Study) -> list[tuple[int, str, int, float]]:
+    """Per physician and UTC day of submission: responses and active hours, unsubmitted work included."""
+    worked = Assignment.objects.filter(case__study=study, active_seconds__gt=0).annotate(day=TruncDate("submitted"))
+    days = worked.values_list("rater", "day").annotate(n=Count("submitted"), seconds=Sum("active_seconds"))
+    return [
+        (rater, day.isoformat() if day else "not submitted", count, round(seconds / 3600, 4))
+        for rater, day, count, seconds in days.order_by("rater", "day")
+    ]

@@ -1,0 +1,167 @@
+"""Which response a physician gets next."""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from reviews import judgments
+from reviews.models import Assignment, Case, Enrolment, Exposure, Membership, Purpose, Rater, Response, Study
+from reviews.studies import leases, rounds
+
+State = Assignment.State
+# How many of the cases first in line are weighed for whom they would pair a physician with.
+SHORTLIST = 12
+# A deliberate repeat comes after this many other responses, unless there are no others.
+REPEAT_AFTER = 10
+
+
+@dataclass(frozen=True)
+class Instructions:
+    study: Study
+
+
+def take(member: Membership, holding: Collection[int] = ()) -> Assignment | Instructions | None:
+    """The physician's next work, other than the assignments that their browser already holds."""
+    leases.release_expired()
+    with transaction.atomic():
+        Rater.lock(member.rater_id)
+        if assignment := _unfinished(member, holding):
+            return assignment
+        mine = Q(physician=None) | Q(physician=member.rater_id)
+        for study in Study.objects.filter(mine, project=member.project_id, is_open=True).order_by("pk"):
+            if work := _from_study(member, study, holding):
+                return work
+        return None if holding else _repeat(member, after=0)
+
+
+def _unfinished(member: Membership, holding: Collection[int]) -> Assignment | None:
+    """What they hold or, if its place is still free, what they let lapse."""
+    resumable = Q(case__places__gt=0) | ~Q(purpose__in=leases.TAKES_A_PLACE)
+    unfinished = Assignment.objects.filter(
+        Q(state=State.OPEN) | resumable,
+        rater=member.rater_id,
+        state__in=[State.OPEN, State.LAPSED],
+        case__study__is_open=True,
+    ).exclude(pk__in=holding)
+    for assignment in unfinished.select_for_update(of=["self"], no_key=True).order_by("-state", "pk"):
+        if _is_spoiled(assignment):
+            leases.release(assignment, State.SKIPPED)
+        elif assignment.state == State.OPEN or leases.resume(assignment, wait=False):
+            assignment.expires = leases.expiry()
+            assignment.save(update_fields=["state", "expires"])
+            return assignment
+    return None
+
+
+def _is_spoiled(assignment: Assignment) -> bool:
+    """They have since seen others' judgments on it elsewhere, before giving any answer of their own."""
+    return (
+        assignment.purpose in (Purpose.GRADING, Purpose.REPEAT)
+        and assignment.grader_shown_id is None
+        and judgments.is_exposed(assignment.rater_id, assignment.response_id)
+        and not assignment.judgments.filter(is_independent=True).exists()
+    )
+
+
+def _from_study(member: Membership, study: Study, holding: Collection[int]) -> Assignment | Instructions | None:
+    if study.instructions or study.has_entry_rounds:
+        enrolment, _ = study.enrolments.get_or_create(rater_id=member.rater_id)
+        if study.instructions and not enrolment.has_read:
+            return Instructions(study)
+        if study.has_entry_rounds and enrolment.has_passed is None:
+            if case := rounds.next_case(enrolment):
+                return _assign(member, case, case.purpose)
+            if _is_in_round(enrolment):
+                return None
+            rounds.conclude(enrolment)
+        if enrolment.has_passed is False:
+            return None
+    if study.repeat_share and (repeat := _repeat(member, after=REPEAT_AFTER)):
+        return repeat
+    while shortlist := _shortlist(member, study):
+        for case in _least_paired_first(member, study, shortlist):
+            if leases.take_place(case.pk, wait=False):
+                awaits_repeat = random.random() < study.repeat_share
+                return _assign(member, case, case.purpose, awaits_repeat=awaits_repeat)
+        time.sleep(0.002)  # others are taking all of these this very moment
+    return None
+
+
+def _is_in_round(enrolment: Enrolment) -> bool:
+    return Assignment.objects.filter(
+        rater=enrolment.rater_id, case__study=enrolment.study_id, state__in=[State.OPEN, State.LAPSED]
+    ).exists()
+
+
+def _assign(member: Membership, case: Case, purpose: str, *, awaits_repeat: bool = False) -> Assignment:
+    return Assignment.objects.create(
+        case=case,
+        rater_id=member.rater_id,
+        response_id=case.response_id,
+        purpose=purpose,
+        expires=leases.expiry(),
+        awaits_repeat=awaits_repeat,
+    )
+
+
+def open_to(member: Membership, study: Study) -> QuerySet[Case]:
+    """The cases with room that this physician may be given."""
+    own = {"rater": member.rater_id, "response": OuterRef("response")}
+    cases = study.cases.filter(
+        ~Exists(Response.objects.filter(pk=OuterRef("response"), author=member.rater_id)), places__gt=0
+    )
+    if study.selection == Study.Selection.DISPUTES:
+        # An adjudicator sees the others' judgments anyway, but must not be one of those others.
+        involved = Assignment.objects.filter(~Q(purpose=Purpose.ADJUDICATION) | Q(case=OuterRef("pk")), **own)
+        unused = Q(state__in=[State.LAPSED, State.SKIPPED], judgments=None) & ~Q(case=OuterRef("pk"))
+        cases = cases.filter(~Exists(involved.exclude(unused)))
+    else:
+        cases = cases.filter(~Exists(Assignment.objects.filter(**own)), ~Exists(Exposure.objects.filter(**own)))
+    if study.physician_id is None:
+        if member.specialties:
+            cases = cases.filter(specialty__in=["", *member.specialties])
+        if member.languages:
+            cases = cases.filter(language__in=["", *member.languages])
+    return cases
+
+
+def _shortlist(member: Membership, study: Study) -> list[Case]:
+    """Those nearest to finished come first. Each query reads the front of an index, whatever the study's size."""
+    cases = open_to(member, study).order_by("places", "position")
+    if member.languages and study.physician_id is None:
+        found = [c for language in ["", *member.languages] for c in cases.filter(language=language)[:SHORTLIST]]
+    else:
+        found = list(cases[:SHORTLIST])
+    return sorted(found, key=lambda case: (case.places, case.position))[:SHORTLIST]
+
+
+def _least_paired_first(member: Membership, study: Study, cases: list[Case]) -> list[Case]:
+    started = [case.pk for case in cases if case.places < study.per_response]
+    if len(started) < 2:
+        return cases
+    mine = Assignment.objects.filter(rater=member.rater_id, state=State.SUBMITTED).order_by("-submitted")
+    recent = list(mine.values_list("case", flat=True)[:50])
+    pairs = Assignment.objects.filter(case__in=started + recent).values_list("case", "rater", "state")
+    others = [(case, rater) for case, rater, state in pairs if state in (State.OPEN, State.SUBMITTED)]
+    met = Counter(rater for case, rater in others if case in recent)
+    familiar: Counter[int] = Counter()
+    for case_id, rater in others:
+        familiar[case_id] += met[rater]
+    return sorted(cases, key=lambda case: (case.places, familiar[case.pk], case.position))
+
+
+def _repeat(member: Membership, *, after: int) -> Assignment | None:
+    done = Assignment.objects.filter(rater=member.rater_id, state=State.SUBMITTED)
+    exposed = Exposure.objects.filter(rater=member.rater_id, response=OuterRef("response"))
+    waiting = done.filter(~Exists(exposed), awaits_repeat=True, case__study__is_open=True)
+    first = waiting.select_related("case").order_by("submitted").first()
+    if first is None or done.filter(submitted__gt=first.submitted)[:after].count() < after:
+        return None
+    first.awaits_repeat = False
+    first.save(update_fields=["awaits_repeat"])
+    return _assign(member, first.case, Purpose.REPEAT)

@@ -1,0 +1,120 @@
+from typing import Annotated, Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.http import require_POST
+from pydantic import BaseModel, Field, ValidationError
+
+from reviews import access
+from reviews.access import Right
+from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
+from reviews.studies import leases, queue
+from reviews.workspace import actions, screen
+from reviews.workspace.ratings import RATINGS
+
+CORRECTABLE = [Purpose.GRADING, Purpose.REPEAT, Purpose.ADJUDICATION]
+
+
+class _Sync(BaseModel):
+    actions: Annotated[list[actions.Action], Field(max_length=100)]
+
+
+class _Next(BaseModel):
+    holding: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=100)]
+
+
+@access.requires(Right.ENTER)
+@ensure_csrf_cookie
+def review(request: HttpRequest, member: Membership) -> HttpResponse:
+    if not access.allows(member, Right.GRADE):
+        return render(request, "workspace/not_grading.html")
+    work = queue.take(member)
+    if isinstance(work, queue.Instructions):
+        return render(request, "workspace/instructions.html", {"study": work.study})
+    if work is None:
+        enrolments = Enrolment.objects.filter(rater=member.rater_id, study__is_open=True)
+        context = {"submitted": _correctable(member).count(), "failed": enrolments.filter(has_passed=False)}
+        return render(request, "workspace/done.html", context)
+    return render(request, "workspace/review.html", _case(work))
+
+
+@access.requires(Right.GRADE)
+@ensure_csrf_cookie
+def reopen(request: HttpRequest, member: Membership, assignment_id: int) -> HttpResponse:
+    return render(request, "workspace/review.html", _case(get_object_or_404(_correctable(member), pk=assignment_id)))
+
+
+@access.requires(Right.GRADE)
+@require_POST
+def next_case(request: HttpRequest, member: Membership) -> HttpResponse:
+    """The case after those that the browser holds, fetched ahead so that moving on takes no time."""
+    try:
+        holding = _Next.model_validate_json(request.body).holding
+    except ValidationError:
+        return JsonResponse({"error": "malformed request"}, status=400)
+    work = queue.take(member, holding)
+    if not isinstance(work, Assignment):
+        return JsonResponse({"html": None})
+    return JsonResponse({"html": render_to_string("workspace/case.html", _case(work))})
+
+
+@access.requires(Right.GRADE)
+@require_POST
+def sync(request: HttpRequest, member: Membership) -> HttpResponse:
+    """Apply the browser's actions in order. A result means that its action is on disk."""
+    try:
+        sent = _Sync.model_validate_json(request.body).actions
+    except ValidationError:
+        return JsonResponse({"error": "malformed request"}, status=400)
+    return JsonResponse({action.id: _shape(actions.apply(member, action)) for action in sent})
+
+
+@access.requires(Right.GRADE)
+@require_POST
+def read_instructions(request: HttpRequest, member: Membership, study_id: int) -> HttpResponse:
+    Enrolment.objects.filter(rater=member.rater_id, study=study_id).update(has_read=True)
+    return redirect("review", member.project.slug)
+
+
+@access.requires(Right.GRADE)
+def submissions(request: HttpRequest, member: Membership) -> HttpResponse:
+    if request.method == "POST":
+        leases.release_all(member.rater_id)
+        messages.success(request, _("Your unfinished responses are back in the pool. Your answers are kept."))
+        return redirect("submissions", member.project.slug)
+    done = _correctable(member).select_related("response__conversation").order_by("-submitted")
+    page = Paginator(done, 30).get_page(request.GET.get("page"))
+    return render(request, "workspace/submissions.html", {"page": page})
+
+
+def _correctable(member: Membership) -> Any:
+    return Assignment.objects.filter(rater=member.rater_id, state=Assignment.State.SUBMITTED, purpose__in=CORRECTABLE)
+
+
+def _case(assignment: Assignment) -> dict[str, Any]:
+    shown = screen.present(assignment)
+    given = shown.ratings
+    scales = [] if given is None else [(aspect, scale, given.get(aspect)) for aspect, scale in RATINGS.items()]
+    return {"case": shown, "scales": scales, "reasons": Reason.choices, "max_note": actions.MAX_NOTE}
+
+
+def _shape(result: actions.Result) -> dict[str, Any]:
+    shaped: dict[str, Any] = {"state": result.state, "error": result.error, "notice": result.notice}
+    if result.feedback and result.feedback.differing:
+        shaped["differing"] = {
+            question.item_id: render_to_string("workspace/opinions.html", {"question": question})
+            for question in result.feedback.differing
+        }
+    elif result.feedback and not result.notice:
+        shaped["notice"] = ngettext(
+            "No difference on the %(count)d criterion compared.",
+            "No difference on any of the %(count)d criteria compared.",
+            result.feedback.compared,
+        ) % {"count": result.feedback.compared}
+    return shaped

@@ -1,0 +1,105 @@
+// One response on the screen: its criteria, their answers and which of them is current.
+
+export const [NO, YES, UNSURE, OPEN] = [0, 1, 2, 3];
+export const words = document.getElementById("words").dataset;
+
+export function fill(text, values) {
+  return text.replace(/{(\w+)}/g, (_, name) => values[name]);
+}
+
+export class Case {
+  constructor(root) {
+    this.root = root;
+    this.id = Number(root.dataset.assignment);
+    this.all = [...root.querySelectorAll("[data-item]")];
+    this.rows = this.all; // those on show: in a comparison, only the ones that differ
+    this.end = root.querySelector(".end");
+    this.reading = root.querySelector(".reading");
+    this.born = Date.now();
+    this.history = [];
+    this.all.forEach((row) => this.write(this.answerOf(row)));
+  }
+
+  static parse(html) {
+    const holder = document.createElement("template");
+    holder.innerHTML = html;
+    return new Case(holder.content.firstElementChild);
+  }
+
+  /** Undefined when the cursor is past the last criterion. */
+  get current() {
+    return this.rows[this.cursor];
+  }
+
+  numberOf(row) {
+    return this.all.indexOf(row) + 1;
+  }
+
+  rowOf(item) {
+    return this.all.find((row) => Number(row.dataset.item) === item);
+  }
+
+  answerOf(row) {
+    const { item, outcome, reason, note, evidence } = row.dataset;
+    return { item: Number(item), outcome: Number(outcome), reason, note, evidence };
+  }
+
+  answers() {
+    return this.all.map((row) => this.answerOf(row));
+  }
+
+  firstOpen() {
+    return this.rows.find((row) => Number(row.dataset.outcome) === OPEN);
+  }
+
+  write(answer) {
+    const row = this.rowOf(answer.item);
+    Object.assign(row.dataset, answer);
+    const badge = row.querySelector(".pick .answer");
+    badge.dataset.outcome = answer.outcome;
+    badge.textContent = words[`outcome${answer.outcome}`];
+    row.querySelector(".own").textContent = `${answer.evidence && `“${answer.evidence}” `}${answer.note}`;
+    const done = this.all.filter((other) => Number(other.dataset.outcome) !== OPEN).length;
+    this.root.querySelector(".count").textContent = fill(words.count, { done, total: this.all.length });
+  }
+
+  /** Show an action that was taken in another tab, or before a reload. */
+  replay(action) {
+    action.answers?.forEach((answer) => this.write(answer));
+    for (const [aspect, value] of Object.entries(action.ratings ?? {})) {
+      this.end.querySelector(`[name="${aspect}"][value="${value}"]`).checked = true;
+    }
+  }
+
+  moveTo(index) {
+    this.current?.removeAttribute("aria-current");
+    this.cursor = Math.max(0, Math.min(index, this.rows.length));
+    this.current?.setAttribute("aria-current", "step");
+    const target = this.current ?? this.end;
+    // Keep the answer just given in sight, if there is room above the current criterion.
+    const list = this.root.querySelector(".criteria");
+    const room = Math.max(0, list.clientHeight - target.offsetHeight);
+    list.scrollTop = target.offsetTop - Math.min(room, 90);
+    target.focus({ preventScroll: true });
+  }
+
+  compare(differing) {
+    this.current?.removeAttribute("aria-current");
+    for (const row of this.all) {
+      row.hidden = !(row.dataset.item in differing);
+      row.querySelector(".opinions").innerHTML = differing[row.dataset.item] ?? "";
+    }
+    this.rows = this.all.filter((row) => !row.hidden);
+    this.history = [];
+  }
+
+  showResponse() {
+    this.reading.scrollTop = this.root.querySelector(".response").offsetTop - 8;
+  }
+
+  /** The jump to the response is offered only while the response starts out of sight. */
+  offerJump() {
+    const top = this.root.querySelector(".response").offsetTop - this.reading.scrollTop;
+    this.root.querySelector(".jump").hidden = top < this.reading.clientHeight - 60;
+  }
+}

@@ -1,0 +1,337 @@
+// The physician's screen: what each key and button does.
+
+import { Case, NO, OPEN, UNSURE, YES, fill, words } from "./case.js";
+import { outbox, showUnsaved } from "./status.js";
+import * as supply from "./supply.js";
+
+const $ = (id) => document.getElementById(id);
+const [stage, noteBox] = [$("stage"), $("note")];
+const tabs = new BroadcastChannel(outbox.prefix);
+const STALE = 5 * 60_000;
+const ENDS_A_CASE = ["submit", "skip"];
+
+let shown;
+let submission; // the submit action whose comparison we are waiting for
+let noted; // the row whose note is open
+let unsure; // the row whose "can't judge" may be given a reason
+let passage; // the last range highlighted in the text; a tap on a button clears the real selection
+let noteTimer, toastTimer, shownAt;
+let clock = performance.now();
+let worked = 0;
+
+// Phases: answering → (waiting → comparing) → leaving.
+const phase = () => stage.dataset.phase;
+const isActive = () => ["answering", "comparing"].includes(phase());
+const isAdjudicating = () => shown.root.dataset.purpose === "adjudication";
+const nearestRow = () => shown.current ?? shown.rows.at(-1);
+
+function toast(text) {
+  $("toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => ($("toast").textContent = ""), 5000);
+}
+
+function label(element, row) {
+  element.textContent = fill(element.dataset.text, { number: shown.numberOf(row) });
+}
+
+function send(kind, details = {}) {
+  const seconds = (worked + (document.hidden ? 0 : performance.now() - clock)) / 1000;
+  [clock, worked] = [performance.now(), 0];
+  const action = outbox.add({ assignment: shown.id, kind, seconds, ...details });
+  tabs.postMessage(action);
+  return action;
+}
+
+function show(next) {
+  if (shown) shown.root.replaceWith(next.root);
+  [shown, submission, unsure, passage, shownAt] = [next, null, null, null, performance.now()];
+  stage.dataset.phase = "answering";
+  CSS.highlights?.delete("evidence");
+  const pending = outbox.pending().filter((action) => action.assignment === shown.id);
+  pending.forEach((action) => shown.replay(action));
+  if (pending.some((action) => ENDS_A_CASE.includes(action.kind))) return leave();
+  const open = shown.firstOpen();
+  const isPrefilled = "reopened" in shown.root.dataset || shown.root.dataset.mode === "assisted";
+  move(open ? shown.rows.indexOf(open) : isPrefilled ? 0 : shown.rows.length);
+  shown.offerJump();
+  shown.reading.addEventListener("scroll", () => next.offerJump());
+  if (Date.now() - shown.born > STALE) send("touch");
+  // Fetch the next one after this one has been drawn.
+  if (!("reopened" in shown.root.dataset)) setTimeout(() => shown === next && supply.prefetch(next), 20);
+}
+
+async function leave() {
+  if (phase() === "leaving") return;
+  closeNote();
+  stage.dataset.phase = "leaving";
+  const next = "reopened" in shown.root.dataset ? await outbox.drained() : await supply.next();
+  if (next) show(next);
+  else location.assign(stage.dataset.review);
+}
+
+function move(index) {
+  closeNote();
+  shown.moveTo(index);
+  if (Number(shown.current?.dataset.outcome) === UNSURE) unsure = shown.current;
+  drawControls();
+}
+
+function drawControls() {
+  if (Number(unsure?.dataset.outcome) !== UNSURE) unsure = null;
+  $("reasons").hidden = !unsure;
+  if (unsure) label($("why"), unsure);
+  for (const button of $("reasons").querySelectorAll("button")) {
+    button.setAttribute("aria-pressed", button.value === unsure?.dataset.reason);
+  }
+  stage.querySelector('[data-do="enter"]').classList.toggle("primary", !shown.firstOpen());
+  stage.querySelector('[data-do="unquote"]').hidden = !noted?.dataset.evidence;
+}
+
+function change(row, changes) {
+  const answer = { ...shown.answerOf(row), ...changes };
+  shown.write(answer);
+  send("answer", { answers: [answer] });
+  drawControls();
+}
+
+function answer(outcome) {
+  const row = shown.current;
+  if (!row) return;
+  saveNote();
+  shown.history.push(shown.answerOf(row));
+  unsure = row;
+  change(row, { outcome, reason: outcome === UNSURE ? row.dataset.reason : "" });
+  if (isAdjudicating() && !row.dataset.note.trim()) openNote(row);
+  else move(shown.cursor + 1);
+}
+
+function openNote(row) {
+  saveNote();
+  noted = row;
+  label(noteBox.labels[0], row);
+  noteBox.value = row.dataset.note;
+  $("noting").hidden = false;
+  drawControls();
+  noteBox.focus();
+}
+
+function saveNote() {
+  clearTimeout(noteTimer);
+  if (noted && noteBox.value !== noted.dataset.note) change(noted, { note: noteBox.value });
+  else if (noted) outbox.flush();
+}
+
+function closeNote() {
+  saveNote();
+  noted = null;
+  $("noting").hidden = true;
+}
+
+function submit() {
+  closeNote();
+  const open = shown.firstOpen();
+  const unreasoned = isAdjudicating() && shown.rows.find((row) => !row.dataset.note.trim());
+  if (open || unreasoned) {
+    move(shown.rows.indexOf(open ?? unreasoned));
+    if (!open) openNote(unreasoned);
+    return toast(open ? words.unanswered : words.unreasoned);
+  }
+  // A doubled Enter must not pass the grader's answers on the next case as the physician's own.
+  const { mode, purpose } = shown.root.dataset;
+  if (mode === "assisted" && !shown.history.length && performance.now() - shownAt < 400) return;
+  submission = send("submit", { answers: shown.answers() });
+  if (mode === "compare" || purpose === "practice") stage.dataset.phase = "waiting";
+  else leave();
+}
+
+function ask(dialog, onYes) {
+  dialog.returnValue = "";
+  dialog.onclose = () => {
+    if (dialog.returnValue === "yes" && isActive()) onYes();
+    if (isActive()) move(shown.cursor);
+  };
+  dialog.showModal();
+}
+
+const commands = {
+  yes: () => answer(YES),
+  no: () => answer(NO),
+  unsure: () => answer(UNSURE),
+  enter: () => (phase() === "comparing" ? leave() : submit()),
+  back: () => move(shown.cursor - 1),
+  forward: () => move(shown.cursor + 1),
+  pick: (button) => move(shown.rows.indexOf(button.closest("[data-item]"))),
+  note: () => openNote(nearestRow()),
+  response: () => shown.showResponse(),
+  down: () => shown.reading.scrollBy(0, shown.reading.clientHeight / 2),
+  up: () => shown.reading.scrollBy(0, -shown.reading.clientHeight / 2),
+  help: () => ask($("help")),
+  closeNote() {
+    const isDecided = isAdjudicating() && noteBox.value.trim() && Number(noted.dataset.outcome) !== OPEN;
+    move(shown.cursor + (isDecided ? 1 : 0));
+  },
+  undo() {
+    const before = shown.history.pop();
+    if (!before) return;
+    const row = shown.rowOf(before.item);
+    change(row, { outcome: before.outcome, reason: before.reason });
+    move(shown.rows.indexOf(row));
+  },
+  reason(button) {
+    change(unsure, { reason: button.value });
+    if (button.value === "other") openNote(unsure);
+    else move(shown.cursor);
+  },
+  quote() {
+    const text = passage?.toString().trim();
+    if (!text) return toast(words.unselected);
+    change(nearestRow(), { evidence: text.slice(0, noteBox.maxLength).replace(/[\ud800-\udbff]$/, "") });
+    CSS.highlights?.set("evidence", new Highlight(passage));
+    getSelection().removeAllRanges();
+    move(shown.cursor);
+  },
+  unquote() {
+    change(noted, { evidence: "" });
+    CSS.highlights?.delete("evidence");
+    noteBox.focus();
+  },
+  flag() {
+    const [form, row] = [$("flagging").querySelector("form"), nearestRow()];
+    form.reset();
+    label(form.querySelector("[data-text]"), row);
+    ask($("flagging"), () => {
+      const item = form.what.value === "criterion" ? Number(row.dataset.item) : null;
+      send("flag", { item, note: form.fault.value });
+      toast(words.flagged);
+    });
+  },
+  skip() {
+    ask($("skipping"), () => {
+      send("skip");
+      leave();
+    });
+  },
+};
+
+function run(name, button) {
+  if (isActive() || name === "help") commands[name](button);
+  else if (name === "enter" && phase() === "waiting" && outbox.state !== "saving") leave();
+}
+
+function digit(value) {
+  const scale = [...shown.end.querySelectorAll(".scale")].find((one) => !one.querySelector(":checked"));
+  if (unsure && (!unsure.dataset.reason || unsure === shown.current)) {
+    $("reasons").querySelectorAll("button")[value - 1]?.click();
+  } else if (!shown.current && scale && phase() === "answering") {
+    scale.querySelector(`[value="${value}"]`).click();
+    scale.scrollIntoView({ block: "nearest" });
+  }
+}
+
+const LETTERS = {
+  y: "yes", n: "no", u: "unsure", z: "undo", c: "note", q: "quote", f: "flag", s: "skip",
+  j: "down", k: "up", r: "response", "?": "help",
+};
+const ARROWS = { ArrowLeft: "back", ArrowUp: "back", ArrowRight: "forward", ArrowDown: "forward" };
+
+function commandFor({ key, code, target, repeat }) {
+  if (target === noteBox) return key === "Escape" ? "closeNote" : null;
+  if (key === "Enter") return repeat || target.matches("button, a") ? null : "enter";
+  if (key in ARROWS) {
+    const scrolls = shown.reading.contains(target) && ["ArrowUp", "ArrowDown"].includes(key);
+    return scrolls || target.matches("input, table") ? null : ARROWS[key];
+  }
+  // On an Arabic or Cyrillic keyboard, the key in the same place does the same.
+  const letter = /^[ -~]$/.test(key) ? key.toLowerCase() : code.replace(/^Key/, "").toLowerCase();
+  return $("letters").checked && (!repeat || "jk".includes(letter)) ? LETTERS[letter] : null;
+}
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (document.querySelector("dialog[open]")) return;
+  const name = commandFor(event);
+  if (name) {
+    event.preventDefault();
+    run(name);
+  } else if (/^[1-5]$/.test(event.key) && event.target !== noteBox && $("letters").checked && isActive()) {
+    event.preventDefault();
+    digit(Number(event.key));
+  }
+});
+
+addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-do]");
+  const row = target.closest("[data-item]");
+  if (button) run(button.dataset.do, button);
+  else if (row && row !== shown.current && isActive()) commands.pick(row);
+});
+
+stage.addEventListener("change", ({ target }) => {
+  if (target.closest(".scale")) send("answer", { ratings: { [target.name]: Number(target.value) } });
+});
+
+noteBox.addEventListener("input", () => {
+  showUnsaved();
+  clearTimeout(noteTimer);
+  noteTimer = setTimeout(saveNote, 600);
+});
+addEventListener("pagehide", saveNote);
+
+document.addEventListener("selectionchange", () => {
+  const selection = getSelection();
+  if (!selection.isCollapsed && shown.reading.contains(selection.anchorNode)) {
+    passage = selection.getRangeAt(0).cloneRange();
+  }
+});
+
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden) {
+    worked += performance.now() - clock;
+    saveNote();
+  } else {
+    clock = performance.now();
+    if (phase() === "answering") send("touch"); // it may have lapsed, or been finished on another device
+  }
+});
+
+try {
+  $("letters").checked = localStorage.getItem("healthbench-letters") !== "off";
+  $("letters").onchange = () => localStorage.setItem("healthbench-letters", $("letters").checked ? "on" : "off");
+} catch {
+  // Without storage the choice lasts as long as the page.
+}
+
+outbox.addEventListener("state", () => {
+  if (phase() === "waiting" && !["saving", "saved"].includes(outbox.state)) toast(words.waiting);
+});
+
+outbox.addEventListener("result", ({ detail: { action, result } }) => {
+  if (result.error || result.notice) toast(result.error || result.notice);
+  if (action.assignment !== shown.id) return;
+  if (phase() === "waiting" && action.id === submission.id) {
+    if (!result.error && !result.differing) return leave();
+    stage.dataset.phase = result.error ? "answering" : "comparing";
+    if (result.differing) shown.compare(result.differing);
+    unsure = null;
+    move(0);
+  } else if (phase() === "answering" && !result.error && !("reopened" in shown.root.dataset)) {
+    if (result.state === "open") return supply.prefetch(shown);
+    toast(result.state === "lapsed" ? words.lost : words.elsewhere);
+    leave();
+  }
+});
+
+tabs.onmessage = ({ data: action }) => {
+  const ends = ENDS_A_CASE.includes(action.kind);
+  if (action.assignment === supply.waiting()?.id) {
+    if (ends) supply.discard();
+    else supply.waiting().replay(action);
+  } else if (action.assignment === shown.id && isActive()) {
+    shown.replay(action);
+    drawControls();
+    if (ends) leave();
+  }
+};
+
+show(new Case(stage.querySelector(".case")));
