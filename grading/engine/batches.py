@@ -1,0 +1,207 @@
+"""Grading through a provider's Batch API: half the price, within a day."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Coroutine, Iterator
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import orjson
+
+from grading.engine import caller, estimates, replies
+from grading.engine.calls import Call, Result, Spending
+from grading.engine.client import Client
+from grading.engine.grade_work import GradeWork
+from grading.engine.outcomes import CallFailed, Stop, Transient
+from grading.jobs.leases import Lease
+from grading.models import Job, RemoteBatch
+from reviews import bulk
+from reviews.models import Item
+
+T = TypeVar("T")
+MAX_REQUESTS, MAX_BYTES = 50_000, 190 * 10**6
+FIRST_POLL, MAX_POLL = 0.5, 60.0
+ENDED = ("completed", "expired", "cancelled", "failed")
+
+
+def run(lease: Lease, work: GradeWork) -> None:
+    with asyncio.Runner() as loop, lease.kept_alive():
+        route = _Route(lease, work, loop)
+        try:
+            route.run()
+        except (Stop, CallFailed) as cause:
+            lease.end(Job.State.PAUSED, str(cause))
+        finally:
+            loop.run(route.client.sdk.close())
+
+
+class _Route:
+    def __init__(self, lease: Lease, work: GradeWork, loop: asyncio.Runner) -> None:
+        self.lease, self.work, self.loop = lease, work, loop
+        self.config = work.configs()[0]
+        self.client = Client(self.config)
+        self.batches = RemoteBatch.objects.filter(grader=work.grader).order_by("pk")
+
+    def run(self) -> None:
+        """Batches that an earlier job left with the provider are collected, never sent again."""
+        is_capped = self._submit_the_rest()
+        pause = FIRST_POLL
+        while self.batches.exists():
+            for batch in self.batches.all():
+                self._check(batch)
+            if self.batches.exists():
+                self.lease.progress("Waiting for the provider's batches")
+                if not self._wait(pause):
+                    return
+                pause = min(pause * 1.5, MAX_POLL)
+        if is_capped:
+            raise Stop(caller.CAP_REACHED)
+        self.lease.end(Job.State.DONE, "")
+
+    def _wait(self, seconds: float) -> bool:
+        until = time.monotonic() + seconds
+        while self.lease.goes_on() and time.monotonic() < until:
+            time.sleep(FIRST_POLL)
+        if self.lease.job.state == Job.State.CANCELLED:
+            # Their rows stay: what the provider has finished is billed, and the next job collects it.
+            for batch in self.batches.exclude(remote_id=""):
+                self._ask(self.client.sdk.batches.cancel(batch.remote_id))
+        return self.lease.job.state == Job.State.RUNNING and not self.lease.is_called_off()
+
+    def _ask(self, request: Coroutine[Any, Any, T]) -> T:
+        with self.client.translating_errors({"model": self.config.model}):
+            return self.loop.run(request)
+
+    def _unsent(self) -> Iterator[Call]:
+        sent = {item for batch in self.batches.all() for request in batch.requests for item in request}
+        for keys in bulk.chunks(self.work.plan()[0], 200):
+            for lead in self.work.calls(keys):
+                yield from (call for call in [lead, *lead.followers] if sent.isdisjoint(call.subject.item_ids))
+
+    def _submit_the_rest(self) -> bool:
+        """Return whether the cap held some back."""
+        job = self.lease.job
+        committed = (job.cost or 0) + sum(batch.estimated_cost for batch in self.batches.all())
+        output = estimates.output_per_verdict(self.work.grader.rater)
+        calls = self._unsent()
+        call = next(calls, None)
+        is_capped = False
+        while call and not is_capped and self.lease.goes_on():
+            with tempfile.TemporaryFile() as file:
+                requests: list[list[int]] = []
+                cost = 0.0
+                while call and len(requests) < MAX_REQUESTS:
+                    line, price = _line(call), self.config.cost(call.chars / 3, 0, 2 * output * call.units)
+                    is_capped = job.cap is not None and committed + cost + price > job.cap
+                    if is_capped or (requests and file.tell() + len(line) > MAX_BYTES):
+                        break
+                    file.write(line)
+                    requests.append(call.subject.item_ids)
+                    cost, call = cost + price, next(calls, None)
+                if requests:
+                    self._upload(file, requests, cost)
+                committed += cost
+        return is_capped
+
+    def _upload(self, file: IO[bytes], requests: list[list[int]], cost: float) -> None:
+        file.seek(0)
+        uploaded = self._ask(self.client.sdk.files.create(file=("grading.jsonl", file), purpose="batch"))
+        batch = self.work.grader.batches.create(file_id=uploaded.id, requests=requests, estimated_cost=cost)
+        self._create(batch)
+
+    def _create(self, batch: RemoteBatch) -> None:
+        remote = self._ask(
+            self.client.sdk.batches.create(
+                input_file_id=batch.file_id, endpoint="/v1/chat/completions", completion_window="24h"
+            )
+        )
+        batch.remote_id = remote.id
+        batch.save()
+
+    async def _find(self, file_id: str) -> str:
+        async for remote in self.client.sdk.batches.list(limit=100):
+            if remote.input_file_id == file_id:
+                return remote.id
+        return ""
+
+    def _check(self, batch: RemoteBatch) -> None:
+        try:
+            # We were stopped before hearing back, so the provider may or may not have started it.
+            if not batch.remote_id:
+                batch.remote_id = self._ask(self._find(batch.file_id))
+                batch.save()
+            if not batch.remote_id:
+                self._create(batch)
+            remote = self._ask(self.client.sdk.batches.retrieve(batch.remote_id))
+            if remote.status in ENDED:
+                self._collect(batch, remote)
+        except Transient:
+            return  # the next poll tries again
+
+    async def _download(self, file_id: str, target: Path) -> None:
+        async with self.client.sdk.files.with_streaming_response.content(file_id) as reply:
+            await reply.stream_to_file(target)
+
+    def _collect(self, batch: RemoteBatch, remote: Any) -> None:
+        """All of a batch is stored in the transaction that forgets it, so it is charged exactly once."""
+        if remote.status == "failed":
+            batch.delete()
+            causes = " ".join(error.message or "" for error in (remote.errors and remote.errors.data) or [])
+            raise Stop(f"The provider refused the batch. {self.client.redact(causes)[:500]}")
+        waiting = {str(request[0]): request for request in batch.requests}
+        results, spending = [], Spending()
+        with tempfile.TemporaryDirectory() as folder:
+            for file_id in filter(None, [remote.output_file_id, remote.error_file_id]):
+                self._ask(self._download(file_id, Path(folder, "rows")))
+                with Path(folder, "rows").open("rb") as lines:
+                    for chunk in bulk.chunks(map(self.client.decode, lines), 1000):
+                        rows = {str(row.get("custom_id")): row for row in chunk if isinstance(row, dict)}
+                        asked = {key: waiting.pop(key) for key in rows if key in waiting}
+                        results += [self._read(call, rows[key], spending) for key, call in self._calls(asked)]
+        lost = CallFailed("Not answered in the batch", f"The batch ended as {remote.status}.")
+        for keys in bulk.chunks(waiting, 1000):
+            results += [_light(Result(call, failure=lost)) for _, call in self._calls({k: waiting[k] for k in keys})]
+        with self.lease.renewed() as job:
+            self.work.save(results)
+            spending.charge(job)
+            job.done += sum(result.call.units for result in results if not result.failure)
+            job.missing += sum(result.call.units for result in results if result.failure)
+            job.total = max(job.total, job.handled)
+            batch.delete()
+
+    def _calls(self, requests: dict[str, list[int]]) -> Iterator[tuple[str, Call]]:
+        """The calls as they were sent, built again from their items."""
+        items = Item.objects.filter(pk__in=[item for request in requests.values() for item in request])
+        for lead in self.work.calls_for(self.work.grader.pk, items):
+            yield from ((str(call.subject.item_ids[0]), call) for call in [lead, *lead.followers])
+
+    def _read(self, call: Call, row: dict[str, Any], spending: Spending) -> Result:
+        reply = row.get("response") or {}
+        result = Result(call, body=reply.get("body"))
+        try:
+            if reply.get("status_code") != 200:
+                said = self.client.redact(orjson.dumps(row.get("error") or result.body).decode())
+                raise replies.trouble(reply.get("status_code") or 400, said, {}, call.request)
+            caller.settle(self.work, result, spending)
+        except CallFailed as failure:
+            result.failure = failure
+        except Stop as cause:
+            result.failure = CallFailed("Rejected by the server", str(cause))
+        return _light(result)
+
+
+def _light(result: Result) -> Result:
+    """Without its texts, since a batch holds up to 50,000 of them."""
+    call = result.call
+    return Result(Call(call.config, {}, call.subject, call.units), result.value, result.failure)
+
+
+def _line(call: Call) -> bytes:
+    row = {
+        "custom_id": str(call.subject.item_ids[0]),
+        "method": "POST",
+        "url": "/v1/chat/completions",
+        "body": call.request,
+    }
+    return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)

@@ -1,0 +1,86 @@
+"""One model server, through the openai SDK. It makes single attempts: retrying is the caller's."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import aiohttp
+import httpx2
+import openai
+import orjson
+
+from grading.engine import replies, servers
+from grading.engine.config import ModelConfig
+from grading.engine.outcomes import Transient
+
+NO_CONNECTION = "No connection"
+
+
+class Client:
+    def __init__(self, config: ModelConfig) -> None:
+        self._key = servers.key_for(config.base_url)
+        parts = urlsplit(config.base_url)
+        address = parts._replace(query="").geturl()
+        self._url = f"{address}/chat/completions"
+        self.sdk = openai.AsyncOpenAI(
+            base_url=address,
+            api_key=self._key,
+            max_retries=0,
+            timeout=openai.Timeout(config.timeout, connect=min(config.timeout, 15)),
+            default_query=dict(parse_qsl(parts.query)),
+            default_headers=self._headers(config.base_url),
+            http_client=openai.DefaultAioHttpClient(
+                limits=httpx2.Limits(max_connections=0, keepalive_expiry=4), follow_redirects=False
+            ),
+        )
+
+    def _headers(self, url: str) -> dict[str, Any]:
+        headers: dict[str, Any] = {}
+        if url != servers.default():
+            # The SDK would send these, which the environment sets for the default server, to any.
+            custom = (
+                line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+            )
+            headers = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *filter(None, custom)], openai.omit)
+            headers["Authorization"] = f"Bearer {self._key}"
+        if "api-version=" in url or "/openai/v1" in url:  # Azure OpenAI
+            headers["api-key"] = self._key
+        return headers
+
+    async def complete(self, request: dict[str, Any]) -> Any:
+        """The reply's JSON, or None if it is not JSON. The SDK's typed models would double the cost of a call."""
+        with self.translating_errors(request):
+            content = await self.sdk.post(self._url, cast_to=bytes, content=orjson.dumps(request))
+        return self.decode(content)
+
+    def decode(self, content: bytes) -> Any:
+        try:
+            return orjson.loads(content)
+        except orjson.JSONDecodeError:
+            try:  # half of a surrogate pair, or a byte that is not UTF-8, need not cost the verdict
+                return json.loads(content.decode(errors="replace"))
+            except (ValueError, RecursionError):
+                return None
+
+    @contextmanager
+    def translating_errors(self, request: Mapping[str, Any]) -> Iterator[None]:
+        try:
+            yield
+        except openai.APIStatusError as error:
+            reply = error.response
+            raise replies.trouble(reply.status_code, self.redact(reply.text), reply.headers, request) from None
+        except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+            cause = error
+            while isinstance(cause.__cause__, Exception) and not isinstance(cause, aiohttp.ClientError):
+                cause = cause.__cause__  # type: ignore[assignment]
+            if isinstance(cause, aiohttp.SocketTimeoutError):
+                raise Transient("Timed out", "", is_overload=True) from None
+            is_refused = isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+            raise Transient(NO_CONNECTION if is_refused else "Connection dropped", self.redact(str(cause))) from None
+
+    def redact(self, text: str) -> str:
+        """Servers quote a wrong key back, and what they say is stored and shown."""
+        return text if self._key == servers.PLACEHOLDER_KEY else text.replace(self._key, "[key]")

@@ -1,0 +1,90 @@
+"""The frozen settings of a model and of a grader. None is ever guessed from a model's name."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from grading.engine import prompts
+from reviews.errors import Refusal
+from reviews.models import Message
+
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+BATCH_DISCOUNT = 0.5
+
+
+class ModelConfig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    base_url: str
+    model: Annotated[str, Field(min_length=1, max_length=200)]
+    family: str = ""
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    max_tokens: Annotated[int, Field(gt=0, lt=2**31)] | None = None
+    max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    reasoning_effort: str = ""
+    timeout: Annotated[float, Field(gt=0, le=86400)] = 600
+    # Dollars per million tokens.
+    input_price: Price | None = None
+    cached_price: Price | None = None
+    output_price: Price | None = None
+
+    @model_validator(mode="after")
+    def _both_prices(self) -> Self:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both the input price and the output price, or neither")
+        return self
+
+    @property
+    def is_priced(self) -> bool:
+        return self.input_price is not None
+
+    def cost(self, input_tokens: float, cached_tokens: float, output_tokens: float) -> float:
+        full = self.input_price or 0
+        cached = full if self.cached_price is None else self.cached_price
+        fresh = input_tokens - cached_tokens
+        return (fresh * full + cached_tokens * cached + output_tokens * (self.output_price or 0)) / 1e6
+
+    def request(self, messages: list[Message]) -> dict[str, Any]:
+        body: dict[str, Any] = {"model": self.model, "messages": messages}
+        if self.temperature is not None:
+            body["temperature"] = self.temperature
+        if self.max_tokens:
+            body[self.max_tokens_field] = self.max_tokens
+        if self.reasoning_effort:
+            body["reasoning_effort"] = self.reasoning_effort
+        return body
+
+
+class GraderConfig(ModelConfig):
+    # Stored in full, so that a later release's wording cannot change an existing grader.
+    instructions: str = prompts.INSTRUCTIONS
+    # A whole prompt with placeholders, used in place of the instructions and our layout.
+    template: str = ""
+    structured: bool = False
+    cache_key: bool = False
+    one_message: bool = False
+    grouped: bool = False
+    batch: bool = False
+
+    @model_validator(mode="after")
+    def _usable_template(self) -> Self:
+        if self.template and not all(mark in self.template for mark in prompts.PLACEHOLDERS):
+            raise ValueError(f"a custom prompt needs both {' and '.join(prompts.PLACEHOLDERS)}")
+        if self.template and self.grouped:
+            raise ValueError("a custom prompt asks about one criterion, so it cannot be grouped")
+        return self
+
+    def cost(self, input_tokens: float, cached_tokens: float, output_tokens: float) -> float:
+        return super().cost(input_tokens, cached_tokens, output_tokens) * (BATCH_DISCOUNT if self.batch else 1)
+
+
+C = TypeVar("C", bound=ModelConfig)
+
+
+def build(kind: type[C], settings: dict[str, Any]) -> C:
+    try:
+        return kind.model_validate(settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = "".join(f"{part}: " for part in problem["loc"][:1])
+        raise Refusal(f"Bad settings: {where}{problem['msg'].removeprefix('Value error, ')}.") from None

@@ -1,0 +1,118 @@
+"""One worker's share of a job of model calls: call for a moment, write, and again."""
+
+import asyncio
+import time
+from collections import Counter
+
+import uvloop
+
+from grading.engine.caller import Caller
+from grading.engine.calls import Work
+from grading.jobs.leases import Lease
+from grading.models import Job, Task
+from reviews import bulk
+
+# The most that a crash can lose, beyond the calls in flight.
+WRITE_EVERY = 0.5
+
+
+def _plan(job: Job, work: Work) -> None:
+    keys, units = work.plan()
+    job.tasks.all().delete()
+    bulk.insert(Task, ["job_id", "key"], ((job.pk, key) for key in keys))
+    job.total, job.is_planned = job.handled + units, True
+
+
+def run(lease: Lease, work: Work) -> None:
+    # The loop runs only between writes, so the database is used from plain synchronous code.
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as loop:
+        shift = _Shift(lease, work)
+        try:
+            try:
+                shift.work_on(loop)
+            except KeyboardInterrupt:
+                shift.caller.halt("Interrupted. Run the command again to go on.")
+                shift.work_on(loop)  # what is in flight is paid for; a second Ctrl-C abandons it
+                raise
+        finally:
+            loop.run(shift.caller.close())
+
+
+class _Shift:
+    def __init__(self, lease: Lease, work: Work) -> None:
+        self.lease, self.work = lease, work
+        self.caller = Caller(work, lease.job.concurrency)
+        self.unsettled: Counter[int] = Counter()  # calls to go, by task key
+        self.more_to_come = True
+        self.is_over = False
+        self.clock = time.monotonic()
+
+    def work_on(self, loop: asyncio.Runner) -> None:
+        while True:
+            self._load(self._write())
+            if self.is_over:
+                return
+            if self.unsettled and self.caller.is_idle and self.caller.is_hungry:
+                continue  # those tasks needed no calls
+            loop.run(self.caller.run(WRITE_EVERY, more_to_come=self.more_to_come))
+
+    def _write(self) -> list[int]:
+        """In one transaction: store results, renew the lease, heed the job's state, and claim more tasks."""
+        caller, claimed = self.caller, []
+        with self.lease.renewed() as job:
+            self._store(job)
+            if not job.is_planned:
+                _plan(job, self.work)
+            if caller.stop_cause and job.state == Job.State.RUNNING:
+                job.state, job.message = Job.State.PAUSED, caller.stop_cause
+            if job.state != Job.State.RUNNING or self.lease.is_called_off():
+                caller.halt()
+            workers = job.live_workers
+            share, spare = divmod(job.concurrency, len(workers))
+            caller.pace.ceiling = share + (workers.index(self.lease.worker) < spare)
+            caller.budget = None if job.cap is None else (job.cap - (job.cost or 0)) / len(workers)
+            if caller.is_hungry:
+                claimed = self._claim(job, caller.pace.limit)
+                self.more_to_come = len(claimed) == caller.pace.limit
+            if caller.is_idle and not claimed:
+                if job.state != Job.State.CANCELLED and not job.tasks.exists():
+                    job.state, job.message = Job.State.DONE, ""
+                    self.work.conclude(job)
+                # Otherwise stay, to take over the tasks of any other worker that dies.
+                self.is_over = job.state != Job.State.RUNNING or not caller.is_hungry
+        self.lease.report()
+        return claimed
+
+    def _store(self, job: Job) -> None:
+        results, spending = self.caller.hand_over()
+        self.work.save(results)
+        spending.charge(job)
+        for result in results:
+            self.unsettled[result.call.task] -= 1
+            if result.failure:
+                job.missing += result.call.units
+            else:
+                job.done += result.call.units
+            if job.params.get("is_trial"):
+                exchange = {"request": result.call.request, "reply": result.body, "failure": str(result.failure or "")}
+                job.exchanges.append(self.work.describe(result) | exchange)
+        finished = [key for key, left in self.unsettled.items() if not left]
+        job.tasks.filter(worker=self.lease.worker, key__in=finished).delete()
+        for key in finished:
+            del self.unsettled[key]
+        now = time.monotonic()
+        job.seconds += (now - self.clock) / len(job.live_workers)
+        self.clock = now
+
+    def _claim(self, job: Job, count: int) -> list[int]:
+        keys = list(job.tasks.filter(worker="").order_by("key").values_list("key", flat=True)[:count])
+        job.tasks.filter(worker="", key__in=keys).update(worker=self.lease.worker)
+        return keys
+
+    def _load(self, keys: list[int]) -> None:
+        # After a stall that outlasted our lease, we may get back tasks that we are still working on.
+        keys = [key for key in keys if key not in self.unsettled]
+        self.unsettled.update(dict.fromkeys(keys, 0))
+        for call in self.work.calls(keys) if keys else ():
+            self.unsettled[call.task] += 1 + len(call.followers)
+            self.caller.ready.append(call)

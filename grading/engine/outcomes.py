@@ -1,0 +1,32 @@
+"""The three ways in which a call can go wrong."""
+
+
+class CallFailed(Exception):
+    """Asking again would not help, so the item stays missing and the job goes on."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)
+        self.reason, self.detail = reason, detail[:2000]
+
+
+class Rejected(CallFailed):
+    """The server refused the request for a cause that we do not know. Many in a row stop the job."""
+
+
+class Unreadable(CallFailed):
+    """A reply was paid for and holds no answer. Worth a few more tries."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("Unreadable reply", detail)
+
+
+class Transient(CallFailed):
+    """The server or the network failed for now. Worth more tries, after a wait."""
+
+    def __init__(self, reason: str, detail: str, *, delay: float | None = None, is_overload: bool = False) -> None:
+        super().__init__(reason, detail)
+        self.delay, self.is_overload = delay, is_overload
+
+
+class Stop(Exception):
+    """Every further call would fail the same way, so the job pauses with this cause."""

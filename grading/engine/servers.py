@@ -1,0 +1,56 @@
+"""Which model servers may be called and which key goes to which. Only the environment decides."""
+
+import os
+import re
+from urllib.parse import parse_qs, urlsplit
+
+from reviews.errors import Refusal
+
+OPENAI = "https://api.openai.com/v1"
+PLACEHOLDER_KEY = "no-key"
+_ENTRY = re.compile(r"(?P<url>.+?)(?:=(?P<variable>[A-Z_][A-Z0-9_]*))?")
+
+
+def normal(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        is_valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise Refusal("A model server's address must look like http://127.0.0.1:8080/v1.")
+    if parts.username or parts.password or parse_qs(parts.query).keys() - {"api-version"}:
+        raise Refusal(
+            "A model server's address is stored and shown, so it may hold no password and no query but "
+            "api-version. Give its key through HEALTHBENCH_MODEL_SERVERS."
+        )
+    return parts._replace(netloc=parts.netloc.lower(), path=parts.path.rstrip("/"), fragment="").geturl()
+
+
+def default() -> str:
+    return normal(os.environ.get("OPENAI_BASE_URL") or OPENAI)
+
+
+def configured() -> dict[str, str | None]:
+    """Each server that pages may choose, with the name of the variable that holds its key."""
+    servers: dict[str, str | None] = {default(): "OPENAI_API_KEY"}
+    for entry in os.environ.get("HEALTHBENCH_MODEL_SERVERS", "").replace(",", " ").split():
+        if match := _ENTRY.fullmatch(entry):
+            url = normal(match["url"])
+            servers[url] = match["variable"] or servers.get(url)
+    return servers
+
+
+def check(url: str, *, by_operator: bool) -> None:
+    if not by_operator and url not in configured():
+        raise Refusal(f"{url} is not among this site's model servers. The operator sets HEALTHBENCH_MODEL_SERVERS.")
+
+
+def key_for(url: str) -> str:
+    variable = configured().get(url)
+    key = os.environ.get(variable, "").strip() if variable else ""
+    if not key and url == OPENAI:
+        raise Refusal(f"{url} needs a key. Set {variable or 'OPENAI_API_KEY'}, or choose another server.")
+    if not (key.isascii() and key.isprintable()):
+        raise Refusal(f"{variable} holds characters that no key has. Set it again.")
+    return key or PLACEHOLDER_KEY

@@ -1,0 +1,104 @@
+from django.contrib import messages
+from django.db.models import Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from grading.engine import graders, grading, servers
+from grading.engine.config import GraderConfig
+from grading.engine.forms import GraderForm, OrderForm, PanelForm
+from grading.jobs import control
+from grading.models import Grader
+from reviews import access, judgments, names
+from reviews.access import Right
+from reviews.errors import Refusal
+from reviews.models import Membership, Rater
+
+TRIAL_ITEMS = 3
+
+
+@access.requires(Right.RESEARCH)
+def grader_list(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    raters = names.graders(project).select_related("grader").annotate(spent=Sum("jobs__cost"))
+    context = {
+        "graders": [(rater, judgments.verdicts(rater).count()) for rater in raters.order_by("name", "-version")],
+        "jobs": project.jobs.exclude(kind="import").defer("exchanges").order_by("-pk")[:20],
+    }
+    return render(request, "graders/list.html", context)
+
+
+@access.requires(Right.ADMINISTER)
+def new_grader(request: HttpRequest, member: Membership) -> HttpResponse:
+    earlier = graders.newest(member.project, request.GET.get("from", ""))
+    initial = {"cache_key": servers.default() == servers.OPENAI}
+    if earlier and earlier.kind == Grader.Kind.MODEL:
+        initial = earlier.config | {"name": earlier.rater.name}
+    form = GraderForm(request.POST or None, initial=initial)
+    if form.is_valid():
+        try:
+            grader = graders.define(member.project, form.cleaned_data["name"], form.settings(GraderConfig))
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            messages.success(request, f"{grader.rater} is ready. Try it on a few items, or start grading.")
+            return redirect("grader", member.project.slug, grader.pk)
+    return render(request, "graders/new.html", {"form": form})
+
+
+@access.requires(Right.ADMINISTER)
+def new_panel(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form = PanelForm(request.POST or None, project=project)
+    if form.is_valid():
+        voters = [names.grader(project, name) for name in form.cleaned_data["members"]]
+        try:
+            panel = graders.define_panel(project, form.cleaned_data["name"], voters, form.cleaned_data["repeats"])
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            return redirect("grader", project.slug, panel.pk)
+    return render(request, "graders/panel.html", {"form": form})
+
+
+@access.requires(Right.RESEARCH)
+def grader_page(request: HttpRequest, member: Membership, grader_id: int) -> HttpResponse:
+    """With the estimate of the job that the form describes, which starts when the form is posted."""
+    project = member.project
+    rater = get_object_or_404(names.graders(project), pk=grader_id)
+    context: dict[str, object] = {
+        "rater": rater,
+        "verdicts": judgments.verdicts(rater).count(),
+        "jobs": rater.jobs.defer("exchanges").order_by("-pk")[:20],
+    }
+    if rater.is_configured and rater.name != Rater.BASELINE:
+        defaults = {"concurrency": grading.DEFAULT_CONCURRENCY}
+        form = OrderForm(request.POST or defaults | request.GET.dict(), project=project)
+        context |= {"form": form, "members": graders.members(rater.grader)}
+        if form.is_valid():
+            try:
+                job = grading.draft(rater.grader, form.order())
+                context["estimate"] = grading.estimate(job)
+            except Refusal as refusal:
+                form.add_error(None, str(refusal))
+            else:
+                if request.method == "POST":
+                    return redirect("job", project.slug, control.start(job).pk)
+    return render(request, "graders/grader.html", context)
+
+
+@access.requires(Right.ADMINISTER)
+@require_POST
+def try_grader(request: HttpRequest, member: Membership, grader_id: int) -> HttpResponse:
+    grader = get_object_or_404(
+        Grader.objects.exclude(kind=Grader.Kind.BASELINE), rater__project=member.project, pk=grader_id
+    )
+    job = control.start(grading.draft(grader, grading.Order(limit=TRIAL_ITEMS, is_trial=True)))
+    return redirect("job", member.project.slug, job.pk)
+
+
+@access.requires(Right.RESEARCH)
+@require_POST
+def fit_baseline(request: HttpRequest, member: Membership) -> HttpResponse:
+    job = control.start(grading.draft(grading.runnable(member.project, Rater.BASELINE), grading.Order()))
+    return redirect("job", member.project.slug, job.pk)

@@ -1,0 +1,85 @@
+"""Starting, pausing, resuming and cancelling jobs, and getting them to a worker."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+
+from django.conf import settings
+from django.db import transaction
+
+from grading.jobs import worker
+from grading.models import Job
+
+logger = logging.getLogger(__name__)
+# How often a job that has no worker is announced to the broker again, in case the message was lost.
+ANNOUNCE_EVERY = 5.0
+
+
+def goes_to_broker(job: Job) -> bool:
+    return bool(settings.CELERY_BROKER_URL) and not worker.KINDS[job.kind].is_local
+
+
+def announce(job: Job) -> None:
+    """Tell one Celery worker to work on the job. Losing this message, or sending it twice, does no harm."""
+    from kombu.exceptions import OperationalError
+
+    from healthbench_web.celery import app
+
+    try:
+        with app.connection_for_write(transport_options={"max_retries": 0, "socket_timeout": 2}) as broker:
+            app.send_task("grading.work", [job.pk], connection=broker, retry=False, ignore_result=True)
+    except OperationalError as error:
+        logger.warning("Cannot reach the broker, so job %s waits: %s", job.pk, type(error).__name__)
+
+
+def start(job: Job) -> Job:
+    """Save a new job. `serve` runs it, or hands it to the broker."""
+    with transaction.atomic():
+        # A command that was killed or interrupted is picked up by running it again, which is this job.
+        for earlier in job.project.jobs.filter(is_attended=True, state__in=[Job.State.RUNNING, Job.State.PAUSED]):
+            if job.locks and (earlier.locks, earlier.params) == (job.locks, job.params) and not earlier.live_workers:
+                _set(earlier, [earlier.state], state=Job.State.CANCELLED, message="Continued by a later job.")
+        job.save()
+    return job
+
+
+def attend(job: Job, observer: Callable[[Job], None]) -> Job:
+    """Start a job and wait for its end: running it here or, if there is a broker, watching it."""
+    job.is_attended = not goes_to_broker(job)
+    return wait_for(start(job), observer)
+
+
+def wait_for(job: Job, observer: Callable[[Job], None]) -> Job:
+    announced = -ANNOUNCE_EVERY
+    try:
+        while job.state in Job.ACTIVE or (job.live_workers and not job.is_attended):
+            if job.is_attended:
+                worker.work(job.pk, observer=observer)
+            elif not job.live_workers and time.monotonic() - announced > ANNOUNCE_EVERY:
+                announced = time.monotonic()
+                announce(job)
+            job.refresh_from_db()
+            observer(job)
+            if job.is_moving:
+                time.sleep(0.2)
+    except KeyboardInterrupt:
+        pause(job)
+        raise
+    return job
+
+
+def pause(job: Job) -> None:
+    _set(job, Job.ACTIVE, state=Job.State.PAUSED, message="Paused on request.")
+
+
+def resume(job: Job, *, cap: float | None) -> None:
+    stopped = [Job.State.PAUSED, Job.State.FAILED, *([Job.State.RUNNING] if job.is_interrupted else [])]
+    _set(job, stopped, state=Job.State.QUEUED, message="", is_attended=False, cap=cap)
+
+
+def cancel(job: Job) -> None:
+    _set(job, [*Job.ACTIVE, Job.State.PAUSED], state=Job.State.CANCELLED, message="Cancelled. What was done is kept.")
+
+
+def _set(job: Job, only_from: Iterable[str], **changes: object) -> None:
+    Job.objects.filter(pk=job.pk, state__in=only_from).update(**changes)

@@ -1,0 +1,97 @@
+from typing import Any
+
+import orjson
+from django import forms
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from grading.jobs import control, imports
+from reviews import access, importing, judgments
+from reviews.access import Right
+from reviews.errors import Refusal
+from reviews.files import published
+from reviews.models import Membership
+
+
+class _FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class ImportForm(forms.Form):
+    published = forms.MultipleChoiceField(
+        label="Download published files",
+        choices=[(name, entry.description) for name, entry in published.FILES.items()],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+    uploads = forms.Field(
+        label="Upload files",
+        widget=_FilesInput,
+        required=False,
+        help_text="Eval, meta-evaluation, responses, verdicts, allresults or a CSV of labels.",
+    )
+    dataset = forms.CharField(max_length=100, required=False, help_text="For the rubrics. Default: main.")
+    run = forms.CharField(max_length=100, required=False, help_text="For the responses. Default: the file's name.")
+    grader = forms.CharField(max_length=100, required=False, help_text="Who gave the verdicts. Default: imported.")
+
+    def clean(self) -> dict[str, Any]:
+        if not self.cleaned_data.get("published") and not self.cleaned_data.get("uploads"):
+            raise forms.ValidationError("Choose a published file, or upload one.")
+        return self.cleaned_data
+
+
+class ResumeForm(forms.Form):
+    cap = forms.FloatField(label="Spending cap, in dollars", min_value=0, required=False)
+
+
+@access.requires(Right.RESEARCH)
+def import_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    if form.is_valid():
+        given = form.cleaned_data
+        target = importing.Target(given["dataset"] or None, given["run"] or None, given["grader"] or None)
+        job = imports.start(member.project, given["uploads"] or [], given["published"], target)
+        return redirect("job", member.project.slug, job.pk)
+    jobs = member.project.jobs.filter(kind="import").order_by("-pk")[:10]
+    return render(request, "data/import.html", {"form": form, "jobs": jobs})
+
+
+@access.requires(Right.RESEARCH)
+def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs, pk=job_id)
+    context: dict[str, Any] = {"job": job, "resume": ResumeForm(initial={"cap": job.cap})}
+    if request.htmx:  # type: ignore[attr-defined]
+        if job.is_moving:
+            return render(request, "jobs/progress.html", context)
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    failures = job.failures.select_related("item__criterion", "conversation", "grader").order_by("pk")
+    judgments.expose(member.rater_id, [exchange["response"] for exchange in job.exchanges], route="trial")
+    context |= {
+        "reasons": job.failures.values_list("reason").annotate(n=Count("pk")).order_by("-n"),
+        "page": Paginator(failures, 50).get_page(request.GET.get("page")),
+        "exchanges": [e | {"request": _pretty(e["request"]), "reply": _pretty(e["reply"])} for e in job.exchanges],
+    }
+    return render(request, "jobs/job.html", context)
+
+
+@access.requires(Right.RESEARCH)
+@require_POST
+def steer(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs.exclude(kind="import"), pk=job_id)
+    form = ResumeForm(request.POST)
+    if "pause" in request.POST:
+        control.pause(job)
+    elif "cancel" in request.POST:
+        control.cancel(job)
+    elif form.is_valid():
+        control.resume(job, cap=form.cleaned_data["cap"] if job.cost is not None else None)
+    else:
+        raise Refusal("The spending cap must be an amount of 0 or more.")
+    return redirect("job", member.project.slug, job.pk)
+
+
+def _pretty(value: object) -> str:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()

@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.db import models
+
+from reviews.models import Rater
+
+
+class Grader(models.Model):
+    """How one version of a grader gives its verdicts. It never changes, and never holds a key."""
+
+    class Kind(models.TextChoices):
+        MODEL = "model"
+        PANEL = "panel"
+        BASELINE = "baseline"
+
+    rater = models.OneToOneField(Rater, models.CASCADE, primary_key=True, related_name="grader")
+    kind = models.CharField(max_length=10, choices=Kind)
+    # A model's `GraderConfig`; a panel's member ids; a digest of the baseline's training labels.
+    config = models.JSONField()
+    # Its server was named on the command line, so it may be called though pages cannot choose it.
+    by_operator = models.BooleanField(default=False)
+    created = models.DateTimeField(auto_now_add=True)
+
+
+class RemoteBatch(models.Model):
+    """A batch that a provider has, or may have, and whose results are not collected yet."""
+
+    grader = models.ForeignKey(Grader, models.CASCADE, related_name="batches")
+    file_id = models.CharField(max_length=200)
+    # Empty between uploading the file and hearing that the batch exists.
+    remote_id = models.CharField(max_length=200, blank=True)
+    # The item ids of each request; a request's `custom_id` is its first.
+    requests: "models.JSONField[Any, list[list[int]]]" = models.JSONField()
+    estimated_cost = models.FloatField()

@@ -1,0 +1,99 @@
+import time
+from typing import Any
+
+from django.db import models
+
+from reviews.models import Conversation, Item, Project, Rater
+
+
+class Job(models.Model):
+    """Background work. This row, not any broker's message, is the truth about it."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        PAUSED = "paused"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    ACTIVE = (State.QUEUED, State.RUNNING)
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
+    kind = models.CharField(max_length=10)
+    title = models.CharField(max_length=300)
+    params = models.JSONField(default=dict)
+    grader = models.ForeignKey(Rater, models.CASCADE, null=True, related_name="jobs")
+    state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
+    # What it is doing, why it stopped, or what came of it.
+    message = models.TextField(blank=True)
+    # Run by the command that started it, and by nothing else unless someone resumes it.
+    is_attended = models.BooleanField(default=False)
+    # Names of what it writes to. Jobs that share one take turns, so that nothing is paid for twice.
+    locks: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
+    # Each worker's lease: its id, and the Unix time at which that lapses.
+    workers: "models.JSONField[Any, dict[str, float]]" = models.JSONField(default=dict)
+    # Its tasks are up to date. Not so after a time without workers, when another job may have done some.
+    is_planned = models.BooleanField(default=False)
+    concurrency = models.PositiveIntegerField(default=1)
+    cap = models.FloatField(null=True)
+
+    total = models.BigIntegerField(default=0)
+    done = models.BigIntegerField(default=0)
+    missing = models.BigIntegerField(default=0)
+    calls = models.BigIntegerField(default=0)
+    input_tokens = models.BigIntegerField(default=0)
+    cached_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    # In dollars; None if a model has no prices.
+    cost = models.FloatField(null=True)
+    # The model names that the server reported, which may be more exact than those asked for.
+    reported_models: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
+    # The exact requests and replies, kept only when a grader is being tried.
+    exchanges = models.JSONField(default=list)
+    seconds = models.FloatField(default=0)
+    created = models.DateTimeField(auto_now_add=True)
+
+    @property
+    def live_workers(self) -> list[str]:
+        return sorted(worker for worker, until in self.workers.items() if until > time.time())
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.is_attended and self.state == Job.State.RUNNING and not self.live_workers
+
+    @property
+    def is_moving(self) -> bool:
+        return (self.state in Job.ACTIVE and not self.is_interrupted) or bool(self.live_workers)
+
+    @property
+    def handled(self) -> int:
+        return self.done + self.missing
+
+    @property
+    def seconds_left(self) -> float | None:
+        if self.state != Job.State.RUNNING or not self.handled or not self.seconds:
+            return None
+        return max(self.total - self.handled, 0) * self.seconds / self.handled
+
+
+class Task(models.Model):
+    """A share of a job, such as one response, that one worker holds at a time. Deleted when done."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="tasks", db_index=False)
+    key = models.BigIntegerField()
+    worker = models.CharField(max_length=16, db_default="")
+
+    class Meta:
+        indexes = [models.Index(fields=["job", "worker", "key"], name="claims")]
+
+
+class Failure(models.Model):
+    """Why a job left an item without a verdict, or a conversation without a response."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="failures")
+    grader = models.ForeignKey(Rater, models.CASCADE, null=True, related_name="+")
+    item = models.ForeignKey(Item, models.CASCADE, null=True, related_name="+")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="+")
+    reason = models.CharField(max_length=60)
+    detail = models.TextField()
