@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+from grading.engine import graders, grading
+from grading.engine.config import GraderConfig
+from grading.management import model_options
+from grading.management.model_options import add_switch
+from grading.models import Grader
+from reviews import names
+from reviews.display import counted
+from reviews.errors import Refusal
+from reviews.management.base import ProjectCommand, positive
+from reviews.models import Project
+
+
+class Command(ProjectCommand):
+    help = "Grade what a grader has not yet graded. Changing any of its settings makes a new version of it."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_argument
+        add("--grader", metavar="NAME", help="new or existing; `baseline` is built in")
+        add("--run", metavar="NAME", help="default: every item that has text")
+        add("--labelled", action="store_true", help="only items that physicians have labelled")
+        model_options.add_model_options(parser)
+        add("--instructions", type=Path, metavar="FILE", help="replace our instructions, keeping the layout")
+        add("--prompt", dest="template", type=Path, metavar="FILE", help="a whole prompt, with placeholders")
+        add_switch(parser, "--structured", "ask for a JSON schema")
+        add_switch(parser, "--cache-key", "send prompt_cache_key (default: to OpenAI only)")
+        add_switch(parser, "--one-message", "for servers that refuse several messages in a row")
+        add_switch(parser, "--grouped", "all of a response's criteria in one call")
+        add_switch(parser, "--batch", "use the Batch API")
+        add("--panel", nargs="+", metavar="GRADER", help="make this grader a vote over these")
+        add("--repeats", type=positive, default=1, metavar="N", help="votes from each member of the panel")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        project = names.project(options["project"])
+        order = grading.Order(
+            run=names.run(project, options["run"]) if options["run"] else None,
+            **{name: options[name] for name in ("labelled", "limit", "concurrency", "cap")},
+        )
+        job = grading.draft(self._grader(project, options), order)
+        if estimate := grading.estimate(job):
+            (self.stdout.write if options["estimate"] else self.say)(model_options.describe(estimate))
+        if options["estimate"]:
+            return
+        job = model_options.follow(job)
+        self.stdout.write(model_options.outcome(job, "new verdict"))
+        model_options.check_done(job)
+        if left := grading.without_verdict(job):
+            raise Refusal(
+                f"{counted(left, 'item')} left without a verdict. The job's page gives each reason, and running "
+                "this again retries only those that failed. A panel's ties go to adjudication."
+            )
+
+    def _grader(self, project: Project, options: dict[str, Any]) -> Grader:
+        changes = model_options.given(options, GraderConfig)
+        if not changes and not options["panel"]:
+            return grading.runnable(project, options["grader"])
+        name = options["grader"] or grading.runnable(project, None).rater.name
+        if not options["panel"]:
+            return graders.define(project, name, changes, by_operator="base_url" in changes)
+        if changes:
+            raise Refusal("A panel has no settings of its own. Set them on its members first.")
+        voters = [names.grader(project, member) for member in options["panel"]]
+        return graders.define_panel(project, name, voters, options["repeats"])

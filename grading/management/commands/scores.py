@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from grading.reports import formats, run_scores
+from grading.reports.document import Text
+from reviews import names
+from reviews.management.base import ProjectCommand
+
+
+class Command(ProjectCommand):
+    help = "Print a run's HealthBench scores."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--run", metavar="NAME")
+        parser.add_argument("--grader", metavar="NAME")
+        parser.add_argument("--format", choices=["table", *formats.CONTENT_TYPES, "simple-evals"], default="table")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        project = names.project(options["project"])
+        run = names.run(project, options["run"], scored=True)
+        grader = run_scores.choose_grader(run, options["grader"])
+        document = run_scores.report(run, grader)
+        if options["format"] != "simple-evals":
+            self.stdout.write(formats.render(document, options["format"], project), ending="")
+            return
+        # The reference's shape has no place to say that responses are incomplete.
+        for block in document.blocks:
+            if isinstance(block, Text) and block.tone == "notice":
+                self.say(block.text)
+        self.stdout.write(formats.as_json(run_scores.simple_evals(run, grader)), ending="")

@@ -1,0 +1,73 @@
+import socket
+import subprocess
+import sys
+import threading
+import time
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandParser
+
+from grading import demo
+from healthbench_web import address
+from healthbench_web.accounts import links
+from healthbench_web.server import Server
+from reviews.errors import Refusal
+from reviews.management.base import SiteCommand, positive
+from reviews.models import Project
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class Command(SiteCommand):
+    help = "Serve the site, with a worker for its jobs."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", metavar="H")
+        parser.add_argument("--port", default=8000, type=positive, metavar="P")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        host, port = options["host"], options["port"]
+        if host not in LOOPBACK and not settings.PUBLIC_URL.startswith("https://"):
+            raise Refusal(
+                "Beyond this machine, sign-in links and conversations need TLS. Put a proxy with a certificate "
+                "in front, and set HEALTHBENCH_URL to its address, such as https://healthbench.example.org."
+            )
+        bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        listener = _listen(host, port)
+        address.remember(f"http://{bind}")
+        if not Project.objects.exists():
+            self.say("Loading the demo project…")
+            demo.load()
+        owner = links.site_owner()
+        owner.links.all().delete()
+        link = None if owner.has_usable_password() else links.issue(owner)
+
+        def when_ready() -> None:
+            threading.Thread(target=_keep_worker_running, daemon=True).start()
+            self.say(f"Serving at {address.absolute('/')} with data in {settings.DATA_DIR}")
+            if link:
+                self.say("This link signs you in as the site's owner, once:")
+                self.stdout.write(link)
+                self.stdout.flush()
+
+        Server(bind=f"fd://{listener.detach()}", when_ready=when_ready).run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """The workers of a server that was just killed hold its port for a moment longer."""
+    deadline = time.monotonic() + 3
+    while True:
+        try:
+            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except (OSError, OverflowError) as error:
+            if time.monotonic() > deadline:
+                raise Refusal(f"Cannot serve on port {port} of {host}: {error}. Try another --port.") from None
+            time.sleep(0.1)
+
+
+def _keep_worker_running() -> None:
+    """Jobs get a process of their own, so that they never hold up a physician's request. It ends with ours."""
+    while True:
+        subprocess.run([sys.executable, "-m", "healthbench_web", "work"], cwd=settings.PACKAGE.parent, check=False)
+        time.sleep(2)

@@ -1,0 +1,14 @@
+import signal
+from typing import Any
+
+from grading.jobs import leases, watch
+from reviews.management.base import SiteCommand
+
+
+class Command(SiteCommand):
+    help = "Run waiting jobs, or hand them to the broker. `serve` starts this by itself."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        for signum in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(signum, lambda *_: leases.shutdown.set())
+        watch.watch()

@@ -1,0 +1,122 @@
+"""Charts as SVG, narrow enough to read on a phone, in the page's colours whether light or dark."""
+
+import io
+import threading
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from grading.stats.bootstrap import Estimate
+
+INK, QUIET, LINE, ACCENT, WARNING = "#1b2628", "#516063", "#d3dbdc", "#0b6b74", "#8a3b0a"
+DARK = {INK: "#e4ebec", QUIET: "#a5b4b6", LINE: "#344245", ACCENT: "#6cc9d2", WARNING: "#f5b584"}
+WIDTH, ROW = 4.8, 0.4  # inches
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "chart",
+    "text.parse_math": False,
+    "font.size": 9,
+    "text.color": INK,
+    "axes.labelcolor": QUIET,
+    "axes.edgecolor": LINE,
+    "axes.facecolor": "none",
+    "figure.facecolor": "none",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "xtick.color": QUIET,
+    "ytick.color": QUIET,
+    "legend.frameon": False,
+}
+_drawing = threading.Lock()  # matplotlib's settings are global
+
+
+def draw(name: str, arguments: dict[str, Any]) -> str:
+    with _drawing, matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser's fonts draw the text
+        out = io.StringIO()
+        canvas: Any = FigureCanvasSVG(DRAWINGS[name](**arguments).figure)
+        canvas.print_svg(out, metadata={"Date": None, "Creator": None})
+    text = out.getvalue()
+    dark = "".join(
+        f'[style*="{paint}: {light}"]{{{paint}:{shade}!important}}'
+        for light, shade in DARK.items()
+        for paint in ("fill", "stroke")
+    )
+    style = f"text{{font-family:system-ui,sans-serif!important}}@media screen and (prefers-color-scheme:dark){{{dark}}}"
+    return text[text.index("<svg") :].replace("</style>", f"{style}</style>", 1)
+
+
+def _axes(height: float, x_label: str, *, left: float = 0.15, top: float = 0.1) -> Axes:
+    figure = Figure(figsize=(WIDTH, height + 0.5 + top))
+    whole = figure.get_figheight()
+    axes = figure.add_axes((left / WIDTH, 0.5 / whole, (WIDTH - left - 0.2) / WIDTH, height / whole))
+    axes.set_xlabel(x_label)
+    axes.xaxis.set_label_coords(0.5, -0.3 / height)
+    axes.xaxis.set_major_locator(MaxNLocator(6))
+    return axes
+
+
+def _rows(names: Sequence[str], x_label: str, *, top: float = 0.1) -> Axes:
+    """A row for each name, which stands above its line so that the line can use the full width."""
+    axes = _axes(ROW * len(names), x_label, top=top)
+    axes.set_ylim(len(names) - 0.65, -0.65)
+    axes.yaxis.set_visible(False)
+    axes.spines["left"].set_visible(False)
+    across = axes.get_yaxis_transform()
+    axes.hlines(range(len(names)), 0, 1, transform=across, color=LINE, linewidth=0.6, zorder=0)
+    for y, name in enumerate(names):
+        axes.text(0, y - 0.24, _short(name, 70), transform=across)
+    return axes
+
+
+def _short(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def intervals(rows: Sequence[tuple[str, Estimate]], x_label: str, lines: Sequence[tuple[str, float]] = ()) -> Axes:
+    """A dot and a bar for each estimate. The first reference line is solid, the second dashed."""
+    axes = _rows(
+        [name + ("" if e.value is not None else " (undefined)") for name, e in rows], x_label, top=0.3 if lines else 0.1
+    )
+    bars = [(y, *estimate.interval) for y, (_, estimate) in enumerate(rows) if estimate.interval]
+    if bars:
+        axes.hlines(*zip(*bars, strict=True), color=ACCENT, linewidth=2.5)
+    axes.plot(
+        [np.nan if e.value is None else e.value for _, e in rows], range(len(rows)), "o", color=ACCENT, markersize=6.5
+    )
+    for (name, x), colour, dashes, side in zip(lines, (QUIET, WARNING), ("-", "--"), ("left", "right"), strict=False):
+        axes.axvline(x, color=colour, linestyle=dashes, linewidth=0.8, alpha=0.7, zorder=1)
+        axes.text(
+            x, 1.01, f" {name} ", transform=axes.get_xaxis_transform(), ha=side, va="bottom", color=colour, size=8
+        )
+    if lines:  # leave room for their names
+        low, high = axes.get_xlim()
+        room, marks = (high - low) * 0.3, [x for _, x in lines]
+        axes.set_xlim(min(low, min(marks) - room), max(high, max(marks) + room))
+    return axes
+
+
+def physicians_and_grader(rows: Sequence[tuple[str, list[float], list[float], float | None]]) -> Axes:
+    axes = _rows([row[0] for row in rows], "Macro F1, by the paper's method", top=0.35)
+    marks: list[tuple[int, dict[str, Any]]] = [
+        (2, {"label": "Physician, few pairs", "marker": ".", "color": QUIET, "alpha": 0.3}),
+        (1, {"label": "Physician, over 50", "marker": "o", "color": QUIET, "alpha": 0.55, "markersize": 5}),
+    ]
+    for column, style in marks:
+        points = [(x, y) for y, row in enumerate(rows) for x in (row[1] if column == 1 else row[2])]
+        axes.plot([x for x, _ in points], [y for _, y in points], linestyle="", markeredgewidth=0, **style)
+    graded = [np.nan if row[3] is None else row[3] for row in rows]
+    axes.plot(graded, range(len(rows)), "D", color=WARNING, markersize=6.5, label="Grader")
+    axes.set_xlim(-0.02, 1.02)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.03, 1), ncols=3, handletextpad=0, columnspacing=0.8, fontsize=8)
+    return axes
+
+
+DRAWINGS: dict[str, Any] = {drawing.__name__: drawing for drawing in (intervals, physicians_and_grader)}

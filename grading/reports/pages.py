@@ -1,0 +1,58 @@
+"""A document as a page, or as any of its downloads."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+
+from grading.reports import formats
+from grading.reports.document import Document
+from reviews import names
+from reviews.models import Membership, Rater
+
+
+class Choice(NamedTuple):
+    """A drop-down that sets one parameter of the page's link."""
+
+    name: str
+    label: str
+    value: str
+    options: list[tuple[str, str]]
+
+
+def respond(
+    request: HttpRequest, member: Membership, document: Document, template: str = "reports/page.html", **context: Any
+) -> HttpResponse:
+    form = request.GET.get("format")
+    if form not in formats.CONTENT_TYPES:
+        return render(request, template, {"document": document, "blocks": formats.for_template(document)} | context)
+    if key := request.GET.get("table"):
+        table = next((table for table in document.tables if table.key == key), None)
+        if table is None or form == "html":
+            raise Http404
+        return download(formats.table_as(table, form), table.title, form)
+    return download(formats.render(document, form, member.project), document.title, form)
+
+
+def download(content: str, title: str, form: str) -> HttpResponse:
+    disposition = content_disposition_header(True, f"{slugify(title) or 'report'}.{form}") or ""
+    return HttpResponse(content, content_type=formats.CONTENT_TYPES[form], headers={"Content-Disposition": disposition})
+
+
+def exact(grader: Rater | None) -> str:
+    """The name that keeps meaning this version, for links that are shared."""
+    return f"{grader.name}@{grader.version}" if grader else ""
+
+
+def pick_grader(request: HttpRequest, member: Membership, available: Iterable[Rater]) -> tuple[Rater | None, Choice]:
+    """The grader that the link names or else the newest available, and the drop-down to change it."""
+    graders = list(available)
+    if name := request.GET.get("grader"):
+        chosen: Rater | None = names.grader(member.project, name)
+    else:
+        chosen = max(graders, key=lambda g: (g.name != Rater.BASELINE, "#" not in g.name, g.pk), default=None)
+    options = [(exact(g), str(g)) for g in dict.fromkeys([*graders, *filter(None, [chosen])])]
+    return chosen, Choice("grader", "Grader", exact(chosen), options)

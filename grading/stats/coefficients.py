@@ -1,0 +1,54 @@
+"""Agreement corrected for chance, for any number of raters and categories, with ratings missing.
+
+Each coefficient is a function of sums over items, so resampling conversations is a matrix product.
+The formulas are those of Gwet's "Handbook of Inter-Rater Reliability".
+"""
+
+import numpy as np
+
+from grading.stats import pairs
+from grading.stats.arrays import Floats, ratio
+
+# What each cell of a table of pairs is, as an item that two raters rated: its counts of "met" and "not met".
+_PAIR_AS_ITEM = np.array([[2.0, 0], [1, 1], [1, 1], [0, 2]])
+
+
+def terms(ratings: Floats) -> Floats:
+    """For each item, given its count of ratings in each category, what it adds to the sums."""
+    raters = ratings.sum(axis=1, keepdims=True)
+    is_paired = raters > 1
+    agreeing = (ratings * (ratings - 1)).sum(axis=1, keepdims=True) / np.maximum(raters - 1, 1)
+    some = np.maximum(raters, 1)
+    return np.hstack([is_paired, agreeing / some, agreeing, ratings / some, ratings * is_paired])
+
+
+def terms_of_pairs(tables: Floats) -> Floats:
+    return tables @ terms(_PAIR_AS_ITEM)
+
+
+def fleiss_alpha_ac1(sums: Floats) -> Floats:
+    """Fleiss' kappa, Krippendorff's alpha and Gwet's AC1."""
+    shares, totals = np.split(sums[..., 3:], 2, axis=-1)
+    observed = ratio(sums[..., 1], sums[..., 0])
+    prevalence = ratio(shares, shares.sum(axis=-1, keepdims=True))
+    alike = (prevalence**2).sum(axis=-1)
+    n = totals.sum(axis=-1)
+    alpha = _beyond(ratio(sums[..., 2], n), ratio((totals * (totals - 1)).sum(axis=-1), n * (n - 1)))
+    ac1 = _beyond(observed, (1 - alike) / (shares.shape[-1] - 1))
+    return np.stack([_beyond(observed, alike), alpha, ac1], axis=-1)
+
+
+def cohen_kappa(tables: Floats) -> Floats:
+    chance = ratio((pairs.given(tables) * pairs.actual(tables)).sum(axis=-1), tables.sum(axis=-1) ** 2)
+    return _beyond(pairs.raw_agreement(tables), chance)
+
+
+def floors(tables: Floats) -> Floats:
+    """The macro F1 of always saying "met", and of guessing at the physicians' own rate."""
+    met, unmet = np.moveaxis(pairs.actual(tables), -1, 0)
+    always = pairs.table(np.ones_like(met), np.zeros_like(met), met, unmet)
+    return np.stack([pairs.macro_f1(always), pairs.macro_f1(pairs.table(met, unmet, met, unmet))], axis=-1)
+
+
+def _beyond(observed: Floats, chance: Floats) -> Floats:
+    return ratio(observed - chance, 1 - chance)
