@@ -1,0 +1,142 @@
+import io
+import json
+import os
+from pathlib import Path
+
+import pytest
+from django.core.cache import cache
+from django.core.management import call_command
+from django.test import Client
+from hypothesis import settings as hypothesis_settings
+
+from benchmarks import sites
+from healthbench_web.accounts import links
+from reviews import enlisting
+from reviews.models import Project, Role
+from tests.support.model_server import ModelServer
+
+hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+hypothesis_settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI sets FAIL_ON_SKIP once every service is up: a test that still skips would never run anywhere."""
+    report = yield
+    if report.skipped and os.environ.get("FAIL_ON_SKIP") and "acceptance data" not in str(report.longrepr):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _empty_cache():
+    cache.clear()
+
+
+@pytest.fixture
+def acceptance():
+    """Public data that is not ours to ship. Point ACCEPTANCE_DATA at it, or keep it beside the checkout."""
+    folder = Path(os.environ.get("ACCEPTANCE_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the acceptance data is absent")
+    return folder
+
+
+@pytest.fixture
+def project(db):
+    return Project.objects.create(slug="p", name="P")
+
+
+@pytest.fixture
+def command(db):
+    """Run a command in this process and return its standard output. A refusal raises CommandError."""
+
+    def run(*args):
+        out = io.StringIO()
+        call_command(*map(str, args), stdout=out, stderr=io.StringIO())
+        return out.getvalue()
+
+    return run
+
+
+@pytest.fixture
+def figures(command):
+    """The JSON of `agreement` or `scores`."""
+    return lambda name, *args, project="p": json.loads(command(name, "--project", project, "--format", "json", *args))
+
+
+@pytest.fixture
+def load(command, tmp_path):
+    """Import rows as a JSON Lines file."""
+
+    def run(rows, *args, project="p"):
+        path = tmp_path / "rows.jsonl"
+        path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return command("import_data", path, "--project", project, *args)
+
+    return run
+
+
+@pytest.fixture
+def join(project):
+    """A signed-in test client, with its membership as `.member`."""
+
+    def make(name, role="physician", to=project):
+        client = Client()
+        client.member = enlisting.enlist(to, links.account(f"{name}@example.test"), Role(role))
+        client.force_login(client.member.user)
+        return client
+
+    return make
+
+
+@pytest.fixture
+def admin(join):
+    return join("admin", "admin")
+
+
+@pytest.fixture
+def model_server(monkeypatch):
+    with ModelServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def site():
+    """A site of its own, in other processes, on the same kind of database as the rest of the tests."""
+    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", "")) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running, so a module that uses this cannot use the ORM."""
+    from playwright.sync_api import sync_playwright
+
+    if not sites.chromium_path():
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=sites.chromium_path(), args=sites.CHROMIUM_FLAGS)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def sign_in(browser):
+    """Open a sign-in link in a new browser profile, and return the page. A script error fails the test."""
+    contexts, errors = [], []
+
+    def open_link(link, **options):
+        contexts.append(browser.new_context(**options))
+        contexts[-1].on("weberror", lambda error: errors.append(error.error))
+        page = contexts[-1].new_page()
+        page.goto(link)
+        page.get_by_role("button", name="Sign in").click()
+        page.wait_for_url(lambda url: "/accounts/" not in url)
+        return page
+
+    yield open_link
+    for context in contexts:
+        context.close()
+    assert errors == []

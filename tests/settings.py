@@ -1,0 +1,22 @@
+"""The real settings, with a throwaway data folder and nothing that leads off this machine."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_folder = tempfile.mkdtemp(prefix="healthbench-tests-")
+atexit.register(shutil.rmtree, _folder, ignore_errors=True)
+for _name in [name for name in os.environ if name.startswith(("OPENAI_", "HEALTHBENCH_"))]:
+    del os.environ[_name]
+os.environ.pop("CELERY_BROKER_URL", None)
+os.environ["HEALTHBENCH_DATA_DIR"] = _folder
+os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+
+from healthbench_web.settings import *  # noqa: E402, F403
+from healthbench_web.settings import DATABASES  # noqa: E402
+
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
+    # On disk, as in production: threads and the browser tests' server open it too.
+    DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
