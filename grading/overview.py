@@ -14,7 +14,7 @@ def overview(request: HttpRequest, member: Membership) -> HttpResponse:
     if not access.allows(member, Right.RESEARCH):
         return redirect("review", project.slug)
     context = {
-        "conversations": project.conversations.count(),
+        "conversations": project.conversations.exclude(messages=[]).count(),
         "responses": Response.objects.filter(run__project=project).count(),
         "physicians": project.members.filter(grades=True, is_active=True).count(),
         "studies": project.studies.filter(is_open=True).count(),

@@ -135,11 +135,15 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
 
 _mail = urlsplit(os.environ.get("HEALTHBENCH_SMTP_URL", ""))
 SENDS_MAIL = bool(_mail.hostname)
 if SENDS_MAIL:
-    EMAIL_HOST, EMAIL_PORT = _mail.hostname, _mail.port or (465 if _mail.scheme == "smtps" else 587)
+    try:
+        EMAIL_HOST, EMAIL_PORT = _mail.hostname, _mail.port or (465 if _mail.scheme == "smtps" else 587)
+    except ValueError as error:
+        raise ImproperlyConfigured("HEALTHBENCH_SMTP_URL must look like smtp://user:password@host:587") from error
     EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_mail.username or ""), unquote(_mail.password or "")
     EMAIL_USE_SSL = _mail.scheme == "smtps"
     EMAIL_USE_TLS = not EMAIL_USE_SSL and _mail.hostname not in ("127.0.0.1", "localhost")

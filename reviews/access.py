@@ -71,6 +71,8 @@ def membership(user: User, slug: str) -> Membership:
         with transaction.atomic():
             member = enlisting.enlist(get_object_or_404(Project, slug=slug), user, Role.ADMIN)
     member.user = user
+    if user.is_owner:  # whatever role a project's admin has invited them in
+        member.role = Role.ADMIN
     return member
 
 

@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 import orjson
-from django.db.models import Count, QuerySet
+from django.db.models import QuerySet
 
 from reviews import bulk, judgments, names
 from reviews.files import sheets
 from reviews.files.judged import LABEL_COLUMNS, OPTIONAL_LABEL_COLUMNS
 from reviews.files.records import as_prompted
+from reviews.importing import addresses
 from reviews.models import (
     Conversation,
     Criterion,
@@ -47,6 +47,7 @@ HISTORY_COLUMNS = {
     "completion_id": "item__response__completion_id",
     "item": "item",
     "criterion": "item__criterion__text",
+    "outcome": "outcome",
     "independent": "is_independent",
     "study": "assignment__case__study__name",
     "mode": "assignment__case__study__mode",
@@ -55,6 +56,7 @@ HISTORY_COLUMNS = {
     "reason": "reason",
     "note": "note",
     "evidence": "evidence",
+    "canary": "item__response__conversation__canary",
 }
 
 
@@ -178,32 +180,39 @@ def _verdicts_on(response_ids: list[int], grader: Rater) -> dict[int, dict[str, 
 
 def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[list[tuple[int, int, dict[str, Any]]]]:
     """In chunks, each item's id, its response's id, and the fields that name it in a file."""
-    in_project = Response.objects.filter(run__project=project, occurrence=0)
-    shared = {c for c, _ in in_project.values_list("completion_id").annotate(n=Count("pk")).filter(n__gt=1)}
-    rows = responses.order_by("occurrence", "pk").values_list("pk", "completion_id", "run__name", "occurrence")
-    listed = list(rows)
-    repeated = {(completion_id, run) for _, completion_id, run, occurrence in listed if occurrence}
-    seen: Counter[tuple[str, str, int]] = Counter()
+    about = "conversation__prompt_id", "conversation__canary"
+    listed = bulk.rows(responses.order_by("pk"), "pk", "completion_id", "occurrence", "run__name", *about)
+    runs_with = Counter(completion_id for _, completion_id, occurrence, *_ in listed if not occurrence)
+    # Identical samples share an id, so a file counts a criterion's occurrences through all of them.
+    repeated = addresses.load(project, (completion_id for _, completion_id, occurrence, *_ in listed if occurrence))
+    places = {
+        pk: place
+        for in_runs in repeated.values()
+        for named in in_runs
+        for same_text in named.items.values()
+        for place, pk in enumerate(same_text)
+    }
     for chunk in bulk.chunks(listed, 500):
-        items = Item.objects.filter(response__in=[row[0] for row in chunk]).order_by("response", "pk")
+        by_id = {row[0]: row[1:] for row in chunk}
+        items = Item.objects.filter(response__in=bulk.Ids(by_id)).order_by("response", "pk")
         found = bulk.rows(items, "response", "pk", "criterion", "occurrence", "cluster")
         texts = dict(bulk.lookup(Criterion.objects.all(), "pk", {row[2] for row in found}, "pk", "text"))
-        by_response = {response: list(group) for response, group in groupby(found, lambda row: row[0])}
-        named = []
-        for response, completion_id, run, _ in chunk:
-            own = by_response.get(response, [])
-            counts = Counter(row[2] for row in own)
-            for _, pk, criterion, occurrence, cluster in own:
-                fields = {"completion_id": completion_id, "rubric": texts[criterion], "category": cluster or None}
-                if (completion_id, run) in repeated:
-                    fields["occurrence"] = seen[completion_id, run, criterion]
-                    seen[completion_id, run, criterion] += 1
-                elif counts[criterion] > 1:
-                    fields["occurrence"] = occurrence
-                if completion_id in shared:
-                    fields["run"] = run
-                named.append((pk, response, fields))
-        yield named
+        identified = []
+        for response, pk, criterion, occurrence, cluster in found:
+            completion_id, _, run, prompt_id, canary = by_id[response]
+            fields = {
+                "prompt_id": prompt_id,
+                "completion_id": completion_id,
+                "rubric": texts[criterion],
+                "category": cluster or None,
+                "occurrence": places.get(pk, occurrence),
+            }
+            if runs_with[completion_id] > 1:
+                fields["run"] = run
+            if canary:
+                fields["canary"] = canary
+            identified.append((pk, response, fields))
+        yield identified
 
 
 def _verdicts(project: Project, responses: QuerySet[Response], grader: Rater) -> Iterator[bytes]:
@@ -214,43 +223,43 @@ def _verdicts(project: Project, responses: QuerySet[Response], grader: Rater) ->
 
 def _labelled(
     project: Project, responses: QuerySet[Response]
-) -> Iterator[tuple[Response, dict[str, Any], list[tuple[str, bool]]]]:
+) -> Iterator[list[tuple[int, dict[str, Any], list[tuple[str, bool]]]]]:
+    """In chunks, each labelled item's response id, the fields that name it, and its labels."""
     labels = defaultdict(list)
     for query in judgments.counting_labels(project):
         for item, name, outcome in bulk.rows(query.order_by("pk"), "item", "rater__name", "outcome"):
             labels[item].append((name, bool(outcome)))
     for chunk in _identified(project, responses):
-        wanted = [row for row in chunk if row[0] in labels]
-        loaded = Response.objects.select_related("conversation").in_bulk({row[1] for row in wanted})
-        for pk, response, fields in wanted:
-            yield loaded[response], fields, labels[pk]
+        yield [(response, fields, labels[pk]) for pk, response, fields in chunk if pk in labels]
 
 
 def _meta(project: Project, responses: QuerySet[Response]) -> Iterator[bytes]:
-    for response, fields, labels in _labelled(project, responses):
-        texts = {"prompt": response.conversation.messages or None, "completion": response.text}
-        given = {
-            "binary_labels": [label for _, label in labels],
-            "anonymized_physician_ids": [name for name, _ in labels],
-        }
-        yield _line(_about(response.conversation) | texts | fields | given)
+    for chunk in _labelled(project, responses):
+        loaded = Response.objects.select_related("conversation").in_bulk({pk for pk, _, _ in chunk})
+        for pk, fields, labels in chunk:
+            conversation = loaded[pk].conversation
+            texts = {"prompt": conversation.messages or None, "completion": loaded[pk].text}
+            given = {
+                "binary_labels": [label for _, label in labels],
+                "anonymized_physician_ids": [name for name, _ in labels],
+            }
+            yield _line(_about(conversation) | texts | fields | given)
 
 
 def _labels(project: Project, responses: QuerySet[Response]) -> Iterator[bytes]:
+    further = [*OPTIONAL_LABEL_COLUMNS, "canary"]
     rows = (
-        (
-            *(fields["completion_id"], fields["rubric"], name, "true" if label else "false"),
-            *(response.conversation.prompt_id, fields["category"], fields.get("occurrence", 0)),
-            *(fields.get("run"), response.conversation.canary),
-        )
-        for response, fields, labels in _labelled(project, responses)
+        (fields["completion_id"], fields["rubric"], name, "true" if label else "false", *map(fields.get, further))
+        for chunk in _labelled(project, responses)
+        for _, fields, labels in chunk
         for name, label in labels
     )
-    return map(str.encode, sheets.write([*LABEL_COLUMNS, *OPTIONAL_LABEL_COLUMNS, "canary"], rows))
+    return map(str.encode, sheets.write([*LABEL_COLUMNS, *further], rows))
 
 
 def _history(responses: QuerySet[Response]) -> Iterator[bytes]:
     query = Judgment.objects.filter(item__response__in=responses).order_by("pk")
-    found = query.values_list(*HISTORY_COLUMNS.values(), "outcome").iterator(2000)
-    rows = ((*row[:-1], Outcome(row[-1]).name.lower().replace("_", " ")) for row in found)
-    return map(str.encode, sheets.write([*HISTORY_COLUMNS, "outcome"], rows))
+    words = {outcome.value: outcome.name.lower().replace("_", " ") for outcome in Outcome}
+    found = query.values(*HISTORY_COLUMNS.values()).iterator(2000)
+    rows = ([*(row | {"outcome": words[row["outcome"]]}).values()] for row in found)
+    return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))

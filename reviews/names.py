@@ -21,15 +21,17 @@ def check(name: str, what: str) -> str:
     return name.strip()
 
 
-def project(slug: str, *, create: bool = False) -> Project:
-    if not create:
-        return _one([p for p in Project.objects.all() if p.slug == slug], "project", slug, _slugs())
+def check_slug(slug: str) -> None:
     try:
         validate_slug(slug)
         Project._meta.get_field("slug").run_validators(slug)
     except ValidationError:
         raise Refusal(f"“{slug}” cannot name a project: use up to 50 letters, digits, - and _.") from None
-    return Project.objects.get_or_create(slug=slug, defaults={"name": slug})[0]
+
+
+def project(slug: str) -> Project:
+    projects = {p.slug: p for p in Project.objects.order_by("slug")}
+    return _one([projects[slug]] if slug in projects else [], "project", slug, list(projects))
 
 
 def run(project: Project, name: str | None, *, scored: bool = False) -> Run:
@@ -66,10 +68,6 @@ def grader(project: Project, name: str | None, among: Iterable[Rater] | None = N
         return _one(_newest(known, name), "grader", name, known)
     fitting = _newest(known if among is None else list(among), None)
     return _one([g for g in fitting if g.name != Rater.BASELINE] or fitting, "grader", None, known)
-
-
-def _slugs() -> list[str]:
-    return list(Project.objects.order_by("slug").values_list("slug", flat=True))
 
 
 def _newest(versions: Sequence[V], name: str | None) -> list[V]:

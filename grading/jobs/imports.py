@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
+from django.db import InterfaceError, OperationalError
 
 from grading.jobs import control
 from grading.jobs.leases import Lease
@@ -43,4 +45,7 @@ def run(lease: Lease) -> None:
         lease.end(Job.State.DONE, "\n".join(map(str, summaries)))
     except Refusal as refusal:
         lease.end(Job.State.FAILED, f"{refusal}\nNothing was imported.")
-    shutil.rmtree(folder, ignore_errors=True)
+    finally:
+        # After an interruption or a lost database, the job is taken up again and needs its files.
+        if not isinstance(sys.exception(), KeyboardInterrupt | OperationalError | InterfaceError):
+            shutil.rmtree(folder, ignore_errors=True)

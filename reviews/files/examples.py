@@ -68,7 +68,7 @@ def results_row(value: Any, place: Place) -> Iterator[Record]:
 def response_row(value: Any, place: Place) -> Iterator[Record]:
     row = fields.parse(_Response, value, place)
     completion_id = row.completion_id or default_completion_id(row.prompt_id, row.completion)
-    yield ResponseRecord(place, row.prompt_id, completion_id, row.completion, usage=row.usage)
+    yield ResponseRecord(place, row.prompt_id, completion_id, fields.storable(row.completion), usage=row.usage)
 
 
 def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
@@ -87,7 +87,7 @@ def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
             raise place.refuse("completion: is missing.")
         return
     completion_id = row.completion_id or default_completion_id(prompt_id, row.completion)
-    yield ResponseRecord(place, prompt_id, completion_id, row.completion, preamble, row.usage)
+    yield ResponseRecord(place, prompt_id, completion_id, fields.storable(row.completion), preamble, row.usage)
     # Items without a verdict are kept too, so that those after them match in order.
     for line in row.rubrics:
         yield ItemRecord(

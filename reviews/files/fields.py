@@ -7,13 +7,17 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from reviews.files.records import Place
 from reviews.models import Message
 
+MAX_REPEATS = 10_000
 YES = {"true", "yes", "y", "1", "1.0", "met"}
 NO = {"false", "no", "n", "0", "0.0", "not met"}
 
 
 def storable(text: str) -> str:
     """Replace NUL and half of a surrogate pair, which databases refuse."""
-    text = text.replace("\0", "\ufffd")
+    return _whole_characters(text.replace("\0", "\ufffd"))
+
+
+def _whole_characters(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -63,7 +67,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 CriterionText = Annotated[Text, AfterValidator(_not_blank)]
 Label = Annotated[bool | None, BeforeValidator(_label)]
 Points = Annotated[float, Field(allow_inf_nan=False, ge=-1e9, le=1e9), BeforeValidator(_points)]
-Occurrence = Annotated[int, Field(ge=0, le=10_000)]
+Occurrence = Annotated[int, Field(ge=0, le=MAX_REPEATS)]
 Tags = Annotated[
     list[Name], BeforeValidator(lambda tags: tags or []), AfterValidator(lambda tags: [*dict.fromkeys(tags)])
 ]
@@ -89,8 +93,8 @@ def _one_turn(value: Any) -> Any:
 
 def _last_message(value: Any) -> Any:
     if isinstance(value, list) and value and isinstance(value[-1], dict):
-        return value[-1].get("content") or ""
-    return value
+        value = value[-1].get("content") or ""
+    return _whole_characters(value) if isinstance(value, str) else value
 
 
 # Validated as `_Message`s, then held as plain `Message`s.
@@ -100,7 +104,8 @@ Messages = Annotated[
     BeforeValidator(_one_turn),
     AfterValidator(lambda messages: _plain(map(_Message.model_validate, messages))),
 ]
-Completion = Annotated[Text, BeforeValidator(_last_message)]
+# Keeps its NULs, since a default `completion_id` is the hash of the text as given. Store it with `storable`.
+Completion = Annotated[str, BeforeValidator(_last_message)]
 
 R = TypeVar("R", bound=Row)
 

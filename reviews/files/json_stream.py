@@ -33,8 +33,8 @@ def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, A
 
 
 def _is_json_lines(first: str) -> bool:
-    """A document opens with `[`, with `{` on a line of its own, or is a run of the reference."""
-    if first.lstrip().startswith("[") or first.strip() == "{" or len(first) == MAX_RECORD:
+    """Whether the first line holds a whole object, and that is not a run of the reference."""
+    if not (first.lstrip().startswith("{") and first.rstrip().endswith("}")):
         return False
     return f'"{RESULTS_PATH[-1]}"' not in first.replace('\\"', "")
 

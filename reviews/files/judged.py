@@ -18,12 +18,12 @@ class _Judged(fields.Row):
     category: Name | None = None
     occurrence: Occurrence | None = None
     run: Name | None = None
+    prompt_id: Name | None = None
 
     def item(self, place: Place, completion_id: str, **details: Any) -> ItemRecord:
         cluster = f"cluster:{self.category.removeprefix('cluster:')}"[:200] if self.category else ""
-        return ItemRecord(
-            place, completion_id, self.rubric, cluster=cluster, occurrence=self.occurrence, run=self.run, **details
-        )
+        address: dict[str, Any] = {"prompt_id": self.prompt_id, "occurrence": self.occurrence, "run": self.run}
+        return ItemRecord(place, completion_id, self.rubric, cluster=cluster, **address, **details)
 
 
 class _Meta(_Judged):
@@ -31,7 +31,7 @@ class _Meta(_Judged):
     prompt: Messages | None
     completion: Completion | None
     completion_id: Name | None = None
-    binary_labels: list[Label] = Field(max_length=10_000)
+    binary_labels: list[Label]
     anonymized_physician_ids: list[Name]
     example_tags: Tags = []
     canary: Text | None = None
@@ -47,7 +47,6 @@ class _Label(_Judged):
     completion_id: Name
     physician: Name
     label: Label = None
-    prompt_id: Name | None = None
 
 
 def meta_row(value: Any, place: Place) -> Iterator[Record]:
@@ -64,8 +63,7 @@ def meta_row(value: Any, place: Place) -> Iterator[Record]:
         place,
         row.completion_id or default_completion_id(row.prompt_id, row.completion or ""),
         labels=tuple((physician, label) for physician, label in pairs if label is not None),
-        prompt_id=row.prompt_id,
-        response_text=row.completion if row.prompt else None,
+        response_text=fields.storable(row.completion) if row.prompt and row.completion is not None else None,
     )
 
 
@@ -77,4 +75,4 @@ def verdict_row(value: Any, place: Place) -> Iterator[Record]:
 def label_row(value: Any, place: Place) -> Iterator[Record]:
     row = fields.parse(_Label, value, place)
     if row.label is not None:
-        yield row.item(place, row.completion_id, labels=((row.physician, row.label),), prompt_id=row.prompt_id)
+        yield row.item(place, row.completion_id, labels=((row.physician, row.label),))

@@ -41,10 +41,12 @@ def read(stream: IO[bytes], name: str) -> Iterator[tuple[Place, dict[str, str]]]
     text = str(match or "")
     delimiter, header_row, header = _find_header(text[: 2**20], name)
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
-    number = 0
+    number, titles = 0, None
     try:
         for number, cells in enumerate(rows, 1):
-            if number <= header_row or not "".join(cells).strip() or _columns(cells) == header:
+            if number == header_row:
+                titles = cells
+            if number <= header_row or cells == titles or not "".join(cells).strip():
                 continue
             place = Place(name, "row", number)
             if "".join(cells[len(header) :]).strip():

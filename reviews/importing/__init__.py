@@ -52,10 +52,11 @@ def import_files(
     slug: str, sources: Sequence[Source], target: Target, progress: Progress = lambda *_: None
 ) -> list[Summary]:
     """Every file is read and checked before the database is touched, which keeps its lock short."""
+    names.check_slug(slug)
     files = sorted((_read(s, progress) for s in sources), key=lambda pair: list(Kind).index(pair[0].kind))
     progress("Saving", 0, 0)
     with transaction.atomic():
-        project = names.project(slug, create=True)
+        project, _ = Project.objects.get_or_create(slug=slug, defaults={"name": slug})
         project.lock()
         for file, summary in files:
             store(project, file, target, summary)
@@ -66,7 +67,7 @@ def store(project: Project, file: Contents, target: Target, summary: Summary) ->
     """Store one file's records, inside the caller's transaction."""
     added = summary.added
     conversation_ids = conversations.store(project, file.conversations.values(), added)
-    run_name = target.run
+    run_name = names.check(target.run, "run") if target.run else None
     if file.rubrics or file.responses:
         if file.responses:
             run_name = run_name or responses.name_after(file.name)
@@ -75,14 +76,18 @@ def store(project: Project, file: Contents, target: Target, summary: Summary) ->
         summary.stored_in.append(f"dataset {dataset}")
         rubrics.store(dataset, file.rubrics.values(), conversation_ids, added)
         if file.responses and run_name:
-            responses.store(responses.scored_run(dataset, run_name), file.responses, added)
+            responses.store(dataset, run_name, file.responses, added, is_named=bool(target.run))
             summary.stored_in.append(f"run {run_name}")
     if file.kind in (Kind.META, Kind.LABELS):
         item_ids = items.find_or_create(project, file, run_name, added)
         judgments.store_labels(project, file.items, item_ids, added)
     elif file.kind == Kind.VERDICTS or any(record.verdict is not None for record in file.items):
         grader_name = target.grader or DEFAULT_GRADER
-        item_ids = items.find(project, file, run_name)
+        # Rows that say in full what they are about, as exported ones do, need nothing imported before them.
+        if all(record.prompt_id and record.occurrence is not None for record in file.items):
+            item_ids = items.find_or_create(project, file, run_name, added)
+        else:
+            item_ids = items.find(project, file, run_name)
         judgments.store_verdicts(project, grader_name, file.items, item_ids, added)
         summary.stored_in.append(f"grader {grader_name}")
     project.touch()

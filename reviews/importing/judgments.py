@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from reviews import bulk, judgments, names
 from reviews.errors import Refusal
+from reviews.files.fields import MAX_REPEATS
 from reviews.files.records import ItemRecord
 from reviews.models import Judgment, Project, Rater
 
@@ -28,6 +29,8 @@ def store_labels(project: Project, records: list[ItemRecord], item_ids: list[int
             key = item, ids[name]
             occurrence, earlier = seen[key], stored.get(key, ())
             seen[key] += 1
+            if occurrence > MAX_REPEATS:
+                raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
             if occurrence < len(earlier):
                 if earlier[occurrence] != label:
                     raise record.place.refuse(f"the project has the opposite label by “{name}” for this item.")

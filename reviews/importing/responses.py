@@ -1,7 +1,6 @@
 """A run's responses, each with an item for every line of its rubric."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from pathlib import Path
 
 from reviews import bulk, names, tags
@@ -11,72 +10,121 @@ from reviews.models import Dataset, Item, Response, RubricItem, Run
 
 # Holds the responses that came with labels and belong to no other run.
 LABELLED_RUN = "meta-eval"
-ITEM_COLUMNS = ["response_id", "criterion_id", "occurrence", "rubric_item_id", "cluster"]
 
 
 def name_after(file_name: str) -> str:
-    return Path(file_name).stem.removesuffix("_allresults").replace("@", "-")[:100]
+    return Path(file_name).stem.removesuffix("_allresults").replace("@", "-")[:100].strip() or "run"
 
 
-def scored_run(dataset: Dataset, name: str) -> Run:
+def store(dataset: Dataset, name: str, records: list[ResponseRecord], added: Counter[str], *, is_named: bool) -> None:
+    """Add responses to the run of this name, which the user gave if `is_named`, and is else the file's."""
     run, _ = dataset.project.runs.get_or_create(name=names.check(name, "run"), defaults={"dataset": dataset})
-    if run.dataset != dataset:
-        holds = f"answers the dataset “{run.dataset}”" if run.dataset else "holds labelled responses"
+    in_file = {record.completion_id for record in records}
+    held = run.responses.values_list("completion_id", "conversation")
+    answered_otherwise = {conversation for completion_id, conversation in held if completion_id not in in_file}
+    if run.dataset not in (dataset, None) or (run.dataset is None and answered_otherwise):
+        holds = f"answers the dataset “{run.dataset}”" if run.dataset else "holds other labelled responses"
         raise Refusal(f"The run “{name}” already {holds}. Name another with --run.")
-    return run
 
-
-def store(run: Run, records: Iterable[ResponseRecord], added: Counter[str]) -> None:
-    assert run.dataset
-    entries = run.dataset.entries.values_list("conversation__prompt_id", "conversation", "rubric")
+    entries = dataset.entries.values_list("conversation__prompt_id", "conversation", "rubric")
     by_prompt = {prompt_id: (conversation, rubric) for prompt_id, conversation, rubric in entries}
+    # In a run that so far has only labels, every response still needs its rubric.
+    complete = run.responses.all() if run.dataset else run.responses.none()
+    fields = "completion_id", "occurrence", "conversation", "text"
+    stored = {row[:2]: row[2:] for row in bulk.lookup(complete, "completion_id", in_file, *fields)}
     seen: Counter[str] = Counter()
-    for chunk in bulk.chunks(records, 2000):
-        ids = [record.completion_id for record in chunk]
-        fields = "completion_id", "occurrence", "conversation", "text"
-        stored = {row[:2]: row[2:] for row in bulk.lookup(run.responses.all(), "completion_id", ids, *fields)}
-        new = []
-        for record in chunk:
-            if record.prompt_id not in by_prompt:
+    new = []
+    for record in records:
+        if record.prompt_id not in by_prompt:
+            raise record.place.refuse(
+                f"the dataset “{dataset}” has no prompt_id “{record.prompt_id}”. "
+                "Import its eval file first, or name the right dataset with --dataset."
+            )
+        conversation, rubric = by_prompt[record.prompt_id]
+        key = record.completion_id, seen[record.completion_id]
+        seen[record.completion_id] += 1
+        if key not in stored:
+            if conversation in answered_otherwise and not is_named:
                 raise record.place.refuse(
-                    f"the dataset “{run.dataset}” has no prompt_id “{record.prompt_id}”. "
-                    "Import its eval file first, or name the right dataset with --dataset."
+                    f"the run “{run}”, named after the file, has another response to prompt_id “{record.prompt_id}”. "
+                    "Give --run: a new name for another system's responses, or that one for further samples."
                 )
-            conversation, rubric = by_prompt[record.prompt_id]
-            key = record.completion_id, seen[record.completion_id]
-            seen[record.completion_id] += 1
-            is_new = key not in stored
-            if stored.setdefault((key[0], 0), (conversation, record.text)) != (conversation, record.text):
-                raise record.place.refuse(
-                    f"completion_id “{key[0]}” already names another response in the run “{run}”."
-                )
-            if is_new:
-                new.append((record, key[1], conversation, rubric))
-        add(run, new)
-        added["response"] += len(new)
+            new.append((record, key[1], conversation, rubric))
+        if stored.setdefault((key[0], 0), (conversation, record.text)) != (conversation, record.text):
+            raise _names_another(record, run)
+    for chunk in bulk.chunks(new, 2000):
+        add(run, chunk)
+    added["response"] += len(new)
+    Run.objects.filter(pk=run.pk).update(dataset=dataset)
+    dataset.project.runs.filter(name=LABELLED_RUN, dataset=None, responses=None).delete()
 
 
 def add(run: Run, new: list[tuple[ResponseRecord, int, int, int]]) -> None:
-    """Store responses, each given with its occurrence, conversation id and rubric id."""
-    lines = _rubric_lines({rubric for *_, rubric in new})
-    labelled = Response.objects.filter(run__project=run.project_id, run__name=LABELLED_RUN, run__dataset=None)
-    waiting = {r.completion_id: r for r in labelled.filter(completion_id__in=[n[0].completion_id for n in new])}
-    rows, rubrics = [], []
-    for record, occurrence, conversation, rubric in new:
-        earlier = waiting.pop(record.completion_id, None)
-        if earlier and (earlier.text is None or (earlier.text, earlier.conversation_id) == (record.text, conversation)):
-            _adopt(earlier, run, record, conversation, lines[rubric])
+    """Store responses, each given with its occurrence, conversation id and rubric id.
+
+    Responses and items whose labels came first are taken over, so that the order of imports does not matter.
+    """
+    completion_ids = [record.completion_id for record, *_ in new]
+    labelled = Response.objects.filter(
+        run__project=run.project_id,
+        run__name__in=[LABELLED_RUN, run.name],
+        run__dataset=None,
+        completion_id__in=completion_ids,
+    )
+    waiting = {r.completion_id: r for r in sorted(labelled, key=lambda r: r.run_id == run.pk)}
+    adopted, rows = {}, []
+    for number, (record, occurrence, conversation, _) in enumerate(new):
+        earlier = None if occurrence else waiting.get(record.completion_id)
+        if earlier and _adopt(earlier, run, record, conversation):
+            adopted[number] = earlier.pk
             continue
         usage, preamble = bulk.as_json(record.usage), bulk.as_json(record.preamble)
         rows.append(
             (run.pk, conversation, record.completion_id, occurrence, len(record.text), usage, preamble, record.text)
         )
-        rubrics.append(rubric)
     columns = ["run_id", "conversation_id", "completion_id", "occurrence", "length", "usage", "preamble", "text"]
-    ids = bulk.insert_with_ids(Response, columns, rows)
-    bulk.insert(
-        Item, ITEM_COLUMNS, ((pk, *line) for pk, rubric in zip(ids, rubrics, strict=True) for line in lines[rubric])
+    ids = iter(bulk.insert_with_ids(Response, columns, rows))
+    _add_items(
+        run,
+        [(adopted.get(n) or next(ids), record.completion_id, rubric) for n, (record, _, _, rubric) in enumerate(new)],
     )
+
+
+def _adopt(response: Response, run: Run, record: ResponseRecord, conversation: int) -> bool:
+    """Move a response whose labels came first into its run, unless it is another under the same id."""
+    if response.text is not None and (response.text, response.conversation_id) != (record.text, conversation):
+        if response.run_id == run.pk:
+            raise _names_another(record, run)
+        return False
+    response.run, response.conversation_id = run, conversation
+    response.text, response.length = record.text, len(record.text)
+    response.usage, response.preamble = record.usage, record.preamble
+    response.save()
+    return True
+
+
+def _add_items(run: Run, responses: list[tuple[int, str, int]]) -> None:
+    """Give each response, known by its id, `completion_id` and rubric id, an item for each line of that rubric."""
+    lines = _rubric_lines({rubric for *_, rubric in responses})
+    spare = defaultdict(list)
+    for completion_id, criterion, *item in bulk.lookup(
+        Item.objects.filter(response__run=run, rubric_item=None).order_by("occurrence"),
+        "response__completion_id",
+        {completion_id for _, completion_id, _ in responses},
+        *("response__completion_id", "criterion", "pk", "cluster"),
+    ):
+        spare[completion_id, criterion].append(item)
+    rows = []
+    for response, completion_id, rubric in responses:
+        for criterion, occurrence, rubric_item, cluster in lines[rubric]:
+            if labelled := spare.get((completion_id, criterion)):
+                pk, category = labelled.pop(0)
+                Item.objects.filter(pk=pk).update(
+                    response=response, occurrence=occurrence, rubric_item=rubric_item, cluster=cluster or category
+                )
+            else:
+                rows.append((response, criterion, occurrence, rubric_item, cluster))
+    bulk.insert(Item, ["response_id", "criterion_id", "occurrence", "rubric_item_id", "cluster"], rows)
 
 
 def _rubric_lines(rubric_ids: set[int]) -> dict[int, list[tuple[int, int, int, str]]]:
@@ -92,17 +140,7 @@ def _rubric_lines(rubric_ids: set[int]) -> dict[int, list[tuple[int, int, int, s
     return lines
 
 
-def _adopt(
-    response: Response, run: Run, record: ResponseRecord, conversation: int, lines: list[tuple[int, int, int, str]]
-) -> None:
-    """Move a response whose labels came first into its run, so that the order of imports does not matter."""
-    response.run, response.conversation_id = run, conversation
-    response.text, response.length = record.text, len(record.text)
-    response.usage, response.preamble = record.usage, record.preamble
-    response.save()
-    items = {(item.criterion_id, item.occurrence): item for item in response.items.all()}
-    for criterion, occurrence, rubric_item, cluster in lines:
-        if item := items.get((criterion, occurrence)):
-            item.rubric_item_id, item.cluster = rubric_item, item.cluster or cluster
-            item.save()
-    bulk.insert(Item, ITEM_COLUMNS, ((response.pk, *line) for line in lines if line[:2] not in items))
+def _names_another(record: ResponseRecord, run: Run) -> Refusal:
+    return record.place.refuse(
+        f"completion_id “{record.completion_id}” already names another response in the run “{run}”."
+    )

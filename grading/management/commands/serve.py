@@ -1,3 +1,4 @@
+import os
 import socket
 import subprocess
 import sys
@@ -50,6 +51,8 @@ class Command(SiteCommand):
                 self.say("This link signs you in as the site's owner, once:")
                 self.stdout.write(link)
                 self.stdout.flush()
+            else:
+                self.say(f"Sign in as {owner.email} with your password.")
 
         Server(bind=f"fd://{listener.detach()}", when_ready=when_ready).run()
 
@@ -68,6 +71,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _keep_worker_running() -> None:
     """Jobs get a process of their own, so that they never hold up a physician's request. It ends with ours."""
+    # It stays in our folder, which relative paths in the settings start from, but takes no code from there (-P).
+    search_path = os.pathsep.join(filter(None, [str(settings.PACKAGE.parent), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": search_path}
     while True:
-        subprocess.run([sys.executable, "-m", "healthbench_web", "work"], cwd=settings.PACKAGE.parent, check=False)
+        subprocess.run([sys.executable, "-P", "-m", "healthbench_web", "work"], env=environment, check=False)
         time.sleep(2)

@@ -1,3 +1,4 @@
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -36,15 +37,16 @@ class Command(ProjectCommand):
 
 def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
     """An export that fails midway leaves the file that was there before."""
-    is_device = path.exists() and not path.is_file()
-    partial = path if is_device else path.with_name(f".{path.name}.partial")
     try:
-        try:
+        if path.exists() and not path.is_file():  # such as a pipe, which cannot be replaced
+            with path.open("wb") as file:
+                file.writelines(chunks)
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as folder:
+            partial = Path(folder, target.name)
             with partial.open("wb") as file:
                 file.writelines(chunks)
-            partial.replace(path)
-        finally:
-            if not is_device:
-                partial.unlink(missing_ok=True)
+            partial.replace(target)
     except OSError as error:
         raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
