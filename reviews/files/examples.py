@@ -73,8 +73,9 @@ def response_row(value: Any, place: Place) -> Iterator[Record]:
 
 def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
     row = fields.parse(_Example, value, place)
-    preamble, messages = (None, row.prompt) if is_settled else split_preamble(row.prompt)
-    prompt_id = row.prompt_id or digest(split_preamble(row.prompt)[1])
+    prompt = fields.plain(row.prompt)
+    preamble, messages = (None, prompt) if is_settled else split_preamble(prompt)
+    prompt_id = row.prompt_id or digest(split_preamble(prompt)[1])
     described = {"use_case": row.use_case, "difficulty": row.difficulty, "specialty": row.specialty}
     tags = [*dict.fromkeys(row.example_tags + [f"{k}:{v}" for k, v in described.items() if v])]
     ideal = row.ideal_completions_data

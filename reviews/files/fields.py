@@ -83,8 +83,8 @@ class _Message(Row):
     content: Text
 
 
-def _plain(messages: Any) -> list[Message]:
-    return [{"role": m.role, "content": m.content} for m in messages]
+def plain(messages: list[_Message]) -> list[Message]:
+    return [{"role": message.role, "content": message.content} for message in messages]
 
 
 def _one_turn(value: Any) -> Any:
@@ -97,13 +97,7 @@ def _last_message(value: Any) -> Any:
     return _whole_characters(value) if isinstance(value, str) else value
 
 
-# Validated as `_Message`s, then held as plain `Message`s.
-Messages = Annotated[
-    list[Any],
-    Field(min_length=1),
-    BeforeValidator(_one_turn),
-    AfterValidator(lambda messages: _plain(map(_Message.model_validate, messages))),
-]
+Messages = Annotated[list[_Message], Field(min_length=1), BeforeValidator(_one_turn)]
 # Keeps its NULs, since a default `completion_id` is the hash of the text as given. Store it with `storable`.
 Completion = Annotated[str, BeforeValidator(_last_message)]
 

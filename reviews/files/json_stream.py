@@ -1,6 +1,5 @@
 """The records of a JSON file, one at a time: JSON Lines, one array, or an `allresults` document."""
 
-import codecs
 import io
 import json
 from collections.abc import Iterator
@@ -9,12 +8,23 @@ from typing import IO, Any
 import ijson
 
 from reviews.errors import Refusal
+from reviews.files.fields import storable
 from reviews.files.records import Place
 
 MAX_RECORD = 16 * 2**20
 MAX_DEPTH = 64
 RESULTS_PATH = ["metadata", "example_level_metadata"]
 RESULTS_UNIT = "example"
+
+
+class _AsUtf8:
+    """A text stream as the bytes that ijson reads."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self.text = text
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size).encode()
 
 
 def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, Any]]:
@@ -25,7 +35,7 @@ def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, A
         if _is_json_lines(first):
             yield from _lines(text, name)
         else:
-            yield from _document(codecs.EncodedFile(stream, "utf-8", encoding), name)
+            yield from _document(_AsUtf8(text), name)
     except UnicodeError:
         raise Refusal(f"{name} is not Unicode text. Save it as UTF-8.") from None
     finally:
@@ -59,7 +69,7 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[Place, Any]]:
             raise place.refuse("the record is nested too deeply, or holds too long a number.") from None
 
 
-def _document(stream: Any, name: str) -> Iterator[tuple[Place, Any]]:
+def _document(stream: _AsUtf8, name: str) -> Iterator[tuple[Place, Any]]:
     """Build only the records, passing over the bulk of an `allresults` file (`htmls`, `convos`)."""
     path: list[str | None] = []  # the key being read in each open object; None for an open array
     builder, start, count, is_results = None, 0, 0, False
@@ -88,4 +98,6 @@ def _document(stream: Any, name: str) -> Iterator[tuple[Place, Any]]:
     except ijson.JSONError as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         place = Place(name, RESULTS_UNIT if is_results else "record", count + 1)
-        raise place.refuse(f"not valid JSON: {cause.splitlines()[0].rstrip('.')}.") from None
+        fault, _, excerpt = cause.partition("\n")
+        near = " ".join(storable(excerpt).partition("(right here)")[0].split())
+        raise place.refuse(f"not valid JSON: {fault.rstrip('.')}{f', near “{near}”' if near else ''}.") from None

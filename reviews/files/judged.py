@@ -44,6 +44,7 @@ class _Verdict(_Judged):
 
 
 class _Label(_Judged):
+    rubric: CriterionText = Field(validation_alias=AliasChoices("criterion", "rubric"))
     completion_id: Name
     physician: Name
     label: Label = None
@@ -57,7 +58,7 @@ def meta_row(value: Any, place: Place) -> Iterator[Record]:
             f"for {len(row.anonymized_physician_ids)} anonymized_physician_ids."
         )
     if row.prompt:
-        yield ConversationRecord(place, row.prompt_id, row.prompt, row.example_tags, row.canary or "")
+        yield ConversationRecord(place, row.prompt_id, fields.plain(row.prompt), row.example_tags, row.canary or "")
     pairs = zip(row.anonymized_physician_ids, row.binary_labels, strict=True)
     yield row.item(
         place,

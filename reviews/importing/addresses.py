@@ -1,5 +1,6 @@
 """What a file means by a `completion_id`, a criterion's text and an occurrence."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,11 +21,16 @@ class Named:
     items: dict[str, list[int]] = field(default_factory=dict)
 
     def spelling(self, criterion: str) -> str | None:
-        """The stored criterion that a row means: itself, or the only one that differs just in spacing."""
+        """The stored criterion that a row means: itself, or the only one that has the same wording."""
         if criterion in self.items:
             return criterion
-        alike = [text for text in self.items if text.split() == criterion.split()]
+        alike = [text for text in self.items if wording(text) == wording(criterion)]
         return alike[0] if len(alike) == 1 else None
+
+
+def wording(criterion: str) -> str:
+    """A text without the differences that nobody sees: spacing, and how accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", criterion).split())
 
 
 def load(project: Project, completion_ids: Iterable[str]) -> dict[str, list[Named]]:

@@ -48,20 +48,26 @@ def find_or_create(project: Project, file: Contents, run_name: str | None, added
     owners = labelled.responses(project, file.items, run_name, added)
     seen: Counter[tuple[int, str, str]] = Counter()
     slots = []
+    typed: dict[str, str] = {}
     new: dict[tuple[int, str, int], str] = {}
     clusters: dict[int, str] = {}
     for record, named in zip(file.items, owners, strict=True):
-        criterion = named.spelling(record.criterion) or record.criterion
+        # People type sheets, with stray spaces. A program's texts are exact, and may differ in just a space.
+        is_typed = file.kind == Kind.LABELS and record.occurrence is None
+        criterion = named.spelling(record.criterion) if is_typed or named.run.dataset_id else None
+        if criterion is None and is_typed:
+            if named.run.dataset_id:
+                raise record.place.refuse(_no_such_criterion(record))
+            criterion = typed.setdefault(addresses.wording(record.criterion), record.criterion)
+        criterion = criterion or record.criterion
         stored = named.items.get(criterion, [])
         occurrence = record.occurrence
         if occurrence is None:
             # A sheet has a row per physician; a meta-evaluation has one per item.
-            key = named.response_id, criterion, record.labels[0][0] if file.kind == Kind.LABELS else ""
+            key = named.response_id, criterion, record.labels[0][0] if is_typed else ""
             occurrence = seen[key]
             seen[key] += 1
-            if file.kind == Kind.LABELS:
-                if named.run.dataset_id and not stored:
-                    raise record.place.refuse(_no_such_criterion(record))
+            if is_typed:
                 occurrence = min(occurrence, max(len(stored) - 1, 0))
         if occurrence > MAX_REPEATS or len(new) > len(file.items) + MAX_IMPLIED:
             raise record.place.refuse("too many repeats of one criterion on one response.")

@@ -23,7 +23,8 @@ def responses(project: Project, records: list[ItemRecord], run_name: str | None,
 
     found = {key: named for key, record in first.items() if (named := addresses.choose(known, record, run_name))}
     conversation_ids = _conversations(project, [r for key, r in first.items() if r.prompt_id or key not in found])
-    _complete([(named, first[key]) for key, named in found.items()], conversation_ids)
+    for chunk in bulk.chunks(((named, first[key]) for key, named in found.items()), 2000):
+        _complete(chunk, conversation_ids)
 
     runs: dict[str, Run] = {}
     new, rows = {}, []
