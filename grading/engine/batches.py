@@ -1,12 +1,16 @@
 """Grading through a provider's Batch API: half the price, within a day."""
 
 import asyncio
+import json
 import tempfile
 import time
 from collections.abc import Coroutine, Iterator
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import openai
 import orjson
 
 from grading.engine import caller, estimates, replies
@@ -23,6 +27,7 @@ T = TypeVar("T")
 MAX_REQUESTS, MAX_BYTES = 50_000, 190 * 10**6
 FIRST_POLL, MAX_POLL = 0.5, 60.0
 ENDED = ("completed", "expired", "cancelled", "failed")
+NOT_ANSWERED = "Not answered in the batch"
 
 
 def run(lease: Lease, work: GradeWork) -> None:
@@ -42,31 +47,44 @@ class _Route:
         self.config = work.configs()[0]
         self.client = Client(self.config)
         self.batches = RemoteBatch.objects.filter(grader=work.grader).order_by("pk")
+        self.inherited = set(self.batches.values_list("pk", flat=True))
 
     def run(self) -> None:
         """Batches that an earlier job left with the provider are collected, never sent again."""
-        is_capped = self._submit_the_rest()
-        pause = FIRST_POLL
-        while self.batches.exists():
-            for batch in self.batches.all():
-                self._check(batch)
-            if self.batches.exists():
-                self.lease.progress("Waiting for the provider's batches")
-                if not self._wait(pause):
-                    return
-                pause = min(pause * 1.5, MAX_POLL)
+        while True:
+            is_capped = self._submit_the_rest()
+            if not self.batches.exists():
+                break
+            # Another round sends what those batches left unanswered, and what the cap now has room for.
+            if not self._collect_all():
+                return
         if is_capped:
             raise Stop(caller.CAP_REACHED)
-        self.lease.end(Job.State.DONE, "")
+        if self.lease.goes_on():
+            self.lease.end(Job.State.DONE, "")
+
+    def _collect_all(self) -> bool:
+        """Return whether the job goes on."""
+        pause = FIRST_POLL
+        while True:
+            for batch in self.batches.all():
+                self._check(batch)
+            if not self.batches.exists():
+                return True
+            self.lease.progress("Waiting for the provider's batches")
+            if not self._wait(pause):
+                return False
+            pause = min(pause * 1.5, MAX_POLL)
 
     def _wait(self, seconds: float) -> bool:
         until = time.monotonic() + seconds
         while self.lease.goes_on() and time.monotonic() < until:
-            time.sleep(FIRST_POLL)
+            time.sleep(min(seconds, FIRST_POLL))
         if self.lease.job.state == Job.State.CANCELLED:
             # Their rows stay: what the provider has finished is billed, and the next job collects it.
             for batch in self.batches.exclude(remote_id=""):
-                self._ask(self.client.sdk.batches.cancel(batch.remote_id))
+                with suppress(CallFailed, Stop):  # it has just ended by itself
+                    self._ask(self.client.sdk.batches.cancel(batch.remote_id))
         return self.lease.job.state == Job.State.RUNNING and not self.lease.is_called_off()
 
     def _ask(self, request: Coroutine[Any, Any, T]) -> T:
@@ -105,10 +123,17 @@ class _Route:
         return is_capped
 
     def _upload(self, file: IO[bytes], requests: list[list[int]], cost: float) -> None:
-        file.seek(0)
-        uploaded = self._ask(self.client.sdk.files.create(file=("grading.jsonl", file), purpose="batch"))
+        for tries in count(1):
+            file.seek(0)
+            try:
+                uploaded = self._ask(self.client.sdk.files.create(file=("grading.jsonl", file), purpose="batch"))
+                break
+            except Transient as failure:
+                if tries == caller.MAX_UNANSWERED or not self._wait(caller.wait_after(failure, tries)):
+                    raise
         batch = self.work.grader.batches.create(file_id=uploaded.id, requests=requests, estimated_cost=cost)
-        self._create(batch)
+        with suppress(Transient):  # the next poll finds out whether it was started
+            self._create(batch)
 
     def _create(self, batch: RemoteBatch) -> None:
         remote = self._ask(
@@ -125,6 +150,12 @@ class _Route:
                 return remote.id
         return ""
 
+    async def _retrieve(self, remote_id: str) -> Any:
+        try:
+            return await self.client.sdk.batches.retrieve(remote_id)
+        except openai.NotFoundError:
+            return None
+
     def _check(self, batch: RemoteBatch) -> None:
         try:
             # We were stopped before hearing back, so the provider may or may not have started it.
@@ -133,7 +164,10 @@ class _Route:
                 batch.save()
             if not batch.remote_id:
                 self._create(batch)
-            remote = self._ask(self.client.sdk.batches.retrieve(batch.remote_id))
+            remote = self._ask(self._retrieve(batch.remote_id))
+            if remote is None:
+                batch.delete()
+                raise Stop(f"The provider does not know the batch {batch.remote_id}. Going on sends its items again.")
             if remote.status in ENDED:
                 self._collect(batch, remote)
         except Transient:
@@ -159,9 +193,11 @@ class _Route:
                         rows = {str(row.get("custom_id")): row for row in chunk if isinstance(row, dict)}
                         asked = {key: waiting.pop(key) for key in rows if key in waiting}
                         results += [self._read(call, rows[key], spending) for key, call in self._calls(asked)]
-        lost = CallFailed("Not answered in the batch", f"The batch ended as {remote.status}.")
+        lost = CallFailed(NOT_ANSWERED, f"The batch ended as {remote.status}.")
         for keys in bulk.chunks(waiting, 1000):
             results += [_light(Result(call, failure=lost)) for _, call in self._calls({k: waiting[k] for k in keys})]
+        if batch.pk in self.inherited:
+            results = [result for result in results if not result.failure or result.failure.reason != NOT_ANSWERED]
         with self.lease.renewed() as job:
             self.work.save(results)
             spending.charge(job)
@@ -180,9 +216,9 @@ class _Route:
         reply = row.get("response") or {}
         result = Result(call, body=reply.get("body"))
         try:
-            if reply.get("status_code") != 200:
-                said = self.client.redact(orjson.dumps(row.get("error") or result.body).decode())
-                raise replies.trouble(reply.get("status_code") or 400, said, {}, call.request)
+            if (status := reply.get("status_code")) != 200:
+                said = self.client.redact(json.dumps(row.get("error") or result.body))
+                raise replies.trouble(status, said, {}, call.request) if status else CallFailed(NOT_ANSWERED, said)
             caller.settle(self.work, result, spending)
         except CallFailed as failure:
             result.failure = failure

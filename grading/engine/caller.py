@@ -15,8 +15,10 @@ MAX_TRANSIENT, MAX_UNREADABLE = 8, 5
 FIRST_BACKOFF, MAX_BACKOFF = 0.25, 8.0
 # Tries at a server that has never answered, before we conclude that its address is wrong.
 MAX_UNANSWERED = 4
-# Calls in a row that end in a server's error, before we conclude that all will.
-MAX_STREAK = 20
+# Tries after which a call that the server keeps turning away gets the way cleared for it.
+STARVING = 4
+# Calls in a row that end in a server's error, and the tasks they must span, before we conclude that all will.
+MAX_STREAK, STREAK_TASKS = 20, 5
 CAP_REACHED = "The spending cap is reached. Raise it to go on."
 
 
@@ -54,25 +56,29 @@ class Caller:
         self.budget: float | None = None
         self.stop_cause = ""
         self._reserved = 0.0
-        self._replies = self._longest_reply = self._streak = 0
+        self._replies = self._longest_reply = 0
+        self._streak: list[int] = []
+        # Calls to try again: how many are waiting out a delay, how many of those starve, and those now due.
+        self._resting = self._starving = 0
+        self._due: deque[Call] = deque()
         self._answered: set[str] = set()
-        self._halted = asyncio.Event()
+        self._is_halted = False
         self._wake = asyncio.Event()
         self._wants_more = False
         self._crash: BaseException | None = None
 
     @property
     def is_idle(self) -> bool:
-        return not self.flying and (self._halted.is_set() or not self.ready)
+        return not self.flying and (self._is_halted or not (self.ready or self._due or self._resting))
 
     @property
     def is_hungry(self) -> bool:
-        return not self._halted.is_set() and len(self.ready) < self.pace.limit
+        return not self._is_halted and len(self.ready) < self.pace.limit
 
     def halt(self, cause: str = "") -> None:
         """Start nothing more. Calls in flight are paid for, so they finish; those waiting to retry give up."""
         self.stop_cause = self.stop_cause or cause
-        self._halted.set()
+        self._is_halted = True
 
     def hand_over(self) -> tuple[list[Result], Spending]:
         results, spending = self.results, self.spending
@@ -98,14 +104,19 @@ class Caller:
             await client.sdk.close()
 
     def _launch(self) -> None:
-        while self.ready and len(self.flying) < self.pace.limit and not self._halted.is_set():
-            reserve = self._reserve(self.ready[0])
+        """Retries go first, and keep to the pace too. A resting call keeps its place, so a delay slows the job."""
+        while len(self.flying) < self.pace.limit and not self._is_halted:
+            has_room = len(self.flying) + self._resting < self.pace.limit and not self._starving
+            queue = self._due or (self.ready if has_room else None)
+            if not queue:
+                return
+            reserve = self._reserve(queue[0])
             if reserve is None:
                 if not self.flying:
                     self.halt(CAP_REACHED)
                     self._wake.set()
                 return
-            task = asyncio.create_task(self._see_through(self.ready.popleft(), reserve))
+            task = asyncio.create_task(self._try(queue.popleft(), reserve))
             self.flying.add(task)
             task.add_done_callback(self._landed)
 
@@ -132,43 +143,61 @@ class Caller:
         if self.is_idle or (self._wants_more and len(self.ready) <= self.pace.limit // 4):
             self._wake.set()
 
-    async def _see_through(self, call: Call, reserve: float) -> None:
+    async def _try(self, call: Call, reserve: float) -> None:
         try:
-            if result := await self._with_retries(call):
-                self.results.append(result)
-                self.ready.extendleft(reversed(call.followers))
-                call.followers = []
-                self._streak = self._streak + 1 if isinstance(result.failure, Transient | Rejected) else 0
-                if self._streak >= MAX_STREAK:
-                    self.halt(f"{MAX_STREAK} calls in a row failed. {result.failure}")
+            result = await self._attempt(call)
+            self._release_followers(result)
+            if not self._will_retry(result):
+                self._finish(result)
         except Stop as stop:
             self.halt(str(stop))
         finally:
             self._reserved -= reserve
 
-    async def _with_retries(self, call: Call) -> Result | None:
-        """None if the job halted before the call was settled."""
-        transient = unreadable = 0
-        while not self._halted.is_set():
-            result = await self._attempt(call)
-            failure = result.failure
-            if isinstance(failure, Transient):
-                transient += 1
-                if transient >= MAX_UNANSWERED and call.config.base_url not in self._answered:
-                    raise Stop(f"Cannot reach {call.config.base_url}. {failure.detail}")
-                if transient >= MAX_TRANSIENT:
-                    return result
-                backoff = min(FIRST_BACKOFF * 2 ** (transient - 1), MAX_BACKOFF) * random.uniform(0.5, 1)
-                delay = backoff if failure.delay is None else failure.delay + backoff / 4
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._halted.wait(), delay)
-            elif isinstance(failure, Unreadable) and unreadable + 1 < MAX_UNREADABLE:
-                unreadable += 1
-                if self.budget is not None and self.spending.cost + self._reserved > self.budget:
-                    raise Stop(CAP_REACHED)
-            else:
-                return result
-        return None
+    def _release_followers(self, result: Result) -> None:
+        """Any reply has warmed the cache. Without one the next call leads, so that none waits on a failing call."""
+        followers, result.call.followers = result.call.followers, []
+        if followers and not result.reply:
+            followers[0].followers, followers = followers[1:], followers[:1]
+        self.ready.extendleft(reversed(followers))
+
+    def _will_retry(self, result: Result) -> bool:
+        call, failure = result.call, result.failure
+        if isinstance(failure, Unreadable):
+            call.unreadable += 1
+            if call.unreadable < MAX_UNREADABLE:
+                self._due.append(call)
+                return True
+        elif isinstance(failure, Transient):
+            call.transient += 1
+            if call.transient >= MAX_UNANSWERED and call.config.base_url not in self._answered:
+                raise Stop(f"Cannot reach {call.config.base_url}. {failure.detail}")
+            if call.transient < MAX_TRANSIENT:
+                self._rest(
+                    call, wait_after(failure, call.transient), failure.is_overload and call.transient >= STARVING
+                )
+                return True
+        return False
+
+    def _rest(self, call: Call, seconds: float, is_starving: bool) -> None:
+        def rise() -> None:
+            self._resting -= 1
+            self._starving -= is_starving
+            self._due.append(call)
+            self._launch()
+
+        self._resting += 1
+        self._starving += is_starving
+        asyncio.get_running_loop().call_later(seconds, rise)
+
+    def _finish(self, result: Result) -> None:
+        self.results.append(result)
+        if not isinstance(result.failure, Transient | Rejected):
+            self._streak.clear()
+            return
+        self._streak.append(result.call.task)
+        if len(self._streak) >= MAX_STREAK and len(set(self._streak)) >= STREAK_TASKS:
+            self.halt(f"{len(self._streak)} calls in a row failed. {result.failure}")
 
     async def _attempt(self, call: Call) -> Result:
         result, started = Result(call), time.perf_counter()
@@ -185,6 +214,12 @@ class Caller:
             self._answered.add(call.config.base_url)
         self.pace.record(is_overload=isinstance(result.failure, Transient) and result.failure.is_overload)
         return result
+
+
+def wait_after(failure: Transient, tries: int) -> float:
+    """What the server asked for, or a doubling delay; with jitter, so that calls do not all return at once."""
+    backoff = min(FIRST_BACKOFF * 2.0 ** (tries - 1), MAX_BACKOFF) * random.uniform(0.5, 1)
+    return backoff if failure.delay is None else failure.delay + backoff / 4
 
 
 def settle(work: Work, result: Result, spending: Spending) -> None:

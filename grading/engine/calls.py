@@ -19,6 +19,9 @@ class Call:
     task: int = 0
     # Calls that share this one's prefix, and so wait until it has warmed the provider's cache.
     followers: list["Call"] = field(default_factory=list)
+    # Its failed tries so far, of each kind.
+    transient: int = 0
+    unreadable: int = 0
 
     @property
     def chars(self) -> int:

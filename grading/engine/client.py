@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -54,7 +55,13 @@ class Client:
         """The reply's JSON, or None if it is not JSON. The SDK's typed models would double the cost of a call."""
         with self.translating_errors(request):
             content = await self.sdk.post(self._url, cast_to=bytes, content=orjson.dumps(request))
-        return self.decode(content)
+        body = self.decode(content)
+        if isinstance(body, dict) and (error := body.get("error")) and not body.get("choices"):
+            # Gateways that have already sent a 200 put the real status in the body.
+            code = error.get("code") if isinstance(error, dict) else None
+            status = code if isinstance(code, int) and code >= 400 else 502
+            raise replies.trouble(status, self.redact(content.decode(errors="replace")), {}, request)
+        return body
 
     def decode(self, content: bytes) -> Any:
         try:
@@ -83,4 +90,6 @@ class Client:
 
     def redact(self, text: str) -> str:
         """Servers quote a wrong key back, and what they say is stored and shown."""
-        return text if self._key == servers.PLACEHOLDER_KEY else text.replace(self._key, "[key]")
+        # A local server's stand-in, such as "x", is also part of the words that we read in an error.
+        pattern = re.escape(self._key) if len(self._key) >= 12 else rf"(?<!\w){re.escape(self._key)}(?!\w)"
+        return re.sub(pattern, "[key]", text)

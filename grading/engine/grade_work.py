@@ -45,6 +45,8 @@ class GradeWork:
         assert job.grader
         self.job, self.grader = job, job.grader.grader
         self.members = {member.pk: graders.config_of(member) for member in graders.members(self.grader)}
+        if job.kind != "batch":  # a batch grader is tried with direct calls, at their full price
+            self.members = {pk: config.model_copy(update={"batch": False}) for pk, config in self.members.items()}
 
     def configs(self) -> list[ModelConfig]:
         for member in graders.members(self.grader):

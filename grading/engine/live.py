@@ -1,16 +1,22 @@
 """One worker's share of a job of model calls: call for a moment, write, and again."""
 
 import asyncio
+import json
+import signal
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import uvloop
 
 from grading.engine.caller import Caller
 from grading.engine.calls import Work
-from grading.jobs.leases import Lease
+from grading.jobs.leases import INTERRUPTED, Lease
 from grading.models import Job, Task
 from reviews import bulk
+from reviews.files.fields import storable
 
 # The most that a crash can lose, beyond the calls in flight.
 WRITE_EVERY = 0.5
@@ -23,19 +29,43 @@ def _plan(job: Job, work: Work) -> None:
     job.total, job.is_planned = job.handled + units, True
 
 
+def _as_text(value: object) -> str:
+    """A JSON column would refuse a reply's NUL, and reorder its keys."""
+    return storable(json.dumps(value, indent=2, ensure_ascii=False))
+
+
 def run(lease: Lease, work: Work) -> None:
     # The loop runs only between writes, so the database is used from plain synchronous code.
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as loop:
         shift = _Shift(lease, work)
         try:
-            try:
+            with _deferring_interrupt(shift.caller):
                 shift.work_on(loop)
-            except KeyboardInterrupt:
-                shift.caller.halt("Interrupted. Run the command again to go on.")
-                shift.work_on(loop)  # what is in flight is paid for; a second Ctrl-C abandons it
-                raise
         finally:
             loop.run(shift.caller.close())
+
+
+@contextmanager
+def _deferring_interrupt(caller: Caller) -> Iterator[None]:
+    """What is in flight is paid for, so the first Ctrl-C lets it land and be written. A second abandons it."""
+    usual = signal.default_int_handler
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        if caller.stop_cause == INTERRUPTED:
+            raise KeyboardInterrupt
+        caller.stop_cause = INTERRUPTED
+        caller.halt()
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if caller.stop_cause == INTERRUPTED:
+        raise KeyboardInterrupt
 
 
 class _Shift:
@@ -94,8 +124,8 @@ class _Shift:
             else:
                 job.done += result.call.units
             if job.params.get("is_trial"):
-                exchange = {"request": result.call.request, "reply": result.body, "failure": str(result.failure or "")}
-                job.exchanges.append(self.work.describe(result) | exchange)
+                texts = {"request": _as_text(result.call.request), "reply": _as_text(result.body)}
+                job.exchanges.append(self.work.describe(result) | texts | {"failure": str(result.failure or "")})
         finished = [key for key, left in self.unsettled.items() if not left]
         job.tasks.filter(worker=self.lease.worker, key__in=finished).delete()
         for key in finished:

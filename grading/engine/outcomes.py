@@ -1,4 +1,6 @@
-"""The three ways in which a call can go wrong."""
+"""The ways in which a call can go wrong."""
+
+UNREADABLE = "Unreadable reply"
 
 
 class CallFailed(Exception):
@@ -17,7 +19,7 @@ class Unreadable(CallFailed):
     """A reply was paid for and holds no answer. Worth a few more tries."""
 
     def __init__(self, detail: str) -> None:
-        super().__init__("Unreadable reply", detail)
+        super().__init__(UNREADABLE, detail)
 
 
 class Transient(CallFailed):

@@ -18,16 +18,17 @@ _FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt")
 _NO_MODEL = re.compile(
     r"model_not_found|deploymentnotfound|invalid model|unknown model|model.{0,80}(not found|not exist)"
 )
+# By the word in a server's complaint: the request's field, and the grader's setting that puts it there.
 _SETTINGS = {
-    "max_completion_tokens": "the token cap's field name",
-    "max_tokens": "the token cap or its field name",
-    "temperature": "the temperature",
-    "response_format": "structured output",
-    "json_schema": "structured output",
-    "reasoning_effort": "the reasoning effort",
-    "prompt_cache_key": "the cache key",
-    "roles must alternate": "one message",
+    "max_completion_tokens": ("max_completion_tokens", "the token cap's field name"),
+    "max_tokens": ("max_tokens", "the token cap or its field name"),
+    "temperature": ("temperature", "the temperature"),
+    "response_format": ("response_format", "structured output"),
+    "json_schema": ("response_format", "structured output"),
+    "reasoning_effort": ("reasoning_effort", "the reasoning effort"),
+    "prompt_cache_key": ("prompt_cache_key", "the cache key"),
 }
+_ONE_MESSAGE = re.compile(r"roles must alternate|system role not supported|does not support 'system'")
 
 
 @dataclass(slots=True)
@@ -100,6 +101,8 @@ def trouble(status: int, text: str, headers: Mapping[str, str], request: Mapping
     said, detail = text.lower(), f"HTTP {status}: {' '.join(storable(text).split())[:500]}"
     if status == 402 or (status < 500 and _QUOTA.search(said)):
         return Stop(f"The account's quota or spending limit is used up. {detail}")
+    if _ONE_MESSAGE.search(said):  # llama.cpp gives its chat template's complaint as a 500
+        return Stop(f"The server does not accept our layout of messages. Change this setting: one message. {detail}")
     if status in (408, 409, 429) or (status >= 500 and not _TOO_LONG.search(said)):
         delay = _delay(headers)
         if delay and delay > MAX_DELAY:
@@ -112,9 +115,9 @@ def trouble(status: int, text: str, headers: Mapping[str, str], request: Mapping
         return Stop(f"The server refused the key. {detail}")
     if status == 413 or _TOO_LONG.search(said):
         return CallFailed("Too long for the model's context", detail)
-    named = [key for key in _SETTINGS if key in said]
-    if setting := next((key for key in named if key in request), named[0] if named else None):
-        return Stop(f"The server does not accept {setting}. Change this setting: {_SETTINGS[setting]}. {detail}")
+    for word, (field, setting) in _SETTINGS.items():
+        if word in said and field in request:
+            return Stop(f"The server does not accept {field}. Change this setting: {setting}. {detail}")
     if status < 400 or status in (404, 405) or _NO_MODEL.search(said):
         return Stop(f"The server does not know the model “{request.get('model')}” at this address. {detail}")
     if "unsupported_" in said:

@@ -24,6 +24,11 @@ def normal(url: str) -> str:
             "A model server's address is stored and shown, so it may hold no password and no query but "
             "api-version. Give its key through HEALTHBENCH_MODEL_SERVERS."
         )
+    if url.count("=") > bool(parts.query):
+        raise Refusal(
+            "After a server's address and “=” comes the name of the variable that holds its key, in capitals, "
+            "as in https://example.org/v1=EXAMPLE_KEY. The key itself goes in that variable."
+        )
     return parts._replace(netloc=parts.netloc.lower(), path=parts.path.rstrip("/"), fragment="").geturl()
 
 
@@ -43,14 +48,18 @@ def configured() -> dict[str, str | None]:
 
 def check(url: str, *, by_operator: bool) -> None:
     if not by_operator and url not in configured():
-        raise Refusal(f"{url} is not among this site's model servers. The operator sets HEALTHBENCH_MODEL_SERVERS.")
+        raise Refusal(
+            f"{url} is not among this site's model servers. The operator adds it to HEALTHBENCH_MODEL_SERVERS, "
+            "or names a server with --base-url."
+        )
 
 
 def key_for(url: str) -> str:
     variable = configured().get(url)
     key = os.environ.get(variable, "").strip() if variable else ""
     if not key and url == OPENAI:
-        raise Refusal(f"{url} needs a key. Set {variable or 'OPENAI_API_KEY'}, or choose another server.")
+        remedy = f"Set {variable}" if variable else "Name its key's variable in HEALTHBENCH_MODEL_SERVERS"
+        raise Refusal(f"{url} needs a key. {remedy}, or choose another server.")
     if not (key.isascii() and key.isprintable()):
         raise Refusal(f"{variable} holds characters that no key has. Set it again.")
     return key or PLACEHOLDER_KEY

@@ -41,8 +41,9 @@ def _verdict(entry: dict[str, Any], text: str) -> Verdict:
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that is given two different values has none."""
     found = dict(pairs)
-    return {key: found[key] if found[key] == value else None for key, value in reversed(pairs)}
+    return found | {key: None for key, value in pairs if found[key] != value}
 
 
 _decoder = json.JSONDecoder(strict=False, object_pairs_hook=_unambiguous)
@@ -67,11 +68,12 @@ def _last_object(text: str, key: str) -> dict[str, Any]:
         try:
             value, position = _decoder.raw_decode(text, brace.start())
         except (ValueError, RecursionError):
-            unclosed, broken = unclosed + 1, broken + 1
+            # This may be the grader's own verdict, broken off, so what came before it is out.
+            found, unclosed, broken = None, unclosed + 1, broken + 1
             continue
         # Inside a broken object, a whole one is a quotation whose quotes were not escaped.
         if key in value and not unclosed:
             found, end = value, position
-    if found is None or unclosed or re.search(rf"""{key}["']?\s*:""", text[end:]):
+    if found is None or re.search(rf"""{key}["']?\s*:""", text[end:]):
         raise Unreadable(text)
     return found

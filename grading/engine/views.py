@@ -93,8 +93,10 @@ def try_grader(request: HttpRequest, member: Membership, grader_id: int) -> Http
     grader = get_object_or_404(
         Grader.objects.exclude(kind=Grader.Kind.BASELINE), rater__project=member.project, pk=grader_id
     )
-    job = control.start(grading.draft(grader, grading.Order(limit=TRIAL_ITEMS, is_trial=True)))
-    return redirect("job", member.project.slug, job.pk)
+    job = grading.draft(grader, grading.Order(limit=TRIAL_ITEMS, is_trial=True))
+    if not grading.without_verdict(job):
+        raise Refusal(f"No item is left for “{grader.rater}” to try. Import responses, or make a new version.")
+    return redirect("job", member.project.slug, control.start(job).pk)
 
 
 @access.requires(Right.RESEARCH)

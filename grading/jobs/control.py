@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 
 from grading.jobs import worker
-from grading.models import Job
+from grading.models import Job, Task
 
 logger = logging.getLogger(__name__)
 # How often a job that has no worker is announced to the broker again, in case the message was lost.
@@ -50,22 +50,22 @@ def attend(job: Job, observer: Callable[[Job], None]) -> Job:
 
 
 def wait_for(job: Job, observer: Callable[[Job], None]) -> Job:
-    announced = -ANNOUNCE_EVERY
+    announced, is_remote = -ANNOUNCE_EVERY, goes_to_broker(job)
     try:
-        while job.state in Job.ACTIVE or (job.live_workers and not job.is_attended):
-            if job.is_attended:
+        while True:
+            if not is_remote:
                 worker.work(job.pk, observer=observer)
             elif not job.live_workers and time.monotonic() - announced > ANNOUNCE_EVERY:
                 announced = time.monotonic()
                 announce(job)
             job.refresh_from_db()
             observer(job)
-            if job.is_moving:
-                time.sleep(0.2)
+            if job.state not in Job.ACTIVE and not (is_remote and job.live_workers):
+                return job
+            time.sleep(0.2)
     except KeyboardInterrupt:
         pause(job)
         raise
-    return job
 
 
 def pause(job: Job) -> None:
@@ -79,6 +79,7 @@ def resume(job: Job, *, cap: float | None) -> None:
 
 def cancel(job: Job) -> None:
     _set(job, [*Job.ACTIVE, Job.State.PAUSED], state=Job.State.CANCELLED, message="Cancelled. What was done is kept.")
+    Task.objects.filter(job=job, job__state=Job.State.CANCELLED, worker="").delete()
 
 
 def _set(job: Job, only_from: Iterable[str], **changes: object) -> None:

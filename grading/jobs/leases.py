@@ -11,6 +11,7 @@ from django.db import DatabaseError, connection, transaction
 from grading.models import Job
 
 LEASE_SECONDS = 10.0
+INTERRUPTED = "Interrupted. Run the command again to go on."
 # Set when this process is shutting down: its workers finish what is in flight and leave their jobs to others.
 shutdown = threading.Event()
 
@@ -20,17 +21,16 @@ class Lease:
         self.job, self.worker = job, secrets.token_hex(8)
         self._observer = observer
         self._reported = 0.0
+        self._is_shared = self._is_lost = False
 
     @transaction.atomic
     def acquire(self, *, is_shared: bool) -> bool:
         """Join the job, unless it is not to be run, is fully staffed, or must wait for another."""
         self.job.project.lock()
+        self._is_shared = is_shared
         job = self._locked()
         staff = len(job.live_workers)
-        if job.state not in Job.ACTIVE or staff >= (job.concurrency if is_shared else 1):
-            return False
-        others = job.project.jobs.exclude(pk=job.pk).exclude(workers={}).defer("exchanges")
-        if any(other.live_workers and set(other.locks) & set(job.locks) for other in others):
+        if job.state not in Job.ACTIVE or not self._has_room(job):
             return False
         with self.renewed() as job:
             job.is_planned = job.is_planned and staff > 0
@@ -42,6 +42,9 @@ class Lease:
         """A transaction that holds the job's row, renews this lease, and saves the job."""
         with transaction.atomic():
             job = self._locked()
+            # After a stall that outlasted this lease, another worker or job may have taken its place.
+            if self.worker not in job.live_workers and not self._has_room(job):
+                self._is_lost = True
             if lapsed := job.workers.keys() - {self.worker, *job.live_workers}:
                 job.tasks.filter(worker__in=lapsed).update(worker="")
             job.workers = {w: until for w, until in job.workers.items() if w not in lapsed}
@@ -93,7 +96,7 @@ class Lease:
             self._observer(self.job)
 
     def is_called_off(self) -> bool:
-        return shutdown.is_set()
+        return self._is_lost or shutdown.is_set()
 
     def goes_on(self) -> bool:
         self.job.refresh_from_db(fields=["state"])
@@ -103,6 +106,12 @@ class Lease:
         with self.renewed() as job:
             if job.state == Job.State.RUNNING or (state == Job.State.DONE and job.state == Job.State.PAUSED):
                 job.state, job.message = state, message
+
+    def _has_room(self, job: Job) -> bool:
+        if len(job.live_workers) >= (job.concurrency if self._is_shared else 1):
+            return False
+        others = Job.objects.filter(project=job.project_id).exclude(pk=job.pk).exclude(workers={}).defer("exchanges")
+        return not any(other.live_workers and set(other.locks) & set(job.locks) for other in others)
 
     def _locked(self) -> Job:
         return Job.objects.select_for_update(no_key=True).get(pk=self.job.pk)

@@ -1,13 +1,12 @@
 from typing import Any
 
-import orjson
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from grading.engine.outcomes import UNREADABLE
 from grading.jobs import control, imports
 from reviews import access, importing, judgments
 from reviews.access import Right
@@ -68,12 +67,11 @@ def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpRespo
             return render(request, "jobs/progress.html", context)
         return HttpResponse(headers={"HX-Refresh": "true"})
     failures = job.failures.select_related("item__criterion", "conversation", "grader").order_by("pk")
-    judgments.expose(member.rater_id, [exchange["response"] for exchange in job.exchanges], route="trial")
-    context |= {
-        "reasons": job.failures.values_list("reason").annotate(n=Count("pk")).order_by("-n"),
-        "page": Paginator(failures, 50).get_page(request.GET.get("page")),
-        "exchanges": [e | {"request": _pretty(e["request"]), "reply": _pretty(e["reply"])} for e in job.exchanges],
-    }
+    page = Paginator(failures, 50).get_page(request.GET.get("page"))
+    # An unreadable reply is shown as it came, and may well say what the grader thinks.
+    quoted = [failure.item.response_id for failure in page if failure.item and failure.reason == UNREADABLE]
+    judgments.expose(member.rater_id, [*quoted, *(exchange["response"] for exchange in job.exchanges)], route="job")
+    context |= {"reasons": job.failure_counts(), "page": page}
     return render(request, "jobs/job.html", context)
 
 
@@ -91,7 +89,3 @@ def steer(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse
     else:
         raise Refusal("The spending cap must be an amount of 0 or more.")
     return redirect("job", member.project.slug, job.pk)
-
-
-def _pretty(value: object) -> str:
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db import InterfaceError, OperationalError
 from django.utils.module_loading import import_string
 
-from grading.jobs.leases import Lease
+from grading.jobs.leases import INTERRUPTED, Lease
 from grading.models import Job
 from reviews.errors import Refusal
 
@@ -48,7 +48,7 @@ def work(
     except Refusal as refusal:
         lease.end(Job.State.FAILED, str(refusal))
     except KeyboardInterrupt:
-        lease.end(Job.State.PAUSED, "Interrupted. Run the command again to go on.")
+        lease.end(Job.State.PAUSED, INTERRUPTED)
         raise
     except (OperationalError, InterfaceError):
         raise  # the lease lapses, and the job is taken up again when the database is back

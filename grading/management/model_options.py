@@ -4,8 +4,6 @@ from argparse import ArgumentParser, BooleanOptionalAction
 from pathlib import Path
 from typing import Any
 
-from django.db.models import Count
-
 from grading.engine.estimates import Estimate
 from grading.engine.grading import DEFAULT_CONCURRENCY
 from grading.jobs import control
@@ -71,8 +69,7 @@ def outcome(job: Job, noun: str) -> str:
             f"{job.input_tokens:,} tokens in ({job.cached_tokens:,} cached), {job.output_tokens:,} out; "
             f"cost {money(job.cost)}."
         )
-    reasons = job.failures.values_list("reason").annotate(n=Count("pk")).order_by("-n")
-    return "\n".join(lines + [f"Missing, {reason.lower()}: {count:,}" for reason, count in reasons])
+    return "\n".join(lines + [f"Missing, {reason.lower()}: {count:,}" for reason, count in job.failure_counts()])
 
 
 def check_done(job: Job) -> None:

@@ -76,6 +76,9 @@ class Job(models.Model):
             return None
         return max(self.total - self.handled, 0) * self.seconds / self.handled
 
+    def failure_counts(self) -> list[tuple[str, int]]:
+        return list(self.failures.values_list("reason").annotate(n=models.Count("pk")).order_by("-n", "reason"))
+
 
 class Task(models.Model):
     """A share of a job, such as one response, that one worker holds at a time. Deleted when done."""

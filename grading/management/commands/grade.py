@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
+from django.db import transaction
 
 from grading.engine import graders, grading
 from grading.engine.config import GraderConfig
@@ -13,6 +14,11 @@ from reviews.display import counted
 from reviews.errors import Refusal
 from reviews.management.base import ProjectCommand, positive
 from reviews.models import Project
+
+# The settings that no value of their option puts back to the default.
+UNSETTABLE = {"prompt": "template"} | {
+    option: option.replace("-", "_") for option in ("temperature", "max-tokens", "reasoning-effort", "instructions")
+}
 
 
 class Command(ProjectCommand):
@@ -32,6 +38,7 @@ class Command(ProjectCommand):
         add_switch(parser, "--one-message", "for servers that refuse several messages in a row")
         add_switch(parser, "--grouped", "all of a response's criteria in one call")
         add_switch(parser, "--batch", "use the Batch API")
+        add("--unset", nargs="+", default=[], choices=UNSETTABLE, metavar="SETTING", help="such as temperature")
         add("--panel", nargs="+", metavar="GRADER", help="make this grader a vote over these")
         add("--repeats", type=positive, default=1, metavar="N", help="votes from each member of the panel")
 
@@ -41,7 +48,8 @@ class Command(ProjectCommand):
             run=names.run(project, options["run"]) if options["run"] else None,
             **{name: options[name] for name in ("labelled", "limit", "concurrency", "cap")},
         )
-        job = grading.draft(self._grader(project, options), order)
+        with transaction.atomic():  # a refused order leaves no new version behind
+            job = grading.draft(self._grader(project, options), order)
         if estimate := grading.estimate(job):
             (self.stdout.write if options["estimate"] else self.say)(model_options.describe(estimate))
         if options["estimate"]:
@@ -56,7 +64,11 @@ class Command(ProjectCommand):
             )
 
     def _grader(self, project: Project, options: dict[str, Any]) -> Grader:
-        changes = model_options.given(options, GraderConfig)
+        unset = (UNSETTABLE[option] for option in options["unset"])
+        changes = {name: GraderConfig.model_fields[name].default for name in unset}
+        changes |= model_options.given(options, GraderConfig)
+        if options["repeats"] > 1 and not options["panel"]:
+            raise Refusal("--repeats belongs to a panel: --grader NEW --panel GRADER --repeats N.")
         if not changes and not options["panel"]:
             return grading.runnable(project, options["grader"])
         name = options["grader"] or grading.runnable(project, None).rater.name
