@@ -1,5 +1,6 @@
 """A conversation's language: its `language:` tag or, failing that, an offline guess."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -8,6 +9,7 @@ from typing import Any
 from django.conf.locale import LANG_INFO
 
 from reviews import bulk, tags
+from reviews.errors import Refusal
 from reviews.models import Conversation, Message, Project
 
 # Below this the language stays unknown, so the conversation may go to any physician.
@@ -19,6 +21,14 @@ def code(spelling: str) -> str:
     """`pt` for `pt`, `PT-br` or `Portuguese`."""
     word = spelling.strip().lower()
     return BY_NAME.get(word, word).replace("_", "-").partition("-")[0][:40]
+
+
+def known_code(project: Project, spelling: str) -> str:
+    """A misspelt language would match no conversation, and leave its physician with nothing to grade."""
+    found = code(spelling)
+    if not (re.fullmatch("[a-z]{2,3}", found) or project.conversations.filter(language=found).exists()):
+        raise Refusal(f"“{spelling.strip()}” is not a known language. Give its ISO 639 code, such as am for Amharic.")
+    return found
 
 
 def shown_as(language: str) -> str:

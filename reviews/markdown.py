@@ -7,6 +7,7 @@ from django.utils.safestring import SafeString
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.rules_core import StateCore
 
 
@@ -22,8 +23,14 @@ def _parser() -> "MarkdownIt":
     parser = MarkdownIt("js-default", {"breaks": True})
     # Link definitions would vanish from the page, and indented lists would turn into code.
     parser.disable(["image", "reference", "code"])
+    parser.block.ruler.before("paragraph", "line_ends", _ends_paragraph, {"alt": ["paragraph"]})
     parser.core.ruler.push("fit_page", _fit_page)
     return parser
+
+
+def _ends_paragraph(state: "StateBlock", line: int, _end: int, is_asking: bool) -> bool:
+    """Criteria put one newline between paragraphs. CommonMark would fold all that follows a list into its last item."""
+    return is_asking and (state.level == 0 or state.sCount[line] < state.blkIndent)
 
 
 def _fit_page(state: "StateCore") -> None:

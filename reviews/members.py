@@ -1,11 +1,13 @@
 """Inviting people to a project, changing what they may do, and letting them go."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from smtplib import SMTPRecipientsRefused
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
-from django.core.mail import send_mail
+from django.core.mail import EmailMessage, get_connection
 from django.core.validators import validate_email
 from django.db import transaction
 from django.template.loader import render_to_string
@@ -54,14 +56,23 @@ def invite(project: Project, email: str, role: Role, *, actor: User | None = Non
     return Invitation(member, link, signs_in)
 
 
-def mail(invitation: Invitation) -> bool:
-    """Send the invitation, and say whether the mail server took it."""
+def mail(invitations: Sequence[Invitation]) -> list[Invitation]:
+    """Send invitations over one connection, so that a dead server is waited for once. Return those it took."""
+    taken = []
+    if settings.SENDS_MAIL:
+        with suppress(OSError), get_connection() as connection:
+            for invitation in invitations:
+                with suppress(SMTPRecipientsRefused):
+                    connection.send_messages([_letter(invitation)])
+                    taken.append(invitation)
+    return taken
+
+
+def _letter(invitation: Invitation) -> EmailMessage:
     project = invitation.member.project
     subject = " ".join(f"You are invited to {project}".split())
     body = render_to_string("members/invitation.txt", {"invitation": invitation, "project": project})
-    return settings.SENDS_MAIL and bool(
-        send_mail(subject, body, None, [invitation.member.user.email], fail_silently=True)
-    )
+    return EmailMessage(subject, body, to=[invitation.member.user.email])
 
 
 @transaction.atomic
@@ -70,7 +81,7 @@ def describe(
 ) -> None:
     member.role, member.grades = role, grades or role == Role.PHYSICIAN
     member.specialties = sorted({tags.specialty_key(name) for name in specialties} - {""})
-    member.languages = sorted({languages.code(name) for name in spoken} - {""})
+    member.languages = sorted({languages.known_code(member.project, name) for name in spoken if name.strip()})
     member.save()
     if not member.grades:
         leases.release_all(member.rater_id)

@@ -11,7 +11,7 @@ from grading.stats.arrays import defined, sum_by
 from reviews import access, names
 from reviews.access import Right
 from reviews.models import Membership, Study
-from reviews.studies import leases, progress
+from reviews.studies import leases, progress, rounds
 
 
 @access.requires(Right.RESEARCH)
@@ -43,7 +43,7 @@ def study_page(request: HttpRequest, member: Membership, study_id: int) -> HttpR
         "physicians": [
             (known[w.rater_id], w, *agreement.get(w.rater_id, (None, None))) for w in progress.by_physician(study)
         ],
-        "marks": [(known[e.rater_id], e) for e in study.enrolments.exclude(mark=None).order_by("mark")],
+        "marks": [(known[e.rater_id], e) for e in rounds.marked(study)],
         "ratings": progress.ratings(study) if study.asks_ratings else [],
     }
     return render(request, "studies/study.html", context)

@@ -62,8 +62,9 @@ def member_list(request: HttpRequest, member: Membership) -> HttpResponse:
             form.add_error("emails", f"{refusal} Nobody was invited.")
         else:
             by_mail = form.cleaned_data.get("by_mail", False)
-            invited = [(invitation, by_mail and members.mail(invitation)) for invitation in invitations]
-            if by_mail and not all(mailed for _, mailed in invited):
+            mailed = members.mail(invitations) if by_mail else []
+            invited = [(invitation, invitation in mailed) for invitation in invitations]
+            if by_mail and mailed != invitations:
                 messages.error(request, "The mail server did not take every invitation. Pass on the links shown.")
             form = InviteForm()
     people = member.project.members.select_related("user", "rater").order_by("-is_active", "user__email")
@@ -90,13 +91,17 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
     form.fields["role"].disabled = is_fixed
     if form.is_valid():
         given = form.cleaned_data
-        members.describe(
-            person,
-            role=Role(given["role"]),
-            grades=given["grades"],
-            specialties=re.split("[,;]", given["specialties"]),
-            spoken=re.split("[,;]", given["languages"]),
-        )
-        messages.success(request, f"{person.user.email} saved.")
-        return redirect("members", member.project.slug)
+        try:
+            members.describe(
+                person,
+                role=Role(given["role"]),
+                grades=given["grades"],
+                specialties=re.split("[,;]", given["specialties"]),
+                spoken=re.split("[,;]", given["languages"]),
+            )
+        except Refusal as refusal:
+            form.add_error("languages", str(refusal))
+        else:
+            messages.success(request, f"{person.user.email} saved.")
+            return redirect("members", member.project.slug)
     return render(request, "members/member.html", {"form": form, "person": person, "is_fixed": is_fixed})

@@ -4,7 +4,7 @@ from django import forms
 
 from reviews import languages, names, tags
 from reviews.models import Mode, Project
-from reviews.studies.opening import MAX_PER_RESPONSE, Plan
+from reviews.studies.opening import MAX_PER_RESPONSE, Plan, pick
 
 
 def choices(values: dict[str, str] | list[str], blank: str) -> list[tuple[str, str]]:
@@ -35,6 +35,12 @@ class StudyForm(forms.Form):
     name = forms.CharField(max_length=200, required=False)
     grader = forms.ChoiceField(label="Grader to show", required=False)
     physician = forms.ChoiceField(label="Give every response to", required=False)
+    picked = forms.CharField(
+        label="Only these responses",
+        widget=forms.Textarea({"rows": 2}),
+        required=False,
+        help_text="One completion_id a line. Labels on responses picked by hand are reported apart.",
+    )
     repeat_share = forms.FloatField(
         label="Share of deliberate repeats",
         min_value=0,
@@ -55,6 +61,7 @@ class StudyForm(forms.Form):
 
     def __init__(self, *args: Any, project: Project, shows_emails: bool, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.project = project
         languages.detect_missing(project)
         spoken = project.conversations.exclude(language="").values_list("language", flat=True).distinct()
         themes = {
@@ -73,4 +80,6 @@ class StudyForm(forms.Form):
             self.fields[name].choices = options  # type: ignore[attr-defined]
 
     def plan(self) -> Plan:
-        return Plan(**{name: value for name, value in self.cleaned_data.items() if value is not None})
+        listed = [line.strip() for line in self.cleaned_data["picked"].splitlines() if line.strip()]
+        given = self.cleaned_data | {"picked": pick(self.project, listed)}
+        return Plan(**{name: value for name, value in given.items() if value is not None})

@@ -88,6 +88,15 @@ def open_study(project: Project, plan: Plan) -> Study:
     return study
 
 
+def pick(project: Project, completion_ids: Sequence[str]) -> list[int] | None:
+    """For `Plan.picked`: the responses with these ids, or None if no id is given."""
+    responses = Response.objects.filter(run__project=project)
+    found = list(bulk.lookup(responses, "completion_id", set(completion_ids), "pk", "completion_id"))
+    if unknown := sorted(set(completion_ids) - {name for _, name in found}):
+        raise Refusal(f"No response of this project has the completion_id “{unknown[0]}”.")
+    return sorted(pk for pk, _ in found) or None
+
+
 def stratified_sample(pool: Sequence[Candidate], size: int, rng: random.Random) -> list[Candidate]:
     """Even steps through the pool, shuffled within each theme.
 

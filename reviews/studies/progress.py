@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from reviews import bulk, judgments
 from reviews.models import Assignment, Outcome, Purpose, Study
-from reviews.studies import leases, queue
+from reviews.studies import leases, rounds, routing
 from reviews.workspace.ratings import RATINGS
 
 State = Assignment.State
@@ -94,8 +94,8 @@ def uncovered(study: Study) -> int:
     for member in physicians.filter(rater=study.physician) if study.physician else physicians:
         if not left:
             break
-        cases = queue.open_to(member, study)
-        left -= set((cases.filter(pk__in=left) if len(left) < 5000 else cases).values_list("pk", flat=True))
+        if study.selection != Study.Selection.DISPUTES or rounds.may_adjudicate(member):
+            left -= {pk for (pk,) in bulk.lookup(routing.open_to(member, study), "pk", left, "pk")}
     return len(left)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q
 
 from reviews import judgments
-from reviews.models import Assignment, Case, Enrolment, Exposure, Membership, Purpose, Rater, Response, Study
-from reviews.studies import leases, rounds
+from reviews.models import Assignment, Case, Enrolment, Exposure, Membership, Purpose, Rater, Study
+from reviews.studies import leases, rounds, routing
 
 State = Assignment.State
 # How many of the cases first in line are weighed for whom they would pair a physician with.
@@ -32,11 +32,15 @@ def take(member: Membership, holding: Collection[int] = ()) -> Assignment | Inst
         Rater.lock(member.rater_id)
         if assignment := _unfinished(member, holding):
             return assignment
-        mine = Q(physician=None) | Q(physician=member.rater_id)
-        for study in Study.objects.filter(mine, project=member.project_id, is_open=True).order_by("pk"):
-            if work := _from_study(member, study, holding):
+        for study in sorted(routing.studies_for(member), key=_urgency):
+            if work := _from_study(member, study):
                 return work
         return None if holding else _repeat(member, after=0)
+
+
+def _urgency(study: Study) -> tuple[bool, bool, int]:
+    """Work meant for this physician alone, then disputes, then the oldest study. The first two are short."""
+    return study.physician_id is None, study.selection != Study.Selection.DISPUTES, study.pk
 
 
 def _unfinished(member: Membership, holding: Collection[int]) -> Assignment | None:
@@ -68,7 +72,9 @@ def _is_spoiled(assignment: Assignment) -> bool:
     )
 
 
-def _from_study(member: Membership, study: Study, holding: Collection[int]) -> Assignment | Instructions | None:
+def _from_study(member: Membership, study: Study) -> Assignment | Instructions | None:
+    if study.selection == Study.Selection.DISPUTES and not rounds.may_adjudicate(member):
+        return None
     if study.instructions or study.has_entry_rounds:
         enrolment, _ = study.enrolments.get_or_create(rater_id=member.rater_id)
         if study.instructions and not enrolment.has_read:
@@ -109,30 +115,9 @@ def _assign(member: Membership, case: Case, purpose: str, *, awaits_repeat: bool
     )
 
 
-def open_to(member: Membership, study: Study) -> QuerySet[Case]:
-    """The cases with room that this physician may be given."""
-    own = {"rater": member.rater_id, "response": OuterRef("response")}
-    cases = study.cases.filter(
-        ~Exists(Response.objects.filter(pk=OuterRef("response"), author=member.rater_id)), places__gt=0
-    )
-    if study.selection == Study.Selection.DISPUTES:
-        # An adjudicator sees the others' judgments anyway, but must not be one of those others.
-        involved = Assignment.objects.filter(~Q(purpose=Purpose.ADJUDICATION) | Q(case=OuterRef("pk")), **own)
-        unused = Q(state__in=[State.LAPSED, State.SKIPPED], judgments=None) & ~Q(case=OuterRef("pk"))
-        cases = cases.filter(~Exists(involved.exclude(unused)))
-    else:
-        cases = cases.filter(~Exists(Assignment.objects.filter(**own)), ~Exists(Exposure.objects.filter(**own)))
-    if study.physician_id is None:
-        if member.specialties:
-            cases = cases.filter(specialty__in=["", *member.specialties])
-        if member.languages:
-            cases = cases.filter(language__in=["", *member.languages])
-    return cases
-
-
 def _shortlist(member: Membership, study: Study) -> list[Case]:
     """Those nearest to finished come first. Each query reads the front of an index, whatever the study's size."""
-    cases = open_to(member, study).order_by("places", "position")
+    cases = routing.open_to(member, study).order_by("places", "position")
     if member.languages and study.physician_id is None:
         found = [c for language in ["", *member.languages] for c in cases.filter(language=language)[:SHORTLIST]]
     else:

@@ -3,9 +3,12 @@
 import random
 from collections import defaultdict
 
+from django.db.models import QuerySet
+
 from reviews import bulk, judgments
 from reviews.errors import Refusal
-from reviews.models import Assignment, Case, Enrolment, Purpose, Study
+from reviews.models import Assignment, Case, Enrolment, Membership, Purpose, Study
+from reviews.studies.routing import new_to, studies_for
 
 Key = dict[str, tuple[int, str]]
 
@@ -46,24 +49,42 @@ def prepare(study: Study, practice: int, qualifying: int) -> None:
 
 
 def next_case(enrolment: Enrolment) -> Case | None:
-    """The next case of the rounds that this physician has not been given."""
-    given = Assignment.objects.filter(rater=enrolment.rater_id, case__study=enrolment.study_id)
+    """The next case of the rounds that is new to this physician."""
     cases = Case.objects.filter(study=enrolment.study_id, purpose__in=[Purpose.PRACTICE, Purpose.QUALIFYING])
-    return cases.exclude(pk__in=given.values("case")).order_by("position").first()
+    return new_to(enrolment.rater_id, cases).order_by("position").first()
 
 
 def conclude(enrolment: Enrolment) -> None:
     """Mark the qualifying round. An answer that is skipped or "can't judge" is not a right one."""
-    keys = enrolment.study.cases.filter(purpose=Purpose.QUALIFYING).values_list("answer_key", flat=True)
-    expected = {int(item): outcome for key in keys for item, (outcome, _) in (key or {}).items()}
-    assignments = judgments.submitted(enrolment.study.project, Purpose.QUALIFYING).filter(
-        rater=enrolment.rater_id, case__study=enrolment.study_id
-    )
-    given = dict(judgments.final_answers(assignments, independent=False).values_list("item", "outcome"))
+    study = enrolment.study
+    qualifying = study.cases.filter(purpose=Purpose.QUALIFYING)
+    # A response that they sat in another study's round is not given again, but marked as they answered it there.
+    sat = Assignment.objects.filter(rater=enrolment.rater_id, purpose=Purpose.QUALIFYING)
+    keys = sat.filter(response__in=qualifying.values("response")).values_list("case__answer_key", flat=True)
+    expected = {int(item): outcome for key in keys for item, (outcome, _) in key.items()}
+    answers = judgments.final_answers(sat.filter(state=Assignment.State.SUBMITTED), independent=False)
+    given = dict(answers.values_list("item", "outcome"))
     if expected:
         enrolment.mark = sum(given.get(item) == outcome for item, outcome in expected.items()) / len(expected)
-    enrolment.has_passed = enrolment.mark is None or enrolment.mark >= enrolment.study.pass_mark
+        enrolment.has_passed = enrolment.mark >= study.pass_mark
+    else:  # if there is a round and none of it was new to them, the lead decides
+        enrolment.has_passed = not qualifying.exists()
     enrolment.save()
+
+
+def marked(study: Study) -> QuerySet[Enrolment]:
+    if not study.cases.filter(purpose=Purpose.QUALIFYING).exists():
+        return Enrolment.objects.none()
+    return study.enrolments.exclude(has_passed=None).order_by("mark", "pk")
+
+
+def may_adjudicate(member: Membership) -> bool:
+    """Not before they are through the rounds of every open study, and never while they have failed one."""
+    own = Enrolment.objects.filter(rater=member.rater_id)
+    ahead = (
+        studies_for(member).filter(has_entry_rounds=True).exclude(pk__in=own.filter(has_passed=True).values("study"))
+    )
+    return not ahead.exists() and not own.filter(has_passed=False).exists()
 
 
 def _adjudicated(study: Study) -> dict[int, Key]:

@@ -17,8 +17,8 @@ from reviews.workspace.ratings import RATINGS
 
 State = Assignment.State
 MAX_NOTE = 5000
-# A longer pause between two actions is time away from the screen, and only this much of it is work.
-MAX_ACTIVE_SECONDS = 180
+# The browser leaves out idle time. This bounds what one action can claim, whatever a browser says.
+MAX_ACTIVE_SECONDS = 30 * 60
 
 Note = Annotated[Text, Field(max_length=MAX_NOTE)]
 

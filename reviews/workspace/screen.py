@@ -31,6 +31,11 @@ class Question:
     evidence: str = ""
     opinions: list[Opinion] = field(default_factory=list)
 
+    @property
+    def is_long(self) -> bool:
+        """Too long for what others said of it to be seen underneath."""
+        return len(self.text) > 600
+
 
 @dataclass(frozen=True)
 class Screen:

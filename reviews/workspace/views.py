@@ -1,12 +1,15 @@
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, TypeVar
 
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import gettext_lazy, ngettext
 from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel, Field, ValidationError
@@ -19,14 +22,59 @@ from reviews.workspace import actions, screen
 from reviews.workspace.ratings import RATINGS
 
 CORRECTABLE = [Purpose.GRADING, Purpose.REPEAT, Purpose.ADJUDICATION]
+# Short enough for one row on a phone.
+REASONS = {
+    Reason.EXPERTISE: gettext_lazy("Not my field"),
+    Reason.UNCLEAR: gettext_lazy("Unclear"),
+    Reason.INFORMATION: gettext_lazy("Too little info"),
+    Reason.OTHER: gettext_lazy("Other"),
+}
 
 
-class _Sync(BaseModel):
-    actions: Annotated[list[actions.Action], Field(max_length=100)]
+class _Message(BaseModel):
+    # Whom the page was drawn for.
+    member: int
 
 
-class _Next(BaseModel):
+class _Unreadable(BaseModel):
+    """It gets an error of its own, or it would hold up every action behind it for good."""
+
+    id: str
+
+
+class _Sync(_Message):
+    actions: Annotated[
+        list[Annotated[actions.Action | _Unreadable, Field(union_mode="left_to_right")]], Field(max_length=100)
+    ]
+
+
+class _Next(_Message):
     holding: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=100)]
+
+
+M = TypeVar("M", bound=_Message)
+
+
+def _receives(shape: type[M]) -> Callable[[Callable[[Membership, M], dict[str, Any]]], access.View]:
+    """Make a view of a function from the screen's message to its reply."""
+
+    def decorate(reply: Callable[[Membership, M], dict[str, Any]]) -> access.View:
+        @access.requires(Right.GRADE)
+        @require_POST
+        @wraps(reply)
+        def view(request: HttpRequest, member: Membership) -> HttpResponse:
+            try:
+                message = shape.model_validate_json(request.body)
+            except ValidationError:
+                return JsonResponse({"error": "malformed request"}, status=400)
+            if message.member != member.pk:
+                # A colleague has since signed in on this computer. The browser keeps the answers for their owner.
+                return HttpResponse(status=401)
+            return JsonResponse(reply(member, message))
+
+        return view
+
+    return decorate
 
 
 @access.requires(Right.ENTER)
@@ -50,29 +98,23 @@ def reopen(request: HttpRequest, member: Membership, assignment_id: int) -> Http
     return render(request, "workspace/review.html", _case(get_object_or_404(_correctable(member), pk=assignment_id)))
 
 
-@access.requires(Right.GRADE)
-@require_POST
-def next_case(request: HttpRequest, member: Membership) -> HttpResponse:
+@_receives(_Next)
+def next_case(member: Membership, message: _Next) -> dict[str, Any]:
     """The case after those that the browser holds, fetched ahead so that moving on takes no time."""
-    try:
-        holding = _Next.model_validate_json(request.body).holding
-    except ValidationError:
-        return JsonResponse({"error": "malformed request"}, status=400)
-    work = queue.take(member, holding)
-    if not isinstance(work, Assignment):
-        return JsonResponse({"html": None})
-    return JsonResponse({"html": render_to_string("workspace/case.html", _case(work))})
+    work = queue.take(member, message.holding)
+    return {"html": render_to_string("workspace/case.html", _case(work)) if isinstance(work, Assignment) else None}
 
 
-@access.requires(Right.GRADE)
-@require_POST
-def sync(request: HttpRequest, member: Membership) -> HttpResponse:
+@_receives(_Sync)
+def sync(member: Membership, message: _Sync) -> dict[str, Any]:
     """Apply the browser's actions in order. A result means that its action is on disk."""
-    try:
-        sent = _Sync.model_validate_json(request.body).actions
-    except ValidationError:
-        return JsonResponse({"error": "malformed request"}, status=400)
-    return JsonResponse({action.id: _shape(actions.apply(member, action)) for action in sent})
+    return {action.id: _shape(_apply(member, action)) for action in message.actions}
+
+
+def _apply(member: Membership, action: actions.Action | _Unreadable) -> actions.Result:
+    if isinstance(action, _Unreadable):
+        return actions.Result(error=_("One change could not be read, and was not saved. Reload the page."))
+    return actions.apply(member, action)
 
 
 @access.requires(Right.GRADE)
@@ -93,7 +135,7 @@ def submissions(request: HttpRequest, member: Membership) -> HttpResponse:
     return render(request, "workspace/submissions.html", {"page": page})
 
 
-def _correctable(member: Membership) -> Any:
+def _correctable(member: Membership) -> QuerySet[Assignment]:
     return Assignment.objects.filter(rater=member.rater_id, state=Assignment.State.SUBMITTED, purpose__in=CORRECTABLE)
 
 
@@ -101,7 +143,7 @@ def _case(assignment: Assignment) -> dict[str, Any]:
     shown = screen.present(assignment)
     given = shown.ratings
     scales = [] if given is None else [(aspect, scale, given.get(aspect)) for aspect, scale in RATINGS.items()]
-    return {"case": shown, "scales": scales, "reasons": Reason.choices, "max_note": actions.MAX_NOTE}
+    return {"case": shown, "scales": scales, "reasons": REASONS, "max_note": actions.MAX_NOTE}
 
 
 def _shape(result: actions.Result) -> dict[str, Any]:

@@ -4,6 +4,9 @@
 const BATCH = 50;
 const PATIENCE = 8000;
 
+// Half an emoji, where a note or a passage was cut, is not valid JSON to the server.
+const wellFormed = (_, value) => (typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value);
+
 export class Outbox extends EventTarget {
   #own = new Map(); // this tab's actions, which also covers browsers that forbid storage
   #last = 0;
@@ -13,9 +16,9 @@ export class Outbox extends EventTarget {
   state = "saved";
   isDurable = true;
 
-  constructor({ owner, sync, csrf }) {
+  constructor({ owner, member, sync, csrf }) {
     super();
-    Object.assign(this, { prefix: `healthbench:${owner}:`, url: sync, csrf });
+    Object.assign(this, { prefix: `healthbench:${owner}:`, member: Number(member), url: sync, csrf });
     addEventListener("online", () => this.flush());
     addEventListener("focus", () => this.flush());
   }
@@ -53,7 +56,7 @@ export class Outbox extends EventTarget {
     return fetch(url, {
       method: "POST",
       headers: { Accept: "application/json", "Content-Type": "application/json", "X-CSRFToken": token },
-      body: JSON.stringify(body),
+      body: JSON.stringify({ member: this.member, ...body }, wellFormed),
       signal: AbortSignal.timeout(PATIENCE),
     });
   }

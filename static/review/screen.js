@@ -1,7 +1,8 @@
 // The physician's screen: what each key and button does.
 
 import { Case, NO, OPEN, UNSURE, YES, fill, words } from "./case.js";
-import { outbox, showUnsaved } from "./status.js";
+import { takeSeconds } from "./clock.js";
+import { outbox, setTyping } from "./status.js";
 import * as supply from "./supply.js";
 
 const $ = (id) => document.getElementById(id);
@@ -16,13 +17,12 @@ let noted; // the row whose note is open
 let unsure; // the row whose "can't judge" may be given a reason
 let passage; // the last range highlighted in the text; a tap on a button clears the real selection
 let noteTimer, toastTimer, shownAt;
-let clock = performance.now();
-let worked = 0;
 
 // Phases: answering → (waiting → comparing) → leaving.
 const phase = () => stage.dataset.phase;
 const isActive = () => ["answering", "comparing"].includes(phase());
 const isAdjudicating = () => shown.root.dataset.purpose === "adjudication";
+const isReopened = () => "reopened" in shown.root.dataset;
 const nearestRow = () => shown.current ?? shown.rows.at(-1);
 
 function toast(text) {
@@ -36,9 +36,7 @@ function label(element, row) {
 }
 
 function send(kind, details = {}) {
-  const seconds = (worked + (document.hidden ? 0 : performance.now() - clock)) / 1000;
-  [clock, worked] = [performance.now(), 0];
-  const action = outbox.add({ assignment: shown.id, kind, seconds, ...details });
+  const action = outbox.add({ assignment: shown.id, kind, seconds: takeSeconds(), ...details });
   tabs.postMessage(action);
   return action;
 }
@@ -52,20 +50,20 @@ function show(next) {
   pending.forEach((action) => shown.replay(action));
   if (pending.some((action) => ENDS_A_CASE.includes(action.kind))) return leave();
   const open = shown.firstOpen();
-  const isPrefilled = "reopened" in shown.root.dataset || shown.root.dataset.mode === "assisted";
+  const isPrefilled = isReopened() || shown.root.dataset.mode === "assisted";
   move(open ? shown.rows.indexOf(open) : isPrefilled ? 0 : shown.rows.length);
   shown.offerJump();
   shown.reading.addEventListener("scroll", () => next.offerJump());
   if (Date.now() - shown.born > STALE) send("touch");
   // Fetch the next one after this one has been drawn.
-  if (!("reopened" in shown.root.dataset)) setTimeout(() => shown === next && supply.prefetch(next), 20);
+  if (!isReopened()) setTimeout(() => shown === next && supply.prefetch(next), 20);
 }
 
 async function leave() {
   if (phase() === "leaving") return;
   closeNote();
   stage.dataset.phase = "leaving";
-  const next = "reopened" in shown.root.dataset ? await outbox.drained() : await supply.next();
+  const next = isReopened() ? await outbox.drained() : await supply.next();
   if (next) show(next);
   else location.assign(stage.dataset.review);
 }
@@ -80,7 +78,7 @@ function move(index) {
 function drawControls() {
   if (Number(unsure?.dataset.outcome) !== UNSURE) unsure = null;
   $("reasons").hidden = !unsure;
-  if (unsure) label($("why"), unsure);
+  if (unsure) [...$("why").children].forEach((wording) => label(wording, unsure));
   for (const button of $("reasons").querySelectorAll("button")) {
     button.setAttribute("aria-pressed", button.value === unsure?.dataset.reason);
   }
@@ -119,7 +117,7 @@ function openNote(row) {
 function saveNote() {
   clearTimeout(noteTimer);
   if (noted && noteBox.value !== noted.dataset.note) change(noted, { note: noteBox.value });
-  else if (noted) outbox.flush();
+  setTyping(false);
 }
 
 function closeNote() {
@@ -186,7 +184,7 @@ const commands = {
   quote() {
     const text = passage?.toString().trim();
     if (!text) return toast(words.unselected);
-    change(nearestRow(), { evidence: text.slice(0, noteBox.maxLength).replace(/[\ud800-\udbff]$/, "") });
+    change(nearestRow(), { evidence: text.slice(0, noteBox.maxLength) });
     CSS.highlights?.set("evidence", new Highlight(passage));
     getSelection().removeAllRanges();
     move(shown.cursor);
@@ -207,6 +205,7 @@ const commands = {
     });
   },
   skip() {
+    if (isReopened() || phase() === "comparing") return toast(words.unskippable);
     ask($("skipping"), () => {
       send("skip");
       leave();
@@ -272,7 +271,7 @@ stage.addEventListener("change", ({ target }) => {
 });
 
 noteBox.addEventListener("input", () => {
-  showUnsaved();
+  setTyping(true);
   clearTimeout(noteTimer);
   noteTimer = setTimeout(saveNote, 600);
 });
@@ -286,13 +285,8 @@ document.addEventListener("selectionchange", () => {
 });
 
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden) {
-    worked += performance.now() - clock;
-    saveNote();
-  } else {
-    clock = performance.now();
-    if (phase() === "answering") send("touch"); // it may have lapsed, or been finished on another device
-  }
+  if (document.hidden) saveNote();
+  else if (phase() === "answering") send("touch"); // it may have lapsed, or been finished on another device
 });
 
 try {
@@ -315,7 +309,7 @@ outbox.addEventListener("result", ({ detail: { action, result } }) => {
     if (result.differing) shown.compare(result.differing);
     unsure = null;
     move(0);
-  } else if (phase() === "answering" && !result.error && !("reopened" in shown.root.dataset)) {
+  } else if (phase() === "answering" && !result.error && !isReopened()) {
     if (result.state === "open") return supply.prefetch(shown);
     toast(result.state === "lapsed" ? words.lost : words.elsewhere);
     leave();
@@ -328,7 +322,9 @@ tabs.onmessage = ({ data: action }) => {
     if (ends) supply.discard();
     else supply.waiting().replay(action);
   } else if (action.assignment === shown.id && isActive()) {
+    const isUntouched = noted && noteBox.value === noted.dataset.note;
     shown.replay(action);
+    if (isUntouched) noteBox.value = noted.dataset.note; // or closing it here would put the old note back
     drawControls();
     if (ends) leave();
   }

@@ -31,7 +31,7 @@ class Command(ProjectCommand):
                 specialties=options["specialty"] or member.specialties,
                 spoken=options["language"] or member.languages,
             )
-        if options["mail"] and not members.mail(invitation):
+        if options["mail"] and not members.mail([invitation]):
             self.say("The mail was not sent. Check HEALTHBENCH_SMTP_URL, or pass the link on yourself.")
         self.say(f"{member.user.email} is now in {project} as {role.value}. This link signs them in, once:")
         self.stdout.write(invitation.link)

@@ -6,6 +6,7 @@ from django.core.management import CommandParser
 
 from reviews import names
 from reviews.display import counted
+from reviews.files.fields import storable
 from reviews.management.base import ProjectCommand, positive, read_text
 from reviews.models import Mode
 from reviews.studies import opening, progress
@@ -19,12 +20,13 @@ class Command(ProjectCommand):
         add = parser.add_argument
         for name in ("run", "dataset", "theme", "language"):
             add(f"--{name}", metavar="NAME", help=f"only the responses of this {name}")
+        add("--response", action="append", metavar="ID", help="a completion_id, picked by hand; may be repeated")
         add("--sample", type=positive, metavar="N", help="a random sample, in proportion by theme")
-        add("--seed", type=positive, metavar="N")
+        add("--seed", type=int, metavar="N", help="of the sample and the order (default: drawn, and recorded)")
         add("--per-response", type=positive, metavar="N", help="physicians per response (default: 2)")
         add("--mode", choices=Mode.values, help="default: compare")
         add("--consensus-only", action="store_true", help="ask only the consensus criteria")
-        add("--name")
+        add("--name", help="default: made from the choice of responses")
         add("--grader", metavar="NAME", help="whose verdicts to show (default: the newest with any)")
         add("--physician", metavar="EMAIL", help="give every response to this physician alone")
         add("--repeat-share", type=float, metavar="SHARE", help="of responses to show again, such as 0.05")
@@ -36,10 +38,12 @@ class Command(ProjectCommand):
         add("--pass-mark", type=float, metavar="SHARE", help="default: 0.8")
 
     def handle(self, *args: Any, **options: Any) -> None:
+        project = names.project(options["project"])
+        options["picked"] = opening.pick(project, options["response"] or [])
         if path := options["instructions"]:
-            options["instructions"] = read_text(path)
+            options["instructions"] = storable(read_text(path))
         given = {f.name: options[f.name] for f in fields(opening.Plan) if options.get(f.name) is not None}
-        study = opening.open_study(names.project(options["project"]), opening.Plan(**given))
+        study = opening.open_study(project, opening.Plan(**given))
         self.stdout.write(
             f"“{study}” is open: {counted(progress.of_study(study).responses, 'response')}, "
             f"{counted(study.per_response, 'physician')} each, {study.mode} mode, seed {study.plan['seed']}."

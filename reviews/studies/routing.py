@@ -1,0 +1,47 @@
+"""Which studies and cases a physician may be given."""
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from reviews.models import Assignment, Case, Exposure, Membership, Purpose, Response, Study
+
+State = Assignment.State
+
+
+def studies_for(member: Membership) -> QuerySet[Study]:
+    mine = Q(physician=None) | Q(physician=member.rater_id)
+    return Study.objects.filter(mine, project=member.project_id, is_open=True)
+
+
+def new_to(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
+    """Those whose response this physician did not write, was never given, and has seen no judgment on."""
+    own = {"rater": rater_id, "response": OuterRef("response")}
+    return _by_others(rater_id, cases).filter(
+        ~Exists(Assignment.objects.filter(**own)), ~Exists(Exposure.objects.filter(**own))
+    )
+
+
+def open_to(member: Membership, study: Study) -> QuerySet[Case]:
+    """The cases with room that this physician may be given."""
+    cases = Case.objects.filter(study=study, places__gt=0)
+    is_adjudication = study.selection == Study.Selection.DISPUTES
+    cases = _uninvolved(member.rater_id, cases) if is_adjudication else new_to(member.rater_id, cases)
+    if study.physician_id is None:
+        if member.specialties:
+            cases = cases.filter(specialty__in=["", *member.specialties])
+        if member.languages:
+            cases = cases.filter(language__in=["", *member.languages])
+    return cases
+
+
+def _by_others(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
+    return cases.filter(~Exists(Response.objects.filter(pk=OuterRef("response"), author=rater_id)))
+
+
+def _uninvolved(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
+    """An adjudicator sees the others' judgments anyway, but must not be one of those others, nor have skipped it."""
+    own = Assignment.objects.filter(rater=rater_id, response=OuterRef("response"))
+    never_started = Q(state=State.LAPSED, judgments=None)
+    involved = own.filter(Q(case=OuterRef("pk")) | ~Q(purpose=Purpose.ADJUDICATION)).exclude(
+        pk__in=Assignment.objects.filter(never_started, rater=rater_id).exclude(purpose=Purpose.ADJUDICATION)
+    )
+    return _by_others(rater_id, cases).filter(~Exists(involved))

@@ -1,0 +1,24 @@
+// Active time: reading counts, a hidden tab does not, and nor does a long pause.
+
+const MAX_PAUSE = 3 * 60_000;
+let last = performance.now();
+let worked = 0;
+let isVisible = !document.hidden;
+
+function tick() {
+  const now = performance.now();
+  if (isVisible) worked += Math.min(now - last, MAX_PAUSE);
+  [last, isVisible] = [now, !document.hidden];
+}
+
+/** The seconds worked since the last call. */
+export function takeSeconds() {
+  tick();
+  const seconds = worked / 1000;
+  worked = 0;
+  return seconds;
+}
+
+for (const name of ["keydown", "pointerdown", "scroll", "visibilitychange"]) {
+  addEventListener(name, tick, { capture: true, passive: true });
+}
