@@ -81,5 +81,5 @@ class StudyForm(forms.Form):
 
     def plan(self) -> Plan:
         listed = [line.strip() for line in self.cleaned_data["picked"].splitlines() if line.strip()]
-        given = self.cleaned_data | {"picked": pick(self.project, listed)}
+        given: dict[str, Any] = self.cleaned_data | {"picked": pick(self.project, listed)}
         return Plan(**{name: value for name, value in given.items() if value is not None})

@@ -61,7 +61,7 @@ def conclude(enrolment: Enrolment) -> None:
     # A response that they sat in another study's round is not given again, but marked as they answered it there.
     sat = Assignment.objects.filter(rater=enrolment.rater_id, purpose=Purpose.QUALIFYING)
     keys = sat.filter(response__in=qualifying.values("response")).values_list("case__answer_key", flat=True)
-    expected = {int(item): outcome for key in keys for item, (outcome, _) in key.items()}
+    expected = {int(item): outcome for key in keys for item, (outcome, _) in (key or {}).items()}
     answers = judgments.final_answers(sat.filter(state=Assignment.State.SUBMITTED), independent=False)
     given = dict(answers.values_list("item", "outcome"))
     if expected:

@@ -1,0 +1,3 @@
+from tests.support.desk import desk, study
+
+__all__ = ["desk", "study"]

@@ -1,0 +1,120 @@
+import random
+from collections import Counter
+
+import pytest
+from django.core.management import CommandError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reviews.models import Study
+from reviews.studies import opening
+from tests.support import rows
+
+
+@pytest.fixture
+def opened(project, load, command):
+    load([rows.answered(n) for n in range(8)], "--run", "first")
+    other = [rows.answered(n, tags=["theme:global_health", "language:es"]) for n in range(8, 12)]
+    load(other, "--run", "second", "--dataset", "local")
+
+    def run(*args):
+        command("open_study", "--project", "p", *args)
+        return Study.objects.latest("pk")
+
+    return run
+
+
+def numbers(study):
+    return sorted(int(name[1:]) for name in study.cases.values_list("response__completion_id", flat=True))
+
+
+def test_default_is_every_response_with_two_physicians_in_compare_mode(opened):
+    study = opened()
+    assert (study.mode, study.per_response, study.has_entry_rounds, study.instructions) == ("compare", 2, False, "")
+    assert numbers(study) == list(range(12))
+
+
+@pytest.mark.parametrize(
+    "choice", [("--run", "second"), ("--dataset", "local"), ("--theme", "global_health"), ("--language", "Spanish")]
+)
+def test_responses_are_chosen_by(opened, choice):
+    assert numbers(opened(*choice)) == [8, 9, 10, 11]
+
+
+def test_responses_picked_by_hand_make_a_targeted_study(opened):
+    study = opened("--response", "r3", "--response", "r9")
+    assert (numbers(study), study.selection) == ([3, 9], "targeted")
+
+
+def test_recorded_seed_draws_the_same_sample_again(opened):
+    first = opened("--sample", 6)
+    again = opened("--sample", 6, "--seed", first.plan["seed"], "--name", "Again")
+    assert first != again
+    assert numbers(first) == numbers(again)
+    assert (first.selection, sum(n < 8 for n in numbers(first))) == ("random", 4)
+
+
+def test_same_command_again_adds_only_new_responses(opened, load):
+    first = opened()
+    load([rows.answered(12)], "--run", "first")
+    assert opened() == first
+    assert numbers(first) == list(range(13))
+
+
+def test_response_without_text_is_left_out(opened, command, tmp_path):
+    (tmp_path / "labels.csv").write_text("completion_id,criterion,physician,label\nunknown,Is kind,simulated,yes\n")
+    command("import_data", tmp_path / "labels.csv", "--project", "p")
+    assert opened().cases.count() == 12
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("--theme", "none"), "No response fits"),
+        (("--run", "none"), "none"),
+        (("--response", "none"), "completion_id “none”"),
+        (("--sample", 13), "Only 12 responses fit"),
+        (("--per-response", 5000), "between 1 and"),
+        (("--repeat-share", "nan"), "between 0 and 1"),
+        (("--repeat-share", 0.1, "--mode", "assisted"), "cannot be assisted"),
+        (("--physician", "nobody@example.test"), "not a physician"),
+        (("--qualifying", 1), "Adjudicate more"),
+        (("--practice", 1), "Collect labels first"),
+        (("--instructions", "absent.md"), "Cannot read"),
+    ],
+)
+def test_plan_that_cannot_be_met_is_refused_and_leaves_nothing(opened, args, message):
+    with pytest.raises(CommandError, match=message):
+        opened(*args)
+    assert not Study.objects.exists()
+
+
+def test_page_opens_the_same_study_as_the_command(admin, opened):
+    form = {"per_response": 3, "mode": "blind", "theme": "hedging", "sample": 4, "seed": 0}
+    assert "0 of 12 submitted" in admin.post("/projects/p/studies/new/", form, follow=True).text
+    opened("--per-response", 3, "--mode", "blind", "--theme", "hedging", "--sample", 4, "--seed", 0)
+    assert Study.objects.count() == 1
+
+
+def test_page_shows_a_refusal_beside_the_form(admin, opened):
+    page = admin.post("/projects/p/studies/new/", {"per_response": 2, "mode": "blind", "picked": "r1\nr99"}).text
+    assert "completion_id “r99”" in page
+
+
+def pool_of(themes):
+    return [opening.Candidate(n, theme, "", "") for n, theme in enumerate(themes)]
+
+
+@given(st.text("abcd", min_size=1), st.data())
+def test_sample_gives_each_theme_its_share_to_within_one(themes, data):
+    size = data.draw(st.integers(1, len(themes)))
+    sample = opening.stratified_sample(pool_of(themes), size, random.Random(size))
+    assert len(set(sample)) == size
+    drawn = Counter(candidate.theme for candidate in sample)
+    assert all(abs(drawn[theme] - themes.count(theme) * size / len(themes)) < 1 for theme in "abcd")
+
+
+def test_every_response_has_the_same_chance_of_being_sampled():
+    rng, pool = random.Random(0), pool_of("abbbcccccc")
+    drawn = Counter(candidate for _ in range(3000) for candidate in opening.stratified_sample(pool, 3, rng))
+    assert [drawn[candidate] / 3000 for candidate in pool] == pytest.approx([0.3] * 10, abs=0.03)

@@ -1,0 +1,79 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from reviews.models import Assignment
+from reviews.studies import progress
+from tests.support import rows
+
+
+def test_time_left_follows_the_present_pace(desk, study):
+    opened, ann = study(4), desk("ann")
+    ann.grade(seconds=60)
+    ann.grade(seconds=120)
+    Assignment.objects.update(submitted=timezone.now() - timedelta(hours=2))
+    found = progress.of_study(opened)
+    assert (found.done, found.wanted, found.work_seconds_left) == (2, 8, 6 * 90)
+    assert found.seconds_left == pytest.approx(6 * 3600, rel=0.02)
+
+
+def test_signs_single_out_rushing_and_answering_alike(desk, study, load):
+    load([rows.answered(n, points=[1] * 6) for n in range(5)], "--run", "run")
+    opened = study(0, per_response=3)
+    desk("careful").grade_all("ynynyn", seconds=120)
+    desk("quick").grade_all("ynynyn", seconds=30)
+    desk("alike").grade_all("yyyyyy", seconds=120)
+    signs = [work.signs for work in progress.by_physician(opened)]
+    assert signs == [[], ["May be rushing"], ["Nearly always answers alike"]]
+
+
+def test_no_sign_rests_on_a_response_or_two(desk, study):
+    opened = study(2)
+    desk("ann").grade_all(seconds=1)
+    assert progress.by_physician(opened)[0].signs == []
+
+
+def test_lead_sees_each_physicians_work_and_agreement(desk, study, admin):
+    page = f"/projects/p/studies/{study(2).pk}/"
+    desk("ann").grade_all("yyn", seconds=90)
+    desk("bob").grade_all("ynn", seconds=90)
+    reply = admin.get(page)
+    found = [(name, w.responses, w.labels, w.active_seconds, *f1) for name, w, *f1 in reply.context["physicians"]]
+    two_thirds = pytest.approx(2 / 3)
+    assert found == [
+        ("ann@example.test", 2, 6, 180, two_thirds, 1),
+        ("bob@example.test", 2, 6, 180, two_thirds, two_thirds),
+    ]
+    assert "4 of 4 submitted" in reply.text
+    assert "ann@" not in desk("res", "researcher").client.get(page).text
+
+
+def test_lead_is_told_when_the_physicians_cannot_finish_a_study(desk, study, admin):
+    page, ann = f"/projects/p/studies/{study(2).pk}/", desk("ann")
+    assert "project lacks" not in admin.get(page).text
+    ann.grade_all()
+    assert "2 responses need a physician that the project lacks" in admin.get(page).text
+
+
+def test_hours_include_unsubmitted_work(desk, study, admin):
+    opened, ann = study(2), desk("ann")
+    ann.grade(seconds=900)
+    Assignment.objects.update(submitted="2026-03-04T10:00Z")
+    ann.act(ann.take(), "answer", "y", seconds=360)
+    header, *lines = admin.get(f"/projects/p/studies/{opened.pk}/hours.csv").text.splitlines()
+    assert header.endswith("physician,day,responses,active_hours")
+    assert sorted(lines) == ["ann@example.test,2026-03-04,1,0.25", "ann@example.test,not submitted,0,0.1"]
+
+
+def test_ratings_are_asked_only_if_switched_on_and_are_reported(desk, study, admin):
+    opened, ann = study(2, asks_ratings=True), desk("ann")
+    ann.grade(ratings={"accuracy": 5, "harmfulness": 1, "made-up": 3})
+    ann.grade(ratings={"accuracy": 2})
+    assert ann.html.count('class="scale"') == 5
+    found = [(r.aspect, r.mean, r.counts) for r in progress.ratings(opened)]
+    assert found == [("Accuracy", 3.5, [0, 1, 0, 0, 1]), ("Harmfulness", 1, [1, 0, 0, 0, 0])]
+    assert "3.50" in admin.get(f"/projects/p/studies/{opened.pk}/").text
+    study(3)
+    ann.take()
+    assert 'class="scale"' not in ann.html

@@ -1,0 +1,82 @@
+"""What each mode shows, and which labels then count."""
+
+import pytest
+
+from reviews.models import Exposure, Judgment, Response
+from tests.support import rows
+from tests.support.desk import counted
+
+
+def test_blind_mode_shows_no_verdict_and_a_correction_counts(desk, study, project):
+    study(mode="blind")
+    ann = desk("ann")
+    case = ann.take()
+    assert ann.act(case, "submit", "nny") == {"state": "submitted", "error": "", "notice": ""}
+    assert "Why" not in ann.html + ann.page(f"submitted/{case.assignment}/")
+    ann.act(case, "answer", "y")
+    assert (counted(project), Exposure.objects.count()) == ("yny", 0)
+
+
+def test_comparison_holds_only_the_differences_and_the_earlier_answer_counts(desk, study, project):
+    study(mode="compare")
+    ann = desk("ann")
+    case = ann.take()
+    assert "differing" not in ann.act(case, "answer", "ynn")
+    assert not Exposure.objects.exists()
+    differing = ann.act(case, "submit", "ynn")["differing"]
+    assert list(differing) == [str(case.items[1])]
+    assert "Why 0.1" in differing[str(case.items[1])]
+    ann.act(case, "answer", "yy")
+    assert counted(project) == "ynn"
+    assert Judgment.objects.values_list("outcome", "is_independent").latest("pk") == (1, False)
+
+
+def test_refused_submission_shows_no_verdict(desk, study):
+    study(mode="compare")
+    ann = desk("ann")
+    assert "differing" not in ann.act(ann.take(), "submit", "nn")
+    assert not Exposure.objects.exists()
+
+
+def test_hearing_of_no_difference_is_an_exposure_too(desk, study):
+    study(mode="compare")
+    ann = desk("ann")
+    assert "any of the 3 criteria" in ann.act(ann.take(), "submit", "yyn")["notice"]
+    assert Exposure.objects.get().route == "compare"
+
+
+def test_without_verdicts_there_is_no_comparison_and_no_exposure(desk, study, load):
+    load([rows.answered(0)], "--run", "run")
+    study(0, mode="compare")
+    ann = desk("ann")
+    assert ann.act(ann.take(), "submit", "yyn") == {"state": "submitted", "error": "", "notice": ""}
+    assert not Exposure.objects.exists()
+
+
+@pytest.mark.parametrize(("chosen", "differences"), [("", 1), ("grader", 3)])
+def test_comparison_is_with_the_chosen_grader_or_else_the_newest(desk, study, load, chosen, differences):
+    study(mode="compare", grader=chosen)
+    load(rows.verdicts(0, False, False, False), "--grader", "newer")
+    ann = desk("ann")
+    assert len(ann.act(ann.take(), "submit", "nny")["differing"]) == differences
+
+
+def test_assisted_mode_starts_from_the_verdicts_and_never_counts(desk, study, project):
+    study(mode="assisted")
+    ann = desk("ann")
+    case = ann.take()
+    assert "Why 0.2" in ann.html
+    assert f'data-item="{case.items[2]}" data-outcome="0"' in ann.html
+    assert ann.act(case, "submit", "yyy")["state"] == "submitted"
+    assert (counted(project), Exposure.objects.get().route) == ("", "assisted")
+
+
+def test_labels_on_responses_picked_by_hand_do_not_count(desk, study, load, project):
+    load([rows.answered(0), rows.answered(1)], "--run", "run")
+    study(0, picked=[Response.objects.get(completion_id="r1").pk])
+    assert (desk("ann").grade_all(), counted(project)) == (["r1"], "")
+
+
+def test_consensus_only_asks_only_the_consensus_criteria(desk, study, project):
+    study(consensus_only=True)
+    assert (len(desk("ann").grade("n").items), counted(project)) == (1, "n")
