@@ -119,7 +119,7 @@ def server_cpu(site: sites.Site) -> float:
 async def measure(site: sites.Site, options: argparse.Namespace) -> bool:
     simulation = Simulation(options.scale)
     prepare(site, simulation)
-    physicians = await invite(site, site.serve(), options.physicians)
+    newcomer, *physicians = everyone = await invite(site, site.serve(), 1 + options.physicians)
     try:
         cpu = server_cpu(site)
         steady = await work(physicians, options.seconds)
@@ -130,13 +130,14 @@ async def measure(site: sites.Site, options: argparse.Namespace) -> bool:
         shaken, _ = await asyncio.gather(work(physicians, options.seconds / 2), restart(site, options.seconds / 6))
         after = await asyncio.to_thread(faults, site, physicians)
         report("The same, with the server killed and restarted midway (times include the backlog)", shaken, after)
-        print(f"Taking the next response\n  1x the data: {await cost_of_next(physicians[0])}")
+        await newcomer.open_screen()
+        print(f"Taking the next response\n  1x the data: {await cost_of_next(newcomer)}")
         if options.times > 1:
             await asyncio.to_thread(grow, site, simulation, options.times)
             print(f"  {(await asyncio.to_thread(open_study, site)).strip()}")
-            print(f"  {options.times}x the data: {await cost_of_next(physicians[0])}")
+            print(f"  {options.times}x the data: {await cost_of_next(newcomer)}")
     finally:
-        await asyncio.gather(*(physician.http.close() for physician in physicians))
+        await asyncio.gather(*(physician.http.close() for physician in everyone))
     return not any([steady.refused, steady.dropped, shaken.refused, *before.values(), *after.values()])
 
 

@@ -1,9 +1,12 @@
 import secrets
 
+from django.db import transaction
+
 from healthbench_web.accounts.models import User
 from reviews.models import Membership, Project, Rater, Role
 
 
+@transaction.atomic
 def enlist(project: Project, user: User, role: Role) -> Membership:
     """Give `user` this role in the project. Someone who comes back keeps their pseudonym and labels."""
     project.lock()

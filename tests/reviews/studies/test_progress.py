@@ -11,8 +11,8 @@ from tests.support import rows
 def test_time_left_follows_the_present_pace(desk, study):
     opened, ann = study(4), desk("ann")
     ann.grade(seconds=60)
+    Assignment.objects.update(submitted=timezone.now() - timedelta(hours=1))
     ann.grade(seconds=120)
-    Assignment.objects.update(submitted=timezone.now() - timedelta(hours=2))
     found = progress.of_study(opened)
     assert (found.done, found.wanted, found.work_seconds_left) == (2, 8, 6 * 90)
     assert found.seconds_left == pytest.approx(6 * 3600, rel=0.02)

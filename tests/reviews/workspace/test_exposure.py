@@ -11,7 +11,7 @@ def open_response(client):
 
 
 def list_items(client):
-    assert "Criterion 0.0" in client.get("/projects/p/agreement/items/").text
+    assert f"/responses/{Response.objects.get().pk}/" in client.get("/projects/p/agreement/items/").text
 
 
 def export(kind):

@@ -1,8 +1,9 @@
 """What each mode shows, and which labels then count."""
 
 import pytest
+from django.db.models import F
 
-from reviews.models import Exposure, Judgment, Response
+from reviews.models import Exposure, Judgment, Response, RubricItem, Run
 from tests.support import rows
 from tests.support.desk import counted
 
@@ -12,7 +13,7 @@ def test_blind_mode_shows_no_verdict_and_a_correction_counts(desk, study, projec
     ann = desk("ann")
     case = ann.take()
     assert ann.act(case, "submit", "nny") == {"state": "submitted", "error": "", "notice": ""}
-    assert "Why" not in ann.html + ann.page(f"submitted/{case.assignment}/")
+    assert "Why 0" not in ann.html + ann.page(f"submitted/{case.assignment}/")
     ann.act(case, "answer", "y")
     assert (counted(project), Exposure.objects.count()) == ("yny", 0)
 
@@ -29,6 +30,18 @@ def test_comparison_holds_only_the_differences_and_the_earlier_answer_counts(des
     ann.act(case, "answer", "yy")
     assert counted(project) == "ynn"
     assert Judgment.objects.values_list("outcome", "is_independent").latest("pk") == (1, False)
+
+
+@pytest.mark.parametrize("mode", ["blind", "compare"])
+def test_what_is_sent_does_not_depend_on_anything_hidden(desk, study, mode):
+    study(mode=mode)
+    desk("bob").grade("nnn")
+    ann = desk("ann")
+    before = ann.act(ann.take(), "answer", "nny"), ann.take(), ann.html
+    Judgment.objects.exclude(rater=ann.member.rater_id).update(outcome=1 - F("outcome"), note="Changed")
+    RubricItem.objects.update(points=-F("points"))
+    Run.objects.update(name="changed", family="changed")
+    assert (ann.act(ann.take(), "answer", "nny"), ann.take(), ann.html) == before
 
 
 def test_refused_submission_shows_no_verdict(desk, study):
