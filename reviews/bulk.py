@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import orjson
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
-from django.db.models import BigIntegerField, Expression, Model, QuerySet
+from django.db.models import BigIntegerField, Expression, F, Lookup, Model, Q, QuerySet
 
 T = TypeVar("T")
 
@@ -24,6 +24,20 @@ class Ids(Expression):
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, tuple[str]]:
         return "(SELECT unnest(%s::bigint[]))", (f"{{{self.text}}}",)
+
+
+class _AmongTexts(Lookup):
+    """An `__in` filter on any number of texts, as one parameter."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, _ = self.process_lhs(compiler, connection)
+        return f"{column} IN (SELECT value FROM json_each(%s))", (as_json(self.rhs),)
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, _ = self.process_lhs(compiler, connection)
+        return f"{column} = ANY(%s::text[])", (self.rhs,)
 
 
 def chunks(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
@@ -87,8 +101,8 @@ def rows(query: QuerySet[Any, Any], *fields: Any) -> list[tuple[Any, ...]]:
 def lookup(query: QuerySet[Any, Any], field: str, keys: Iterable[Any], *fields: str) -> Iterator[Any]:
     """`values_list` of the rows whose `field` is among any number of keys."""
     for chunk in chunks(keys):
-        wanted = Ids(chunk) if isinstance(chunk[0], int) else chunk
-        yield from query.filter(**{f"{field}__in": wanted}).values_list(*fields)
+        wanted = Q(**{f"{field}__in": Ids(chunk)}) if isinstance(chunk[0], int) else _AmongTexts(F(field), chunk)
+        yield from query.filter(wanted).values_list(*fields)
 
 
 def refresh_statistics(*models: type[Model]) -> None:
