@@ -85,17 +85,17 @@ def of_study(study: Study) -> Progress:
 
 
 def uncovered(study: Study) -> int:
-    """Cases with room that no present physician can be given, for want of numbers, language or specialty."""
-    left = set(study.cases.filter(places__gt=0).values_list("pk", flat=True))
+    """Cases that the present physicians cannot finish, for want of numbers, language or specialty."""
+    left = Counter(dict(study.cases.filter(places__gt=0).values_list("pk", "places")))
     lapsed = Assignment.objects.filter(case__study=study, state=State.LAPSED, rater__member__is_active=True)
-    left -= set(lapsed.values_list("case", flat=True))
+    left -= Counter(lapsed.values_list("case", flat=True))
     failed = study.enrolments.filter(has_passed=False).values("rater")
     physicians = study.project.members.filter(grades=True, is_active=True).exclude(rater__in=failed)
     for member in physicians.filter(rater=study.physician) if study.physician else physicians:
         if not left:
             break
         if study.selection != Study.Selection.DISPUTES or rounds.may_adjudicate(member):
-            left -= {pk for (pk,) in bulk.lookup(routing.open_to(member, study), "pk", left, "pk")}
+            left -= Counter(pk for (pk,) in bulk.lookup(routing.open_to(member, study), "pk", left, "pk"))
     return len(left)
 
 

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 from reviews import access
 from reviews.access import Right
 from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
-from reviews.studies import leases, queue
+from reviews.studies import leases, queue, routing
 from reviews.workspace import actions, screen
 from reviews.workspace.ratings import RATINGS
 
@@ -132,7 +132,8 @@ def submissions(request: HttpRequest, member: Membership) -> HttpResponse:
         return redirect("submissions", member.project.slug)
     done = _correctable(member).select_related("response__conversation").order_by("-submitted")
     page = Paginator(done, 30).get_page(request.GET.get("page"))
-    return render(request, "workspace/submissions.html", {"page": page})
+    instructed = routing.studies_for(member).exclude(instructions="").order_by("pk")
+    return render(request, "workspace/submissions.html", {"page": page, "instructed": instructed})
 
 
 def _correctable(member: Membership) -> QuerySet[Assignment]:

@@ -7,6 +7,9 @@ const PATIENCE = 8000;
 // Half an emoji, where a note or a passage was cut, is not valid JSON to the server.
 const wellFormed = (_, value) => (typeof value === "string" ? value.replace(/\p{Cs}/gu, "\ufffd") : value);
 
+// Read each time, because signing in again, perhaps in another tab, changes it.
+const token = () => document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
+
 export class Outbox extends EventTarget {
   #own = new Map(); // this tab's actions, which also covers browsers that forbid storage
   #last = 0;
@@ -16,9 +19,9 @@ export class Outbox extends EventTarget {
   state = "saved";
   isDurable = true;
 
-  constructor({ owner, member, sync, csrf }) {
+  constructor({ owner, member, sync }) {
     super();
-    Object.assign(this, { prefix: `healthbench:${owner}:`, member: Number(member), url: sync, csrf });
+    Object.assign(this, { prefix: `healthbench:${owner}:`, member: Number(member), url: sync });
     addEventListener("online", () => this.flush());
     addEventListener("focus", () => this.flush());
   }
@@ -51,11 +54,9 @@ export class Outbox extends EventTarget {
   }
 
   post(url, body) {
-    // Signing in again, perhaps in another tab, changes the token.
-    const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1] ?? this.csrf;
     return fetch(url, {
       method: "POST",
-      headers: { Accept: "application/json", "Content-Type": "application/json", "X-CSRFToken": token },
+      headers: { Accept: "application/json", "Content-Type": "application/json", "X-CSRFToken": token() ?? "" },
       body: JSON.stringify({ member: this.member, ...body }, wellFormed),
       signal: AbortSignal.timeout(PATIENCE),
     });
@@ -83,7 +84,8 @@ export class Outbox extends EventTarget {
       let results;
       try {
         const reply = await this.post(this.url, { actions: batch.map(([, action]) => action) });
-        if (!reply.ok) return { 401: "signed-out", 403: "signed-out", 404: "refused" }[reply.status] ?? "offline";
+        const forbidden = token() ? "refused" : "signed-out";
+        if (!reply.ok) return { 401: "signed-out", 403: forbidden, 404: "refused" }[reply.status] ?? "offline";
         results = await reply.json();
       } catch {
         return "offline";

@@ -26,6 +26,7 @@ def test_instructions_come_once_before_the_first_response(desk, study):
     assert ann.take() is None
     ann.client.post(f"{ann.url}instructions/{opened.pk}/")
     assert "data-response-id" in ann.page()
+    assert "<strong>twice</strong>" in ann.page("submitted/")
 
 
 def test_practice_gives_feedback_after_submitting_and_never_counts(settled, study, desk, project):
