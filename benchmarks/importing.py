@@ -47,7 +47,7 @@ def run(site: sites.Site, simulation: Simulation) -> None:
     imported(f"{simulation.count:,} conversations with rubrics", simulation.write_eval(site.folder), "eval")
     imported(responses, simulation.write_results(site.folder), "run")
     exported(responses, "run", "run")
-    for command in ("add_member", "a@example.test", "--role", "physician"), ("export_data", "--kind", "history"):
+    for command in ("add_member", "a@example.test", "--role", "physician"), ("agreement",):
         measure(site, f"start-up: {command[0]} with little to do", *command, "--project", "eval")
 
 
