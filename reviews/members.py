@@ -40,16 +40,16 @@ def invite(project: Project, email: str, role: Role, *, actor: User | None = Non
         raise Refusal(f"“{email}” is not an email address.") from None
     user = links.account(email)
     signs_in = actor is None or access.may_sign_in_as(actor, user)
-    if not user.is_verified:
+    is_trusted = actor is None or actor.is_owner
+    if not user.is_verified and not user.memberships.filter(project=project).exists():
         if not signs_in:
             raise Refusal(f"Only the site's owner can add {user.email} to this project. Ask them to.")
-        if actor is None or actor.is_owner:
-            # Another project's admin made this account, and may still hold a way into it.
-            if user.memberships.exclude(project=project).exists():
-                links.reclaim(user)
-            elif not user.memberships.exists():
-                user.is_verified = True
-                user.save()
+        # An admin of another project may have kept a link, and with it set a password.
+        links.reclaim(user)
+        user.is_verified = is_trusted
+    if signs_in and not is_trusted and actor != user:
+        user.is_verified = False
+    user.save()
     member = enlisting.enlist(project, user, role)
     destination = f"/projects/{project.slug}/"
     link = links.issue(user, destination) if signs_in else address.absolute(destination)
