@@ -10,10 +10,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from reviews.tags import THEMES
+from reviews.tags import AXES, THEMES
 
 CONVERSATIONS, WITH_CONSENSUS, META_RESPONSES, PHYSICIANS = 5000, 3671, 14592, 186
-AXES = ["accuracy", "completeness", "context_awareness", "communication_quality", "instruction_following"]
 # Seventeen categories with 37 consensus criteria between them, as in the published files.
 CATEGORIES = [
     (theme, f"category-{n}") for theme, count in zip(THEMES, [3, 2, 3, 2, 2, 3, 2], strict=True) for n in range(count)

@@ -1,7 +1,8 @@
 """Intervals from resampling conversations, since the items of one conversation are not independent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -20,11 +21,13 @@ Statistic = Callable[[Floats], Floats]
 class Estimate:
     value: float | None
     interval: Interval | None = None
+    # The standard deviation of the draws, where there is an interval.
+    error: float | None = None
 
 
-def resampled_sums(counts: Floats, seed: int = SEED) -> Floats:
+def resampled_sums(counts: Floats) -> Floats:
     """For each draw, the column sums of `counts` over its rows drawn with replacement."""
-    rng, size = np.random.default_rng(seed), len(counts)
+    rng, size = np.random.default_rng(SEED), len(counts)
     step = max(1, min(DRAWS, 200_000 // max(size, 1)))  # a block that stays in the processor's cache
     blocks = []
     for start in range(0, DRAWS, step):
@@ -34,21 +37,27 @@ def resampled_sums(counts: Floats, seed: int = SEED) -> Floats:
     return np.concatenate(blocks)
 
 
-def percentile_interval(draws: Floats) -> Interval | None:
+def _from_draws(value: float, draws: Floats) -> Estimate:
     known = draws[~np.isnan(draws)]
     if len(known) < (1 - MAX_UNDEFINED) * len(draws):
-        return None
+        return Estimate(defined(value))
     low, high = np.quantile(known, [0.025, 0.975])
-    return float(low), float(high)
+    return Estimate(defined(value), (float(low), float(high)), float(known.std()))
 
 
-def estimate(counts: Floats, statistic: Statistic, seed: int = SEED) -> list[Estimate]:
-    """Each figure of `statistic` with its 95% interval. `counts` has a row per conversation."""
+def estimate(counts: Floats, statistic: Statistic, *, sizes: Iterable[int] | None = None) -> list[Estimate]:
+    """Each figure of `statistic` with its 95% interval, all from the same draws.
+
+    `counts` has a row per conversation. If a figure rests on only some, `sizes` says for each on how many.
+    """
     values = statistic(counts.sum(axis=0))
     if len(counts) < MIN_CONVERSATIONS:
         return [Estimate(defined(value)) for value in values]
-    draws = statistic(resampled_sums(counts, seed))
-    return [Estimate(defined(value), percentile_interval(draws[:, i])) for i, value in enumerate(values)]
+    draws = statistic(resampled_sums(counts)).T
+    return [
+        _from_draws(value, own) if size >= MIN_CONVERSATIONS else Estimate(defined(value))
+        for value, own, size in zip(values, draws, repeat(len(counts)) if sizes is None else sizes, strict=False)
+    ]
 
 
 def spread_of_mean(values: Floats, *, clip: bool) -> float:

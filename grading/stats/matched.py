@@ -49,11 +49,11 @@ def figures(sums: Floats) -> Floats:
     return np.stack([grader, physicians, grader - physicians], axis=-1)
 
 
-def compare(labels: Labels, verdicts: Ints, conversation: Ints, margin: float, seed: int = bootstrap.SEED) -> Matched:
+def compare(labels: Labels, verdicts: Ints, conversation: Ints, margin: float) -> Matched:
     counts = matched_counts(labels, verdicts)
     used = counts.sum(axis=1) > 0
     by_conversation = sum_by_present(conversation[used], counts[used])
-    grader, physicians, difference = bootstrap.estimate(by_conversation, figures, seed)
+    grader, physicians, difference = bootstrap.estimate(by_conversation, figures)
     met, unmet = int(labels.met[used].sum()), int(labels.unmet[used].sum())
 
     shortfall = _shortfall(len(by_conversation), met, unmet)

@@ -56,6 +56,18 @@ class Labels:
         """For each item, all ordered pairs of different physicians."""
         return sum_by(self.cells.item, self.pairs_by_cell, self.item_count)
 
+    def between_physicians(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """For each two physicians on one item: the lower id, the higher, the item, and their table."""
+        cells = self.cells
+        # Cells are in the order of item and physician, so those of one item are neighbours.
+        found = [
+            (first := np.flatnonzero(cells.item[gap:] == cells.item[:-gap]), first + gap)
+            for gap in range(1, max(np.bincount(cells.item).max(initial=0), 2))
+        ]
+        a, b = (np.concatenate(side) for side in zip(*found, strict=True))
+        tables = table(cells.met[a], cells.unmet[a], cells.met[b], cells.unmet[b])
+        return cells.physician[a], cells.physician[b], cells.item[a], tables
+
     def grader_pairs(self, verdicts: Ints) -> Floats:
         """For each item, its verdict against every label."""
         return table(verdicts == 1, verdicts == 0, self.met, self.unmet)

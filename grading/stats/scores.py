@@ -1,5 +1,7 @@
 """HealthBench scores. A verdict that is missing is never "not met": its response has no score yet."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from grading.stats import bootstrap
@@ -7,11 +9,16 @@ from grading.stats.arrays import MISSING, Floats, Ints, defined, ratio, sum_by
 from grading.stats.bootstrap import Estimate
 
 REFERENCE_LENGTH, LENGTH_STEP = 2000, 500
+# Scores closer than this differ only by the order in which their points were added.
+TIE = 1e-9
 
 
-def response_scores(response: Ints, points: Floats, is_met: Ints, size: int) -> Floats:
-    """Points met over positive points, not clipped; NaN for a response with no positive points here."""
-    return ratio(sum_by(response, points * (is_met == 1), size), sum_by(response, np.maximum(points, 0), size))
+def response_scores(response: Ints, points: Floats, met: Ints | Floats, size: int) -> Floats:
+    """Points met over positive points, not clipped; NaN for a response with no positive points here.
+
+    `met` is a verdict, or the share of physicians who said "met".
+    """
+    return ratio(sum_by(response, points * np.maximum(met, 0), size), sum_by(response, np.maximum(points, 0), size))
 
 
 def extreme_verdicts(points: Floats, verdicts: Ints) -> tuple[Ints, Ints]:
@@ -29,13 +36,18 @@ def by_conversation(conversation: Ints, scores: Floats, size: int) -> tuple[Floa
     return sum_by(conversation, np.nan_to_num(scores), size), sum_by(conversation, ~np.isnan(scores), size)
 
 
-def run_scores(totals: Floats, counts: Floats) -> list[Estimate]:
-    """The clipped mean of each column, from `by_conversation`. All columns share the same draws."""
+def run_scores(totals: Floats, counts: Floats, contrasts: Sequence[tuple[int, int]] = ()) -> list[Estimate]:
+    """The clipped mean of each column of `by_conversation`, then the paired differences between some of them."""
+    first, second = np.array(contrasts, np.int64).reshape(-1, 2).T
+
+    def figures(sums: Floats) -> Floats:
+        means = np.clip(ratio(*np.split(sums, 2, axis=-1)), 0, 1)
+        return np.concatenate([means, means[..., first] - means[..., second]], axis=-1)
+
     present = counts.any(axis=1)
     sums = np.hstack([totals[present], counts[present]])
-    estimates = bootstrap.estimate(sums, lambda s: np.clip(ratio(*np.split(s, 2, axis=-1)), 0, 1))
-    is_enough = (counts > 0).sum(axis=0) >= bootstrap.MIN_CONVERSATIONS
-    return [found if enough else Estimate(found.value) for found, enough in zip(estimates, is_enough, strict=True)]
+    sizes = (counts > 0).sum(axis=0)
+    return bootstrap.estimate(sums, figures, sizes=[*sizes, *np.minimum(sizes[first], sizes[second])])
 
 
 def length_adjusted(scores: Floats, lengths: Ints, penalty: float) -> Floats:
@@ -65,3 +77,45 @@ def _lowest_weights(n: int) -> Floats:
     rank, k = np.arange(1, n)[:, None], np.arange(1, n + 1)
     steps = np.maximum(n - rank - k + 1, 0) / (n - rank)
     return np.asarray(np.cumprod(np.vstack([k / n, steps]), axis=0))
+
+
+def repeat_scores(conversation: Ints, scores: Floats, samples: int) -> Floats:
+    """The score of each of `samples` whole passes: the first sample of every conversation, the second, and so on."""
+    order = np.argsort(conversation, kind="stable")
+    _, starts = np.unique(conversation[order], return_index=True)
+    return np.asarray(np.clip(scores[order][starts[:, None] + np.arange(samples)].mean(axis=0), 0, 1))
+
+
+def duels(first: tuple[Ints, Floats, Ints], second: tuple[Ints, Floats, Ints], size: int) -> Floats:
+    """For each conversation, over all pairs of two runs' responses: the first's wins and losses, then the same
+    among pairs whose lengths are within 10% of the longer. A run is its responses' conversations, scores and lengths.
+    """
+    order = np.argsort(second[0], kind="stable")
+    counts = np.bincount(second[0], minlength=size)
+    starts, rivals = (np.cumsum(counts) - counts)[first[0]], counts[first[0]]
+    totals = np.zeros((size, 4))
+    for nth in range(rivals.max(initial=0)):
+        a = np.flatnonzero(rivals > nth)
+        b = order[starts[a] + nth]
+        gap = first[1][a] - second[1][b]
+        is_near = 10 * np.abs(first[2][a] - second[2][b]) <= np.maximum(first[2][a], second[2][b])
+        wins, losses = gap > TIE, gap < -TIE
+        totals += sum_by(first[0][a], np.column_stack([wins, losses, wins & is_near, losses & is_near]), size)
+    return totals
+
+
+def hardest(means: Floats, size: int) -> Ints:
+    """Of (conversation, run) scores, the rows with the lowest mean among those where some run is above zero."""
+    rows = np.flatnonzero((means > 0).any(axis=1))
+    return rows[np.argsort(means[rows].mean(axis=1), kind="stable")[:size]]
+
+
+def flip_rate(first: Floats, second: Floats) -> Floats:
+    """From two (response, criterion) arrays of verdicts: how often one response of each differs on each criterion."""
+    p, q = first.mean(axis=0), second.mean(axis=0)
+    return np.asarray(p * (1 - q) + q * (1 - p))
+
+
+def repeat_flip_rate(verdicts: Floats) -> Floats:
+    """The same, between two different responses of one array; NaN if it has only one."""
+    return ratio(flip_rate(verdicts, verdicts) * len(verdicts), len(verdicts) - 1)

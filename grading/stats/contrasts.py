@@ -1,0 +1,54 @@
+"""Differences between two things measured on the same conversations, and a guard for making many."""
+
+import math
+
+import numpy as np
+
+from grading.stats import bootstrap, pairs
+from grading.stats.arrays import Floats, Ints, ratio, sum_by_present
+from grading.stats.bootstrap import Estimate
+
+
+def difference_of_means(conversation: Ints, first: Floats, second: Floats) -> list[Estimate]:
+    """The mean of each vector, which is NaN where it has no value, and the first less the second."""
+    both = np.column_stack([first, second])
+    counts = np.hstack([np.nan_to_num(both), ~np.isnan(both)])
+    used = counts[:, 2:].sum(axis=1) > 0
+
+    def figures(sums: Floats) -> Floats:
+        means = ratio(sums[..., :2], sums[..., 2:])
+        return np.concatenate([means, means[..., :1] - means[..., 1:]], axis=-1)
+
+    by_conversation = sum_by_present(conversation[used], counts[used])
+    sizes = (by_conversation[:, 2:] > 0).sum(axis=0)
+    return bootstrap.estimate(by_conversation, figures, sizes=[*sizes, sizes.min()])
+
+
+def mean(conversation: Ints, values: Floats) -> Estimate:
+    return difference_of_means(conversation, values, values)[0]
+
+
+def macro_f1_differences(tables: Floats) -> list[Estimate]:
+    """From (conversation, contrast, 8) counts, each two tables of pairs: the first's macro F1 less the second's."""
+    count = tables.shape[1]
+
+    def figures(sums: Floats) -> Floats:
+        sides = pairs.macro_f1(sums.reshape(*sums.shape[:-1], count, 2, 4))
+        return sides[..., 0] - sides[..., 1]
+
+    sizes = (tables.sum(axis=2) > 0).sum(axis=0)
+    return bootstrap.estimate(tables.reshape(len(tables), count * 8), figures, sizes=sizes)
+
+
+def p_value(difference: Estimate) -> float:
+    """Two-sided, from the bootstrap's standard error: 1,000 draws alone cannot give the small values Holm needs."""
+    if difference.value is None or difference.error is None or not difference.value:
+        return 1.0
+    return math.erfc(abs(difference.value) / difference.error / math.sqrt(2)) if difference.error else 0.0
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Adjusted so that, among all these, the chance of any false finding is at most the level."""
+    order = np.argsort(p_values)
+    stepped = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return [float(p) for p in np.minimum(stepped, 1)[np.argsort(order)]]
