@@ -11,6 +11,7 @@ THEMES = {
     "global_health": "Global health",
     "context_seeking": "Context seeking",
 }
+AXES = ("accuracy", "completeness", "context_awareness", "communication_quality", "instruction_following")
 
 
 def first(tags: Iterable[str], kind: str) -> str:
@@ -40,3 +41,22 @@ def shown_as(name: str) -> str:
         return f"{THEMES[theme]}, {category.replace('-', ' ')}: {rest.replace('_', ' ')}"
     words = name.removeprefix("cluster:").replace("_", " ")
     return THEMES.get(name) or words[:1].upper() + words[1:]
+
+
+def key(typed: str) -> str:
+    """The tag's spelling of one of HealthBench's themes or axes, however it is typed. Any other stays as it is."""
+    known = {name: name for name in [*THEMES, *AXES]} | {title: name for name, title in THEMES.items()}
+    letters = [letter for letter in typed.lower() if letter.isalnum()]
+    return next(
+        (name for text, name in known.items() if [c for c in text.lower() if c.isalnum()] == letters), typed.strip()
+    )
+
+
+def of(**values: str) -> list[str]:
+    return [f"{kind}:{value.strip()}" for kind, value in values.items() if value.strip()]
+
+
+def with_axis(tags: tuple[str, ...], axis: str) -> tuple[str, ...]:
+    if first(tags, "axis") == axis:
+        return tags
+    return (*(tag for tag in tags if not tag.startswith("axis:")), *of(axis=axis))

@@ -3,33 +3,31 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from enum import Enum
 from pathlib import Path
 from typing import IO, Any
 
 from reviews.errors import Refusal
-from reviews.files import examples, json_stream, judged, sheets
-from reviews.files.records import ConversationRecord, ItemRecord, Place, Record, ResponseRecord, RubricRecord
+from reviews.files import examples, json_stream, judged, sheet_rows, variants
+from reviews.files.kinds import Kind
+from reviews.files.records import (
+    ConversationRecord,
+    ItemRecord,
+    Place,
+    Record,
+    ResponseRecord,
+    RubricRecord,
+    VariantRecord,
+)
 
 MAX_SIZE = 4 * 2**30
 # Told what is being done, and how many bytes of how many are through.
 Progress = Callable[[str, int, int], None]
 
 
-class Kind(Enum):
-    """In the order in which files imported together are stored: each may refer to those before it."""
-
-    EVAL = "eval file"
-    RESULTS = "allresults file"
-    RESPONSES = "responses file"
-    META = "meta-evaluation"
-    LABELS = "sheet of labels"
-    VERDICTS = "verdicts file"
-
-
 PARSERS: dict[Kind, Callable[[Any, Place], Iterator[Record]]] = {
     Kind.EVAL: examples.eval_row,
     Kind.RESULTS: examples.results_row,
+    Kind.VARIANTS: variants.variant_row,
     Kind.RESPONSES: examples.response_row,
     Kind.META: judged.meta_row,
     Kind.LABELS: judged.label_row,
@@ -45,6 +43,7 @@ class Contents:
     rubrics: dict[str, RubricRecord] = field(default_factory=dict)
     responses: list[ResponseRecord] = field(default_factory=list)
     items: list[ItemRecord] = field(default_factory=list)
+    variants: list[VariantRecord] = field(default_factory=list)
     _texts: dict[str, str] = field(default_factory=dict)
 
     def add(self, record: Record) -> None:
@@ -60,6 +59,8 @@ class Contents:
                     raise _clash(record, earlier, "rubric")
             case ResponseRecord():
                 self.responses.append(record)
+            case VariantRecord():
+                self.variants.append(record)
             case ItemRecord():
                 record.criterion = self._texts.setdefault(record.criterion, record.criterion)
                 if record.response_text:
@@ -75,14 +76,15 @@ def read(path: Path, name: str, progress: Progress) -> Contents:
         if (size := path.stat().st_size) > MAX_SIZE:
             raise Refusal(f"{name} is larger than the limit of {MAX_SIZE // 2**30} GB.")
         with path.open("rb") as stream:
-            for count, (place, value) in enumerate(_rows(stream, name)):
+            kind, rows = _rows(stream, name)
+            for count, (place, value) in enumerate(rows):
                 if not isinstance(value, dict):
                     raise place.refuse("a record must be a JSON object.")
-                contents = contents or Contents(name, _kind(value, place))
+                contents = contents or Contents(name, kind or _kind(value, place))
                 for record in PARSERS[contents.kind](value, place):
                     contents.add(record)
                 if count % 500 == 0:
-                    progress(f"Reading {name}", stream.tell(), size)
+                    progress(f"Reading {name}", size if stream.closed else stream.tell(), size)
     except OSError as error:
         raise Refusal(f"Cannot read {name}: {error.strerror}.") from None
     if contents is None:
@@ -90,19 +92,22 @@ def read(path: Path, name: str, progress: Progress) -> Contents:
     return contents
 
 
-def _rows(stream: IO[bytes], name: str) -> Iterator[tuple[Place, Any]]:
+def _rows(stream: IO[bytes], name: str) -> tuple[Kind | None, Iterator[tuple[Place, Any]]]:
+    """A sheet's kind is known from its header, and a JSON file's only from its first record."""
     head = stream.read(4096)
     stream.seek(0)
     encoding = json.detect_encoding(head)
     if head.decode(encoding, errors="ignore").lstrip().startswith(("{", "[")):
-        return json_stream.read(stream, name, encoding)
-    return sheets.read(stream, name) if head.strip() else iter(())
+        return None, json_stream.read(stream, name, encoding)
+    return sheet_rows.understand(sheet_rows.open_sheet(stream, name)) if head.strip() else (None, iter(()))
 
 
 def _kind(row: dict[str, Any], place: Place) -> Kind:
     if place.unit == json_stream.RESULTS_UNIT:
         return Kind.RESULTS
-    if place.unit == "row" or {"physician", "label"} <= row.keys():
+    if "variant_of" in row:
+        return Kind.VARIANTS
+    if {"physician", "label"} <= row.keys():
         return Kind.LABELS
     if row.keys() & {"binary_labels", "anonymized_physician_ids"}:
         return Kind.META

@@ -24,7 +24,7 @@ MAX_CRITERIA = 1000
 RESPONSE_FIELDS = ("completion", "response", "prompt_response")
 
 
-class _Line(fields.Row):
+class Line(fields.Row):
     criterion: CriterionText = Field(validation_alias=AliasChoices("criterion", "criterion_text"))
     points: Points
     tags: Tags = []
@@ -34,8 +34,9 @@ class _Line(fields.Row):
 
 class _Example(fields.Row):
     prompt_id: Name | None = Field(None, validation_alias=AliasChoices("prompt_id", "id"))
-    prompt: Messages = Field(validation_alias=AliasChoices("prompt", AliasPath("conversation", "messages")))
-    rubrics: Annotated[list[_Line], Field(max_length=MAX_CRITERIA)] = Field(
+    # Null stands for the conversation that the project already has under this id.
+    prompt: Messages | None = Field(validation_alias=AliasChoices("prompt", AliasPath("conversation", "messages")))
+    rubrics: Annotated[list[Line], Field(max_length=MAX_CRITERIA)] = Field(
         validation_alias=AliasChoices("rubrics", "rubric_items")
     )
     example_tags: Tags = []
@@ -73,7 +74,7 @@ def response_row(value: Any, place: Place) -> Iterator[Record]:
 
 def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
     row = fields.parse(_Example, value, place)
-    prompt = fields.plain(row.prompt)
+    prompt = fields.plain(row.prompt or [])
     preamble, messages = (None, prompt) if is_settled else split_preamble(prompt)
     prompt_id = row.prompt_id or digest(split_preamble(prompt)[1])
     described = {"use_case": row.use_case, "difficulty": row.difficulty, "specialty": row.specialty}

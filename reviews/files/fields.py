@@ -1,13 +1,24 @@
 """The kinds of value that files hold, checked once for every format."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from reviews.files.records import Place
 from reviews.models import Message
 
 MAX_REPEATS = 10_000
+_IMAGE = re.compile(r"data:image/(png|jpeg|webp);base64,[A-Za-z0-9+/]+=*")
 YES = {"true", "yes", "y", "1", "1.0", "met"}
 NO = {"false", "no", "n", "0", "0.0", "not met"}
 
@@ -41,7 +52,7 @@ def _name(value: Any) -> Any:
     return str(value) if type(value) is int else _text(value)
 
 
-def _label(value: Any) -> bool | None:
+def label(value: Any) -> bool | None:
     if value is None or isinstance(value, bool):
         return value
     word = " ".join(str(value).lower().replace("_", " ").split())
@@ -53,7 +64,10 @@ def _label(value: Any) -> bool | None:
 def _points(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
-    return value.replace("−", "-") if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # A comma before one or two digits is a decimal comma. Before three it is ambiguous, and so refused.
+    return re.sub(r",(?=\d\d?$)", ".", value.strip().replace("−", "-").replace("–", "-"))
 
 
 def _not_blank(text: str) -> str:
@@ -65,7 +79,7 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), BeforeValidator(_name)]
 CriterionText = Annotated[Text, AfterValidator(_not_blank)]
-Label = Annotated[bool | None, BeforeValidator(_label)]
+Label = Annotated[bool | None, BeforeValidator(label)]
 Points = Annotated[float, Field(allow_inf_nan=False, ge=-1e9, le=1e9), BeforeValidator(_points)]
 Occurrence = Annotated[int, Field(ge=0, le=MAX_REPEATS)]
 Tags = Annotated[
@@ -78,13 +92,41 @@ class Row(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
+def _inline_image(url: str) -> str:
+    if not _IMAGE.fullmatch(url):
+        raise ValueError("must be a PNG, JPEG or WebP image given in the file itself, as a base64 data: URL")
+    return url
+
+
 class _Message(Row):
     role: Annotated[Name, AfterValidator(str.lower)]
     content: Text
+    images: list[Annotated[str, AfterValidator(_inline_image)]] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_parts(cls, value: Any) -> Any:
+        """Content may also be a list of text and image parts, as in the Chat Completions API."""
+        if not (isinstance(value, dict) and isinstance(value.get("content"), list)):
+            return value
+        try:
+            parts = [
+                (part["type"], part["text"] if part["type"] == "text" else part["image_url"]["url"])
+                for part in value["content"]
+            ]
+            text = "\n\n".join(part for kind, part in parts if kind == "text")
+        except (KeyError, TypeError):
+            raise ValueError("content: each part must be of type text or image_url") from None
+        return value | {"content": text, "images": [part for kind, part in parts if kind != "text"]}
 
 
 def plain(messages: list[_Message]) -> list[Message]:
-    return [{"role": message.role, "content": message.content} for message in messages]
+    return [
+        {"role": m.role, "content": m.content, "images": m.images}
+        if m.images
+        else {"role": m.role, "content": m.content}
+        for m in messages
+    ]
 
 
 def _one_turn(value: Any) -> Any:

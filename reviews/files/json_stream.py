@@ -38,8 +38,6 @@ def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, A
             yield from _document(_AsUtf8(text), name)
     except UnicodeError:
         raise Refusal(f"{name} is not Unicode text. Save it as UTF-8.") from None
-    finally:
-        text.detach()
 
 
 def _is_json_lines(first: str) -> bool:

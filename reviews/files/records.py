@@ -75,7 +75,17 @@ class ItemRecord:
     run: str | None = None
 
 
-Record = ConversationRecord | RubricRecord | ResponseRecord | ItemRecord
+@dataclass(slots=True)
+class VariantRecord:
+    place: Place
+    # The original's.
+    prompt_id: str
+    kind: str
+    messages: list[Message]
+    language: str
+
+
+Record = ConversationRecord | RubricRecord | ResponseRecord | ItemRecord | VariantRecord
 
 
 def digest(value: object) -> str:
