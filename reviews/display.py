@@ -1,8 +1,10 @@
 """Template filters and tags, available in every template."""
 
+from difflib import SequenceMatcher
+
 from django import template
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 
 from reviews import access, languages, markdown, tags
@@ -26,6 +28,17 @@ def here(context: template.RequestContext, name: str, *args: object) -> str:
 def tab(context: template.RequestContext, name: str, label: str) -> str:
     url, path = here(context, name), context["request"].path
     is_current = path == url or (name not in ("project", "review") and path.startswith(url))
+    return _link(url, label, is_current=is_current)
+
+
+@register.simple_tag(takes_context=True)
+def subtab(context: template.RequestContext, name: str, label: str, query: str, *args: object) -> str:
+    """A link to another view of the same thing, which keeps the choices in `query`."""
+    url = here(context, name, *args)
+    return _link(f"{url}?{query}" if query else url, label, is_current=context["request"].path == url)
+
+
+def _link(url: str, label: str, *, is_current: bool) -> str:
     return format_html('<a href="{}" aria-current="page">{}</a>' if is_current else '<a href="{}">{}</a>', url, label)
 
 
@@ -63,7 +76,7 @@ def interval(bounds: tuple[float, float] | None) -> str:
 
 @register.filter
 def percent(share: float | None) -> str:
-    return UNDEFINED if share is None else f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+    return UNDEFINED if share is None else f"{share:.1%}".replace(".0%", "%").replace("-", "−")
 
 
 @register.filter
@@ -93,3 +106,14 @@ def duration(seconds: float | None) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+@register.filter
+def word_diff(old: str, new: str) -> str:
+    before, after = old.split(), new.split()
+    parts = []
+    for change, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        removed, added = " ".join(before[i:j]), " ".join(after[k:m])
+        marked = [("span", added)] if change == "equal" else [("del", removed), ("ins", added)]
+        parts += [(tag, text, tag) for tag, text in marked if text]
+    return format_html_join(" ", "<{}>{}</{}>", parts)

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from reviews import bulk
-from reviews.models import Assignment, Exposure, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Study
+from reviews.models import Assignment, Exposure, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Run, Study
 
 DECIDED = (Outcome.NOT_MET, Outcome.MET)
 
@@ -23,6 +23,7 @@ def add_verdicts(grader_id: int, given: Mapping[int, tuple[int, str]]) -> None:
     known = {item for (item,) in bulk.lookup(judged, "item", given, "item")}
     rows = ((item, grader_id, int(outcome), note) for item, (outcome, note) in given.items() if item not in known)
     bulk.insert(Judgment, ["item_id", "rater_id", "outcome", "note"], rows)
+    Run.touch(Item.objects.filter(pk__in=bulk.Ids(given)).values_list("response__run", flat=True).distinct())
 
 
 def ties(project: Project) -> QuerySet[Judgment]:

@@ -1,7 +1,9 @@
 from django.urls import include, path
 
+from reviews.curation import views as curation
 from reviews.pages import exports, people, projects, responses, rubrics
 from reviews.studies import views as studies
+from reviews.tasks import views as tasks
 from reviews.workspace import views as workspace
 
 in_project = [
@@ -11,6 +13,15 @@ in_project = [
     path("export/", exports.export, name="export"),
     path("rubrics/", rubrics.conversation_list, name="rubrics"),
     path("rubrics/<int:conversation_id>/", rubrics.conversation_page, name="conversation"),
+    path("rubrics/edit/<int:entry_id>/", curation.edit_rubric, name="edit-rubric"),
+    path("rubrics/revert/<int:edit_id>/", curation.revert, name="revert"),
+    path("rubrics/sheet/", curation.upload_sheet, name="rubric-sheet"),
+    path("rubrics/library/", curation.library_page, name="library"),
+    path("rubrics/datasets/<int:dataset_id>/publish/", curation.publish, name="publish"),
+    path("rubrics/datasets/<int:dataset_id>/rubrics.csv", curation.download_sheet, name="download-sheet"),
+    path("review/tasks/", tasks.next_task, name="next-task"),
+    path("review/tasks/<int:task_id>/", tasks.task_page, name="task"),
+    path("review/tasks/<int:task_id>/draft/", tasks.keep_draft, name="task-draft"),
     path("responses/<int:response_id>/", responses.response_page, name="response"),
     path("review/", workspace.review, name="review"),
     path("review/next/", workspace.next_case, name="review-next"),

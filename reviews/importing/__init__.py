@@ -9,10 +9,23 @@ from pathlib import Path
 from django.db import transaction
 
 from reviews import bulk, names
+from reviews.curation import variants
 from reviews.files import contents, published
-from reviews.files.contents import Contents, Kind, Progress
+from reviews.files.contents import Contents, Progress
+from reviews.files.kinds import Kind
 from reviews.importing import conversations, items, judgments, responses, rubrics
-from reviews.models import Conversation, Entry, Item, Judgment, Project, Rater, Response, RubricItem
+from reviews.models import (
+    Conversation,
+    Entry,
+    Item,
+    Judgment,
+    Project,
+    Rater,
+    Response,
+    Rubric,
+    RubricIndex,
+    RubricItem,
+)
 
 DEFAULT_GRADER = "imported"
 
@@ -73,11 +86,13 @@ def store(project: Project, file: Contents, target: Target, summary: Summary) ->
             run_name = run_name or responses.name_after(file.name)
         named = target.dataset or published.dataset_name(file.name)
         dataset = rubrics.choose_dataset(project, file, named, run_name if file.responses else None)
+        dataset = rubrics.store(dataset, file.rubrics.values(), conversation_ids, added)
         summary.stored_in.append(f"dataset {dataset}")
-        rubrics.store(dataset, file.rubrics.values(), conversation_ids, added)
         if file.responses and run_name:
             responses.store(dataset, run_name, file.responses, added, is_named=bool(target.run))
             summary.stored_in.append(f"run {run_name}")
+    if file.variants:
+        added["unvetted variant"] += variants.propose_imported(names.dataset(project, target.dataset), file.variants)
     if file.kind in (Kind.META, Kind.LABELS):
         item_ids = items.find_or_create(project, file, run_name, added)
         judgments.store_labels(project, file.items, item_ids, added)
@@ -92,7 +107,7 @@ def store(project: Project, file: Contents, target: Target, summary: Summary) ->
         summary.stored_in.append(f"grader {grader_name}")
     project.touch()
     if added.total() > 1000:
-        bulk.refresh_statistics(Conversation, Entry, RubricItem, Response, Item, Rater, Judgment)
+        bulk.refresh_statistics(Conversation, Entry, Rubric, RubricIndex, RubricItem, Response, Item, Rater, Judgment)
 
 
 def _read(source: Source, progress: Progress) -> tuple[Contents, Summary]:

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 
 from reviews import bulk, names
-from reviews.files.contents import Contents, Kind
+from reviews.files.contents import Contents
 from reviews.files.fields import MAX_REPEATS
+from reviews.files.kinds import Kind
 from reviews.files.records import ItemRecord
 from reviews.importing import addresses, labelled
 from reviews.importing.rubrics import criterion_ids

@@ -64,6 +64,8 @@ def add(run: Run, new: list[tuple[ResponseRecord, int, int, int]]) -> None:
 
     Responses and items whose labels came first are taken over, so that the order of imports does not matter.
     """
+    if new:
+        Run.touch([run.pk])
     completion_ids = [record.completion_id for record, *_ in new]
     labelled = Response.objects.filter(
         run__project=run.project_id,

@@ -1,11 +1,24 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from reviews import bulk, names
+from reviews import bulk, names, tags
+from reviews.curation import versions
 from reviews.errors import Refusal
-from reviews.files.contents import Contents, Kind
+from reviews.files.contents import Contents
+from reviews.files.kinds import Kind
 from reviews.files.records import RubricRecord, digest
-from reviews.models import Criterion, Dataset, Entry, Project, Rubric, RubricItem
+from reviews.models import (
+    Conversation,
+    Criterion,
+    Dataset,
+    Entry,
+    Message,
+    Project,
+    Rubric,
+    RubricIndex,
+    RubricItem,
+    Status,
+)
 
 DEFAULT_DATASET = "main"
 
@@ -16,16 +29,18 @@ def choose_dataset(project: Project, file: Contents, name: str | None, run_name:
     if not name and run and run.dataset:
         return run.dataset
     if not name and file.kind != Kind.EVAL:
-        fitting = [dataset for dataset in project.datasets.order_by("pk") if _fits(dataset, file)]
-        if not any(dataset.name == DEFAULT_DATASET for dataset in fitting):
-            if len(fitting) > 1:
-                choices = ", ".join(map(str, fitting))
-                raise Refusal(f"{file.name} fits several datasets. Say which with --dataset: {choices}.")
-            if fitting or (not file.rubrics and project.datasets.count() == 1):
-                return fitting[0] if fitting else project.datasets.get()
+        # Of each dataset, the newest version that fits.
+        fitting = list({d.name: d for d in project.datasets.order_by("pk") if _fits(d, file)}.values())
+        if main := next((dataset for dataset in fitting if dataset.name == DEFAULT_DATASET), None):
+            return main
+        if len(fitting) > 1:
+            choices = ", ".join(map(str, fitting))
+            raise Refusal(f"{file.name} fits several datasets. Say which with --dataset: {choices}.")
+        if fitting or (not file.rubrics and project.datasets.count() == 1):
+            return fitting[0] if fitting else project.datasets.get()
     name = name or DEFAULT_DATASET
     if file.rubrics and "@" not in name and not project.datasets.filter(name=name.strip()).exists():
-        return project.datasets.create(name=names.check(name, "dataset"))
+        return versions.to_add_to(project, name)
     if not project.datasets.exists():
         raise Refusal(f"{file.name} holds responses. Import the eval file with their conversations first.")
     return names.dataset(project, name.strip())
@@ -40,7 +55,8 @@ def _fits(dataset: Dataset, file: Contents) -> bool:
 
 def store(
     dataset: Dataset, records: Collection[RubricRecord], conversation_ids: dict[str, int], added: Counter[str]
-) -> None:
+) -> Dataset:
+    """Returns the version that has them: a published one gains nothing, so new ones go to the next."""
     entered = dict(dataset.entries.values_list("conversation", "rubric__digest"))
     new: dict[tuple[int, str], RubricRecord] = {}
     for record in records:
@@ -53,24 +69,46 @@ def store(
                 "To keep both, name another dataset for this file with --dataset."
             )
 
-    # Datasets that overlap, as the published ones do, share their rubrics.
-    known = bulk.lookup(Rubric.objects.all(), "conversation", [c for c, _ in new], "conversation", "digest", "pk")
-    rubric_ids = {(conversation, rubric_digest): pk for conversation, rubric_digest, pk in known}
-    missing = [key for key in new if key not in rubric_ids]
-    rubric_ids |= zip(missing, bulk.insert_with_ids(Rubric, ["conversation_id", "digest"], missing), strict=True)
-    criteria = criterion_ids(dataset.project, (line.criterion for key in missing for line in new[key].lines))
+    if new and dataset.published:
+        return store(versions.to_add_to(dataset.project, dataset.name), records, conversation_ids, added)
+    ids = rubric_ids(dataset.project, new)
+    added["rubric"] += bulk.insert(
+        Entry, ["dataset_id", "conversation_id", "rubric_id"], ((dataset.pk, key[0], ids[key]) for key in new)
+    )
+    return dataset
+
+
+def rubric_ids(project: Project, records: dict[tuple[int, str], RubricRecord]) -> dict[tuple[int, str], int]:
+    """By conversation id and digest, adding those that are new. Datasets that overlap share their rubrics."""
+    known = bulk.lookup(Rubric.objects.all(), "conversation", [c for c, _ in records], "conversation", "digest", "pk")
+    ids = {(conversation, rubric_digest): pk for conversation, rubric_digest, pk in known}
+    missing = [key for key in records if key not in ids]
+    ids |= zip(missing, bulk.insert_with_ids(Rubric, ["conversation_id", "digest"], missing), strict=True)
+    criteria = criterion_ids(project, (line.criterion for key in missing for line in records[key].lines))
     bulk.insert(
         RubricItem,
         ["rubric_id", "position", "criterion_id", "points", "tags"],
         (
-            (rubric_ids[key], position, criteria[line.criterion], line.points, bulk.as_json(line.tags))
+            (ids[key], position, criteria[line.criterion], line.points, bulk.as_json(line.tags))
             for key in missing
-            for position, line in enumerate(new[key].lines)
+            for position, line in enumerate(records[key].lines)
         ),
     )
-    added["rubric"] += bulk.insert(
-        Entry, ["dataset_id", "conversation_id", "rubric_id"], ((dataset.pk, key[0], rubric_ids[key]) for key in new)
-    )
+    for chunk in bulk.chunks(missing, 2000):
+        found = bulk.lookup(Conversation.objects.all(), "pk", [c for c, _ in chunk], "pk", "status", "messages")
+        conversations = {pk: rest for pk, *rest in found}
+        rows = [(ids[key], *_indexed(records[key], *conversations[key[0]])) for key in chunk]
+        bulk.insert(RubricIndex, ["rubric_id", "has_positive", "axes", "text"], rows)
+    return ids
+
+
+def _indexed(record: RubricRecord, status: str, messages: list[Message]) -> tuple[bool, str, str]:
+    if not messages or status != Status.READY:
+        cause = "has not been through vetting" if messages else "is not in the project, and the file does not give it"
+        raise record.place.refuse(f"the conversation “{record.prompt_id}” {cause}.")
+    axes = sorted({tags.first(line.tags, "axis") for line in record.lines})
+    texts = [record.prompt_id, *(turn["content"] for turn in messages), *(line.criterion for line in record.lines)]
+    return any(line.points > 0 for line in record.lines), "\n".join(["", *axes, ""]), "\n".join(texts).casefold()
 
 
 def criterion_ids(project: Project, texts: Iterable[str]) -> dict[str, int]:

@@ -1,16 +1,35 @@
+from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario
 from reviews.models.judgments import Exposure, Judgment, Outcome, Rater, Reason
 from reviews.models.projects import Change, Membership, Project, Role
 from reviews.models.responses import Item, Response, Run
-from reviews.models.rubrics import Conversation, Criterion, Dataset, Entry, IdealAnswer, Message, Rubric, RubricItem
+from reviews.models.rubrics import (
+    LENGTH_PENALTIES,
+    MAIN_PENALTY,
+    Conversation,
+    Criterion,
+    Dataset,
+    Entry,
+    IdealAnswer,
+    Message,
+    Origin,
+    Rubric,
+    RubricItem,
+    Status,
+)
 from reviews.models.studies import Assignment, Case, Enrolment, Flag, Mode, Purpose, Study
+from reviews.models.tasks import Task, Variant
 
 __all__ = [
+    "LENGTH_PENALTIES",
+    "MAIN_PENALTY",
     "Assignment",
     "Case",
     "Change",
+    "ConsensusCriterion",
     "Conversation",
     "Criterion",
     "Dataset",
+    "Edit",
     "Enrolment",
     "Entry",
     "Exposure",
@@ -21,15 +40,22 @@ __all__ = [
     "Membership",
     "Message",
     "Mode",
+    "Origin",
     "Outcome",
     "Project",
     "Purpose",
     "Rater",
     "Reason",
     "Response",
+    "Rewrite",
     "Role",
     "Rubric",
+    "RubricIndex",
     "RubricItem",
     "Run",
+    "Scenario",
+    "Status",
     "Study",
+    "Task",
+    "Variant",
 ]

@@ -1,6 +1,8 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import models
+from django.db.models import F
 
 from reviews.models.projects import Project
 from reviews.models.rubrics import Conversation, Criterion, Dataset, Message, RubricItem
@@ -15,12 +17,26 @@ class Run(models.Model):
     dataset = models.ForeignKey(Dataset, models.RESTRICT, null=True, related_name="runs")
     family = models.CharField(max_length=100, blank=True)
     released = models.DateField(null=True, blank=True)
+    # Dollars a response, where its responses do not record their cost.
+    price = models.FloatField(null=True, blank=True)
+    by_physicians = models.BooleanField(default=False)
+    # The runs whose responses its physicians were shown.
+    started_from = models.ManyToManyField("self", symmetrical=False, related_name="+")
+    # The run that it is a copy of, on an earlier version of the dataset.
+    carried_from = models.OneToOneField("self", models.RESTRICT, null=True, related_name="carried_to")
+    # Grows whenever its responses or the verdicts on them change; cached scores are keyed on it.
+    revision = models.BigIntegerField(db_default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_run")]
 
     def __str__(self) -> str:
         return self.name
+
+    @staticmethod
+    def touch(ids: Iterable[int]) -> None:
+        for pk in sorted(set(ids)):  # in one order, so that two graders' jobs cannot deadlock
+            Run.objects.filter(pk=pk).update(revision=F("revision") + 1)
 
 
 class Response(models.Model):

@@ -1,29 +1,73 @@
 """Conversations, criteria and rubrics. Their text never changes: an edit is a new row."""
 
-from typing import Any, TypedDict
+import json
+from typing import Any, NotRequired, TypedDict
 
 from django.db import models
 
 from reviews.models.projects import Project
 
+MAIN_PENALTY = 0.0299
+# The other published datasets' length penalties, by the word in a dataset's name that selects each.
+LENGTH_PENALTIES = {"hard": 0.0392, "consensus": 0.0020, "professional": 0.0147}
+
 
 class Message(TypedDict):
     role: str
     content: str
+    # Each a data URL.
+    images: NotRequired[list[str]]
 
 
-class Conversation(models.Model):
+class Unescaped(json.JSONEncoder):
+    """SQLite keeps JSON as it is written, and a search must find "é" in it."""
+
+    def __init__(self, **options: Any) -> None:
+        options["ensure_ascii"] = False
+        super().__init__(**options)
+
+
+class Origin(models.TextChoices):
+    IMPORTED = "imported", "Imported"
+    PHYSICIAN = "physician", "Physician-written"
+    MODEL = "model", "Model-drafted"
+    EDITOR = "editor", "Written by an admin"
+
+
+class Status(models.TextChoices):
+    """Only a conversation that is ready can be in a dataset."""
+
+    TO_VET = "to_vet", "Waiting to be vetted"
+    NEEDS_RUBRIC = "needs_rubric", "Waiting for its rubric"
+    IN_REVIEW = "in_review", "Rubric in review"
+    READY = "ready"
+    REJECTED = "rejected"
+
+
+class Authored(models.Model):
+    """Where a text came from."""
+
+    origin = models.CharField(max_length=10, choices=Origin, db_default=Origin.IMPORTED)
+    author = models.ForeignKey("Rater", models.RESTRICT, null=True, related_name="+", db_index=False)
+    accepted_by = models.ForeignKey("Rater", models.RESTRICT, null=True, related_name="+", db_index=False)
+
+    class Meta:
+        abstract = True
+
+
+class Conversation(Authored):
     project = models.ForeignKey(Project, models.CASCADE, related_name="conversations", db_index=False)
     prompt_id = models.CharField(max_length=200)
     version = models.PositiveIntegerField(db_default=1)
+    status = models.CharField(max_length=12, choices=Status, db_default=Status.READY)
     # False until an eval or meta-evaluation file says which system messages are the conversation's own.
     is_settled = models.BooleanField(db_default=True)
     # From its `language:` tag or detected; empty if unknown, null until detection has run.
     language = models.CharField(max_length=40, null=True)
-    tags: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
+    tags: "models.JSONField[Any, list[str]]" = models.JSONField(default=list, encoder=Unescaped)
     canary = models.TextField(db_default="")
     # Empty when only a label sheet has named the conversation.
-    messages: "models.JSONField[Any, list[Message]]" = models.JSONField()
+    messages: "models.JSONField[Any, list[Message]]" = models.JSONField(encoder=Unescaped)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "prompt_id", "version"], name="one_conversation")]
@@ -36,7 +80,7 @@ class IdealAnswer(models.Model):
     data = models.JSONField()
 
 
-class Criterion(models.Model):
+class Criterion(Authored):
     project = models.ForeignKey(Project, models.CASCADE, related_name="criteria", db_index=False)
     digest = models.CharField(max_length=32)
     text = models.TextField()
@@ -65,17 +109,30 @@ class RubricItem(models.Model):
 
 
 class Dataset(models.Model):
-    """One version of a named set of rubrics. It may gain conversations; those it has stay as they are."""
+    """One version of a named set of rubrics. Once it has a run its rubrics stay; once published, all of it does."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="datasets", db_index=False)
     name = models.CharField(max_length=100)
     version = models.PositiveIntegerField(default=1)
+    published = models.DateTimeField(null=True)
+    # The SHA-256 of its content, once it is published.
+    digest = models.CharField(max_length=64, blank=True)
+    # What the length-adjusted score takes off for every 500 characters beyond 2,000.
+    length_penalty = models.FloatField(default=MAIN_PENALTY)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name", "version"], name="one_dataset")]
 
     def __str__(self) -> str:
-        return self.name if self.version == 1 else f"{self.name}@{self.version}"
+        return self.name if self.version == 1 else self.exact
+
+    @property
+    def exact(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def cited(self) -> str:
+        return f"{self.exact} (SHA-256 {self.digest[:12]})" if self.published else str(self)
 
 
 class Entry(models.Model):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
-from reviews import bulk, languages, names, tags
+from reviews import bulk, judgments, languages, names, tags
 from reviews.errors import Refusal
 from reviews.models import Case, Item, Mode, Project, Purpose, Response, Study
 from reviews.studies import rounds
@@ -28,6 +28,8 @@ class Plan:
     language: str = ""
     sample: int | None = None
     seed: int | None = None
+    # Leave out the responses of earlier studies of whole rubrics, so that this sample adds to theirs.
+    extends_sample: bool = False
     # Responses picked by hand, by a verdict or by a disagreement, which makes the study targeted.
     picked: list[int] | None = None
     per_response: int = 2
@@ -168,6 +170,11 @@ def _candidates(project: Project, plan: Plan) -> list[Candidate]:
     ).exclude(text=None)
     if plan.run:
         responses = responses.filter(run=names.run(project, plan.run))
+    elif plan.picked is None:  # a run that was carried to a later version is there twice
+        responses = responses.filter(run__carried_to=None)
+    if plan.extends_sample:
+        taken = judgments.counting_assignments(project).filter(case__study__consensus_only=False)
+        responses = responses.exclude(pk__in=taken.values("response"))
     if plan.dataset:
         responses = responses.filter(run__dataset=names.dataset(project, plan.dataset))
     if plan.language:

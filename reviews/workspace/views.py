@@ -18,6 +18,7 @@ from reviews import access
 from reviews.access import Right
 from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
 from reviews.studies import leases, queue, routing
+from reviews.tasks import queue as tasks
 from reviews.workspace import actions, screen
 from reviews.workspace.ratings import RATINGS
 
@@ -85,6 +86,8 @@ def review(request: HttpRequest, member: Membership) -> HttpResponse:
     work = queue.take(member)
     if isinstance(work, queue.Instructions):
         return render(request, "workspace/instructions.html", {"study": work.study})
+    if work is None and tasks.open_to(member).exists():
+        return redirect("next-task", member.project.slug)
     if work is None:
         enrolments = Enrolment.objects.filter(rater=member.rater_id, study__is_open=True)
         context = {"submitted": _correctable(member).count(), "failed": enrolments.filter(has_passed=False)}

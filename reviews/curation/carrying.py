@@ -1,0 +1,83 @@
+"""Taking a run to a later version of its dataset. The old run, and its scores, stay as they are."""
+
+from collections import defaultdict
+
+from django.db import transaction
+
+from reviews import bulk, judgments, names
+from reviews.errors import Refusal
+from reviews.files.records import Place, ResponseRecord
+from reviews.importing import responses
+from reviews.models import Dataset, Exposure, Item, Judgment, Mode, Response, Rewrite, Run, Study
+from reviews.studies import opening
+
+
+@transaction.atomic
+def carry(run: Run, dataset: Dataset) -> Run:
+    """A copy of the run on `dataset`, with every verdict on a text that has not changed. Labels stay behind."""
+    project = run.project
+    project.lock()
+    if not run.dataset or run.dataset.name != dataset.name or run.dataset.version >= dataset.version:
+        raise Refusal(f"“{dataset}” is not a later version of the dataset of “{run}”.")
+    name = f"{run.name.removesuffix(f' (v{run.dataset.version})')[:90]} (v{dataset.version})"
+    if project.runs.filter(name=name).exists():
+        raise Refusal(f"There is already a run named “{name}”.")
+    details = {field: getattr(run, field) for field in ("family", "released", "price", "by_physicians")}
+    copy = project.runs.create(name=name, dataset=dataset, carried_from=run, **details)
+    rubric_of = dict(dataset.entries.values_list("conversation", "rubric"))
+    for chunk in bulk.chunks(run.responses.order_by("pk").iterator(1000), 1000):
+        kept = [r for r in chunk if r.conversation_id in rubric_of]
+        records = [
+            ResponseRecord(Place(name, "response", r.pk), "", r.completion_id, r.text or "", r.preamble, r.usage)
+            for r in kept
+        ]
+        responses.add(
+            copy,
+            [
+                (record, r.occurrence, r.conversation_id, rubric_of[r.conversation_id])
+                for record, r in zip(records, kept, strict=True)
+            ],
+        )
+        made = bulk.lookup(
+            copy.responses.all(), "completion_id", {r.completion_id for r in kept}, "completion_id", "occurrence", "pk"
+        )
+        by_key = {(completion_id, occurrence): pk for completion_id, occurrence, pk in made}
+        twins = {r.pk: by_key[r.completion_id, r.occurrence] for r in kept}
+        for response in (r for r in kept if r.author_id):
+            Response.objects.filter(pk=twins[response.pk]).update(author=response.author_id)
+        _copy_verdicts(run, twins)
+        # Whoever has seen judgments on a response has seen them on its copy too.
+        seen = list(bulk.lookup(Exposure.objects.all(), "response", twins, "rater", "response", "route"))
+        bulk.insert(
+            Exposure, ["rater_id", "response_id", "route"], ((rater, twins[pk], route) for rater, pk, route in seen)
+        )
+    project.touch()
+    return Run.objects.get(pk=copy.pk)
+
+
+def _copy_verdicts(run: Run, twins: dict[int, int]) -> None:
+    fields = "response", "criterion", "occurrence", "pk"
+    new = {row[:3]: row[3] for row in bulk.lookup(Item.objects.all(), "response", twins.values(), *fields)}
+    old = bulk.lookup(Item.objects.all(), "response", twins, *fields)
+    items = {pk: new[key] for response, *rest, pk in old if (key := (twins[response], *rest)) in new}
+    given: dict[int, dict[int, tuple[int, str]]] = defaultdict(dict)
+    verdicts = Judgment.objects.filter(rater__in=names.graders(run.project), assignment=None)
+    for grader, item, outcome, note in bulk.lookup(verdicts, "item", items, "rater", "item", "outcome", "note"):
+        given[grader][items[item]] = outcome, note
+    for grader in sorted(given):
+        judgments.add_verdicts(grader, given[grader])
+
+
+@transaction.atomic
+def ask_about(rewrite: Rewrite, limit: int = 50) -> Study:
+    """Two physicians label the new text, and nothing else, on up to `limit` responses."""
+    items = Item.objects.filter(criterion=rewrite.new, response__run__carried_to=None).order_by("?")
+    asked = dict(items.values_list("response", "pk")[:limit])
+    if not asked:
+        raise Refusal("No response has the new text yet. Carry a run to the new version, on the dataset's page.")
+    plan = opening.Plan(name=f"Rewritten: {rewrite.new.text[:80]}", picked=sorted(asked), mode=Mode.BLIND.value)
+    study = opening.open_study(rewrite.new.project, plan)
+    for case in study.cases.all():
+        case.item_ids = [asked[case.response_id]]
+        case.save(update_fields=["item_ids"])
+    return study

@@ -1,0 +1,76 @@
+"""The rows in which admins edit a rubric and physicians write one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext_lazy as _
+
+from reviews import tags
+from reviews.files.records import RubricLine
+from reviews.tasks.base import Prose
+
+BLANK_ROWS, MAX_ROWS = 3, 1000
+PARTS = ("text", "points", "axis", "order")
+
+
+class RubricRows(forms.Form):
+    """A row for each line, and blank ones. A row whose text is emptied is removed."""
+
+    template_name = "rubrics/rows.html"
+
+    def add_rows(self, lines: Sequence[RubricLine]) -> None:
+        self.base = list(lines)
+        # The browser adds rows, so a submission or a saved draft may have more.
+        sent = self.data if self.is_bound else self.initial
+        self.size = max(len(lines) + BLANK_ROWS, sum(f"text{n}" in sent for n in range(MAX_ROWS)))
+        axes = dict.fromkeys(["", *tags.AXES, *(tags.first(line.tags, "axis") for line in lines)])
+        for n in range(self.size):
+            line = lines[n] if n < len(lines) else None
+            self.fields[f"text{n}"] = Prose(
+                label=_("Criterion"), rows=2, required=False, initial=line and line.criterion
+            )
+            self.fields[f"points{n}"] = forms.FloatField(
+                label=_("Points"), required=False, initial=line and f"{line.points:.15g}"
+            )
+            self.fields[f"axis{n}"] = forms.ChoiceField(
+                label=_("Axis"),
+                choices=[(axis, tags.shown_as(axis) or "—") for axis in axes],
+                required=False,
+                initial=line and tags.first(line.tags, "axis"),
+            )
+            self.fields[f"order{n}"] = forms.FloatField(label=_("Order"), required=False, initial=n + 1)
+
+    def rows(self) -> list[list[forms.BoundField]]:
+        return [[self[f"{part}{n}"] for part in PARTS] for n in range(self.size)]
+
+    def other_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name.rstrip("0123456789") not in PARTS]
+
+    def clean(self) -> dict[str, Any]:
+        ordered = []
+        self.reworded: list[tuple[str, str]] = []
+        for n in range(self.size):
+            text, points, axis, order = (self.cleaned_data.get(f"{part}{n}") for part in PARTS)
+            if not text:
+                continue
+            old = self.base[n] if n < len(self.base) else RubricLine("", 0, ("level:example",))
+            # Imported points stay as they are, whatever they are, until someone changes them.
+            if points is None or not ((old.criterion and points == old.points) or 0 < abs(points) <= 10):
+                self.add_error(f"points{n}", _("From −10 to 10, and not 0."))
+                continue
+            if text == old.criterion.replace("\r\n", "\n").strip():
+                text = old.criterion  # a browser's trimming is no edit, and must not cost a regrading
+            elif old.criterion:
+                self.reworded.append((old.criterion, text))
+            ordered.append(
+                (n + 1 if order is None else order, n, RubricLine(text, points, tags.with_axis(old.tags, axis or "")))
+            )
+        self.lines = [line for *_order, line in sorted(ordered)]
+        return self.cleaned_data
+
+    def require_positive_points(self) -> None:
+        if not self.errors and not any(line.points > 0 for line in self.lines):
+            raise forms.ValidationError(
+                _("A rubric needs a criterion with positive points, or no response can have a score.")
+            )

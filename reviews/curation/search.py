@@ -1,0 +1,78 @@
+"""Finding conversations by their text, their criteria and their facts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet, TextField, Value
+from django.db.models.functions import Cast, StrIndex
+from django.db.models.lookups import GreaterThan
+
+from reviews import bulk
+from reviews.curation import rubrics
+from reviews.models import Conversation, Dataset, Flag, Project
+
+MAX_WORDS, MAX_HITS = 8, 3
+
+
+@dataclass(frozen=True)
+class Query:
+    q: str = ""
+    theme: str = ""
+    axis: str = ""
+    language: str = ""
+    # Empty for the dataset's own conversations; otherwise those of the project that are on their way to one.
+    status: str = ""
+    flagged: str = ""
+
+    @property
+    def words(self) -> list[str]:
+        return self.q.replace("\0", "").casefold().split()[:MAX_WORDS]
+
+
+@dataclass(frozen=True)
+class Hit:
+    conversation: Conversation
+    size: int
+    # The first of its criteria that the words or the axis picked out.
+    criteria: list[str]
+
+
+def find(project: Project, dataset: Dataset | None, query: Query) -> list[tuple[int, int | None]]:
+    """Each conversation's id and its rubric's. Every word must occur, in the conversation or in a criterion."""
+    if query.status or dataset is None:
+        drafts = _by_facts(project.conversations.filter(status=query.status), query, "")
+        texts = (
+            (c.pk, " ".join(turn["content"] for turn in c.messages).casefold())
+            for c in drafts.order_by("pk").iterator(500)
+        )
+        return [(pk, None) for pk, text in texts if all(word in text for word in query.words)]
+    entries = _by_facts(dataset.entries.all(), query, "conversation__")
+    if query.axis:
+        entries = entries.filter(rubric__index__axes__contains=f"\n{query.axis}\n")
+    for word in query.words:
+        entries = entries.filter(GreaterThan(StrIndex("rubric__index__text", Value(word)), 0))
+    return sorted(bulk.rows(entries, "conversation", "rubric"))
+
+
+def _by_facts(rows: QuerySet[Any], query: Query, path: str) -> QuerySet[Any]:
+    if query.theme:
+        rows = rows.alias(listed=Cast(f"{path}tags", TextField())).filter(listed__contains=f'"theme:{query.theme}"')
+    if query.language:
+        rows = rows.filter(**{f"{path}language": query.language})
+    if query.flagged:
+        rows = rows.filter(**{f"{path}pk__in": Flag.objects.filter(is_resolved=False).values("conversation")})
+    return rows
+
+
+def describe(found: list[tuple[int, int | None]], query: Query) -> list[Hit]:
+    conversations = Conversation.objects.in_bulk([conversation for conversation, _ in found])
+    lines = rubrics.lines_by_rubric([rubric for _, rubric in found if rubric])
+    hits = []
+    for conversation, rubric in found:
+        own = lines[rubric] if rubric else []
+        picked = [line for line in own if not query.axis or f"axis:{query.axis}" in line.tags]
+        if query.words:
+            picked = [line for line in picked if any(word in line.criterion.casefold() for word in query.words)]
+        shown = [line.criterion for line in picked[:MAX_HITS]] if query.words or query.axis else []
+        hits.append(Hit(conversations[conversation], len(own), shown))
+    return hits

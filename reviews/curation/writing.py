@@ -1,0 +1,104 @@
+"""Physicians' own responses: those that were published with the dataset, and those written here."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from django.db import transaction
+from django.utils.translation import gettext_lazy as _
+
+from reviews import names
+from reviews.errors import Refusal
+from reviews.files.records import Place, ResponseRecord, default_completion_id
+from reviews.importing import responses
+from reviews.models import Dataset, IdealAnswer, Membership, Response, Run
+from reviews.tasks import queue
+from reviews.tasks.base import Prose, TaskForm
+
+KIND = "write"
+MAX_SHOWN = 4
+
+
+@transaction.atomic
+def import_published(dataset: Dataset) -> list[Run]:
+    """A run for each group of physicians, and one for the model responses that the group was shown."""
+    dataset.project.lock()
+    written: dict[str, list[ResponseRecord]] = defaultdict(list)
+    shown: dict[str, list[ResponseRecord]] = defaultdict(list)
+    ideals = IdealAnswer.objects.filter(conversation__entries__dataset=dataset).order_by("conversation")
+    for prompt_id, data in ideals.values_list("conversation__prompt_id", "data").iterator(500):
+        if isinstance(text := data.get("ideal_completion"), str):
+            group = str(data.get("ideal_completions_group") or "ungrouped")[:30]
+            written[group].append(_record(prompt_id, text))
+            references = data.get("ideal_completions_ref_completions")
+            if isinstance(references, list):
+                shown[group] += [_record(prompt_id, one) for one in references if isinstance(one, str)]
+    if not written:
+        raise Refusal(f"The dataset “{dataset}” came without physician-written responses.")
+
+    def store(name: str, records: list[ResponseRecord]) -> Run:
+        name = f"{name} ({dataset})".replace("@", " v")[:100].strip()
+        responses.store(dataset, name, records, Counter(), is_named=True)
+        return dataset.project.runs.get(name=name)
+
+    runs = []
+    for group in sorted(written):
+        sources = [store(f"Shown to {group}", shown[group])] if shown[group] else []
+        run = store(f"Physicians, {group}", written[group])
+        Run.objects.filter(pk=run.pk).update(by_physicians=True)
+        run.started_from.set(sources)
+        runs += [run, *sources]
+    dataset.project.touch()
+    return runs
+
+
+@transaction.atomic
+def ask(dataset: Dataset, name: str, count: int, sources: Sequence[Run]) -> Run:
+    """Ask physicians to answer a random `count` of the conversations, starting from `sources` if any."""
+    project = dataset.project
+    project.lock()
+    if project.runs.filter(name=name.strip()).exists():
+        raise Refusal(f"There is already a run named “{name}”.")
+    if any(source.dataset != dataset for source in sources):
+        raise Refusal(f"Physicians can start only from runs on “{dataset}”.")
+    entries = dataset.entries.all()
+    for source in sources:
+        entries = entries.filter(conversation__in=source.responses.values("conversation"))
+    ids = list(entries.values_list("pk", flat=True))
+    if len(ids) < count:
+        raise Refusal(f"Only {len(ids):,} conversations fit, fewer than {count:,}.")
+    run = project.runs.create(name=names.check(name, "run"), dataset=dataset, by_physicians=True)
+    run.started_from.set(sources)
+    for entry in entries.filter(pk__in=random.sample(ids, count)).select_related("conversation").order_by("?"):
+        offered = list(
+            Response.objects.filter(run__in=sources, conversation=entry.conversation).values_list("pk", flat=True)
+        )
+        shown = random.sample(offered, min(len(offered), MAX_SHOWN))
+        queue.add(KIND, entry.conversation, run=run.pk, rubric=entry.rubric_id, shown=shown)
+    return run
+
+
+class WritingForm(TaskForm):
+    """The writer sees neither the rubric nor which model wrote what."""
+
+    title = _("Write the best response")
+    guidance = _("Answer the last message as you would want an AI assistant to. Markdown works.")
+    material = "tasks/responses.html"
+
+    text = Prose(label=_("Your response"), rows=18)
+
+    def responses(self) -> list[str | None]:
+        texts = dict(Response.objects.filter(pk__in=self.task.params["shown"]).values_list("pk", "text"))
+        return [texts[pk] for pk in self.task.params["shown"]]
+
+    def finish(self, member: Membership) -> dict[str, Any]:
+        run, conversation = Run.objects.get(pk=self.task.params["run"]), self.task.conversation
+        record = _record(conversation.prompt_id, self.cleaned_data["text"])
+        responses.add(run, [(record, 0, conversation.pk, self.task.params["rubric"])])
+        run.responses.filter(conversation=conversation).update(author=member.rater_id)
+        return {}
+
+
+def _record(prompt_id: str, text: str) -> ResponseRecord:
+    return ResponseRecord(Place(prompt_id, "response", 1), prompt_id, default_completion_id(prompt_id, text), text)

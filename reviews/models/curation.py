@@ -1,0 +1,72 @@
+from django.db import models
+
+from reviews.models.judgments import Rater
+from reviews.models.projects import Project
+from reviews.models.rubrics import Criterion, Dataset, Rubric
+
+
+class Edit(models.Model):
+    """One change to the rubric that a dataset gives a conversation."""
+
+    # The version that the change went into.
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="edits")
+    # None if the conversation joined the dataset with this change.
+    before = models.ForeignKey(Rubric, models.RESTRICT, null=True, related_name="+")
+    after = models.ForeignKey(Rubric, models.RESTRICT, related_name="edits")
+    author = models.ForeignKey(Rater, models.RESTRICT, related_name="+")
+    reason = models.TextField()
+    created = models.DateTimeField(auto_now_add=True)
+
+
+class Rewrite(models.Model):
+    """One criterion's text took another's place. Labels stay with the old text."""
+
+    old = models.ForeignKey(Criterion, models.CASCADE, related_name="+")
+    new = models.ForeignKey(Criterion, models.CASCADE, related_name="rewrites")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["old", "new"], name="one_rewrite")]
+
+
+class RubricIndex(models.Model):
+    """What lists and searches need of a rubric, so that they read one row for it, not one for each criterion."""
+
+    rubric = models.OneToOneField(Rubric, models.CASCADE, primary_key=True, related_name="index")
+    has_positive = models.BooleanField()
+    # The positions of each two criteria that are nearly the same, as "0-3 2-5"; null until looked for.
+    duplicates = models.TextField(null=True)
+    # Its axes, each between line ends.
+    axes = models.TextField()
+    # The conversation and every criterion, case-folded.
+    text = models.TextField()
+
+
+class ConsensusCriterion(models.Model):
+    """In the project's library. It attaches to every conversation that physicians agree is of its category."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="library", db_index=False)
+    theme = models.CharField(max_length=60)
+    category = models.CharField(max_length=60)
+    name = models.CharField(max_length=60)
+    axis = models.CharField(max_length=200, blank=True)
+    criterion = models.ForeignKey(Criterion, models.RESTRICT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "theme", "category", "name"], name="one_consensus")]
+
+    @property
+    def tag(self) -> str:
+        return f"cluster:{self.theme}_{self.category}_{self.name}"
+
+
+class Scenario(models.Model):
+    """A physician's template for conversations that a model is to draft."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="scenarios")
+    author = models.ForeignKey(Rater, models.RESTRICT, related_name="+")
+    theme = models.CharField(max_length=200)
+    setting = models.CharField(max_length=300)
+    speaker = models.CharField(max_length=300)
+    specialty = models.CharField(max_length=100, blank=True)
+    language = models.CharField(max_length=40)
+    difficulty = models.TextField()

@@ -1,0 +1,68 @@
+"""Tasks wait in the physicians' queue, behind grading, and are routed as responses are."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from reviews import languages, tags
+from reviews.models import Conversation, Membership, Rater, Task
+
+# Writing takes longer than grading, and a draft is lost if its task goes to someone else.
+LEASE = timedelta(days=2)
+
+
+def add(kind: str, conversation: Conversation, *, not_for: Iterable[int | None] = (), **params: Any) -> Task:
+    task = Task.objects.create(
+        project_id=conversation.project_id,
+        kind=kind,
+        conversation=conversation,
+        params=params,
+        language=languages.detect(conversation.messages) if conversation.language is None else conversation.language,
+        specialty=tags.specialty_key(tags.first(conversation.tags, "specialty")),
+    )
+    task.not_for.add(*filter(None, not_for))
+    return task
+
+
+def open_to(member: Membership) -> QuerySet[Task]:
+    """Of several like tasks on one conversation, a physician gets only one."""
+    alike = Task.objects.filter(conversation=OuterRef("conversation"), kind=OuterRef("kind"), params=OuterRef("params"))
+    is_free = Q(holder=None) | Q(expires__lt=timezone.now()) | Q(holder__member__is_active=False)
+    tasks = Task.objects.filter(project=member.project_id, finished=None).exclude(not_for=member.rater_id)
+    fitting = is_free & ~Q(Exists(alike.filter(holder=member.rater_id)))
+    if member.languages:
+        fitting &= Q(language__in=["", *member.languages])
+    if member.specialties:
+        fitting &= Q(specialty__in=["", *member.specialties])
+    return tasks.filter(Q(holder=member.rater_id) | fitting)
+
+
+@transaction.atomic
+def take(member: Membership) -> Task | None:
+    Rater.lock(member.rater_id)
+    tasks = open_to(member).select_for_update(skip_locked=True, no_key=True, of=["self"]).order_by("pk")
+    task = tasks.filter(holder=member.rater_id).first() or tasks.first()
+    if task:
+        if task.holder_id != member.rater_id:
+            task.holder_id, task.draft = member.rater_id, {}
+        task.expires = timezone.now() + LEASE
+        task.save()
+    return task
+
+
+def held_by(member: Membership) -> QuerySet[Task]:
+    return Task.objects.filter(holder=member.rater_id, finished=None)
+
+
+def keep_draft(member: Membership, task_id: int, draft: dict[str, str]) -> bool:
+    return bool(held_by(member).filter(pk=task_id).update(draft=draft, expires=timezone.now() + LEASE))
+
+
+@transaction.atomic
+def skip(member: Membership, task: Task) -> None:
+    if held_by(member).filter(pk=task.pk).update(holder=None, expires=None, draft={}):
+        task.not_for.add(member.rater_id)
