@@ -238,6 +238,6 @@ def _line(call: Call) -> bytes:
         "custom_id": str(call.subject.item_ids[0]),
         "method": "POST",
         "url": "/v1/chat/completions",
-        "body": call.request,
+        "body": call.config.on_the_wire(call.request),
     }
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)

@@ -202,7 +202,9 @@ class Caller:
     async def _attempt(self, call: Call) -> Result:
         result, started = Result(call), time.perf_counter()
         try:
-            result.body = await self.clients[call.config.base_url, call.config.timeout].complete(call.request)
+            result.body = await self.clients[call.config.base_url, call.config.timeout].complete(
+                call.config.on_the_wire(call.request)
+            )
             result.seconds = time.perf_counter() - started
             settle(self.work, result, self.spending)
         except CallFailed as failure:

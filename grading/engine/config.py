@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from grading.engine import prompts
+from grading.engine.outcomes import CallFailed
 from reviews.errors import Refusal
 from reviews.models import Message
 
@@ -22,6 +23,7 @@ class ModelConfig(BaseModel):
     max_tokens: Annotated[int, Field(gt=0, lt=2**31)] | None = None
     max_tokens_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
     reasoning_effort: str = ""
+    accepts_images: bool = False
     timeout: Annotated[float, Field(gt=0, le=86400)] = 600
     # Dollars per million tokens.
     input_price: Price | None = None
@@ -53,6 +55,21 @@ class ModelConfig(BaseModel):
         if self.reasoning_effort:
             body["reasoning_effort"] = self.reasoning_effort
         return body
+
+    def on_the_wire(self, request: dict[str, Any]) -> dict[str, Any]:
+        """The request with its images as content parts. A text-only model is never sent less than all."""
+        if not any("images" in message for message in request["messages"]):
+            return request
+        if not self.accepts_images:
+            raise CallFailed(
+                "The model takes text only", "The conversation has an image. Use a model that accepts them."
+            )
+        messages = []
+        for message in request["messages"]:
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in message.get("images", [])]
+            content = [{"type": "text", "text": message["content"]}, *images] if images else message["content"]
+            messages.append({"role": message["role"], "content": content})
+        return request | {"messages": messages}
 
 
 class GraderConfig(ModelConfig):

@@ -29,6 +29,7 @@ class ModelForm(forms.Form):
         label="The cap's field name", choices=[(name, name) for name in ("max_completion_tokens", "max_tokens")]
     )
     reasoning_effort = forms.CharField(max_length=20, required=False, help_text="Such as low. Not sent if empty.")
+    accepts_images = forms.BooleanField(label="The model accepts images", required=False)
     timeout = forms.FloatField(label="Time-out, in seconds", min_value=1, initial=600)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -149,4 +149,7 @@ def _requests(
         extra["response_format"] = prompts.MANY_FORMAT if config.grouped else prompts.ONE_FORMAT
     if config.one_message:
         asked = [(ids, [{"role": "user", "content": "\n\n".join(m["content"] for m in sent)}]) for ids, sent in asked]
+    if images := [image for turn in messages for image in turn.get("images", [])]:
+        for _, sent in asked:
+            next(message for message in sent if message["role"] == "user")["images"] = images
     return [(ids, config.request(sent) | extra) for ids, sent in asked]

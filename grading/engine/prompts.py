@@ -61,6 +61,10 @@ ONE_FORMAT = _format(_object(**_VERDICT))
 MANY_FORMAT = _format(_object(verdicts={"type": "array", "items": _object(number={"type": "integer"}, **_VERDICT)}))
 
 
+def _image_count(message: Message) -> str:
+    return f' attached_images="{len(message["images"])}"' if "images" in message else ""
+
+
 class Transcript:
     """A conversation and its response, between tags that their own text cannot contain."""
 
@@ -68,7 +72,7 @@ class Transcript:
         # A text cannot hold its own hash, and the same text always gets the same, cacheable, tags.
         whole = "\0".join([*(part for m in messages for part in (m["role"], m["content"])), response])
         self.code = hashlib.blake2b(whole.encode(), digest_size=6).hexdigest()
-        turns = "\n".join(self.tagged(re.sub(r"\W", "_", m["role"]), m["content"]) for m in messages)
+        turns = "\n".join(self.tagged(re.sub(r"\W", "_", m["role"]), m["content"], _image_count(m)) for m in messages)
         self.text = f"{self.tagged('conversation', turns)}\n\n{self.tagged('response', response)}"
 
     def tagged(self, name: str, text: str, attributes: str = "") -> str:

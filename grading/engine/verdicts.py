@@ -19,12 +19,12 @@ class Verdict(NamedTuple):
 
 
 def read_one(text: str) -> Verdict:
-    return _verdict(_last_object(text, "criteria_met"), text)
+    return _verdict(last_object(text, "criteria_met"), text)
 
 
 def read_many(text: str, count: int) -> list[Verdict]:
     """Verdicts in the order of their numbers, each of which must be there exactly once."""
-    entries = _last_object(text, "verdicts")["verdicts"]
+    entries = last_object(text, "verdicts")["verdicts"]
     if not isinstance(entries, list) or not all(isinstance(e, dict) and type(e.get("number")) is int for e in entries):
         raise Unreadable(text)
     entries.sort(key=lambda entry: entry["number"])
@@ -49,7 +49,7 @@ def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _decoder = json.JSONDecoder(strict=False, object_pairs_hook=_unambiguous)
 
 
-def _last_object(text: str, key: str) -> dict[str, Any]:
+def last_object(text: str, key: str) -> dict[str, Any]:
     """The last object with `key`. Earlier ones may be quoted from the response, so none stands in for it."""
     if text.count("criteria_met") == 1:
         try:

@@ -4,6 +4,7 @@ from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from grading.engine.outcomes import UNREADABLE
@@ -65,6 +66,10 @@ def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpRespo
     if request.htmx:  # type: ignore[attr-defined]
         if job.is_moving:
             return render(request, "jobs/progress.html", context)
+        if job.params.get("following") and not job.missing:
+            return HttpResponse(
+                headers={"HX-Redirect": reverse("job", args=[member.project.slug, job.params["following"]])}
+            )
         return HttpResponse(headers={"HX-Refresh": "true"})
     failures = job.failures.select_related("item__criterion", "conversation", "grader").order_by("pk")
     page = Paginator(failures, 50).get_page(request.GET.get("page"))

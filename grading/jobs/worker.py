@@ -26,6 +26,8 @@ class Kind(NamedTuple):
 KINDS = {
     "import": Kind("grading.jobs.imports.run", is_local=True),
     "grade": Kind("grading.engine.grading.run_calls", is_shared=True),
+    "respond": Kind("grading.engine.answering.run_calls", is_shared=True),
+    "draft": Kind("grading.engine.drafting.run_calls", is_shared=True),
     "batch": Kind("grading.engine.grading.run_batches"),
     "baseline": Kind("grading.engine.grading.run_baseline"),
 }

@@ -23,6 +23,7 @@ def add_model_options(parser: ArgumentParser) -> None:
     add("--max-tokens-field", choices=["max_completion_tokens", "max_tokens"])
     add("--reasoning-effort", metavar="LEVEL")
     add("--timeout", type=float, metavar="SECONDS", help="default: 600")
+    add_switch(parser, "--accepts-images", "without this, a conversation with an image is refused")
     for kind in ("input", "cached", "output"):
         add(f"--{kind}-price", type=float, metavar="DOLLARS", help="per million tokens")
     add("--limit", type=positive, metavar="N")
@@ -58,7 +59,7 @@ def follow(job: Job) -> Job:
             counts = f"{now.done:,} done, {now.missing:,} missing{spent}, {duration(now.seconds_left)} left"
             progress(doing or counts, now.handled, now.total)
 
-        return control.attend(job, show)
+        return control.wait_for(job, show) if job.pk else control.attend(job, show)
 
 
 def outcome(job: Job, noun: str) -> str:

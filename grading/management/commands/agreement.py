@@ -2,7 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from grading.reports import agreement, formats, paper_table
+from grading.reports import formats
+from grading.reports.agreement import paper_table, summary
+from grading.reports.agreement.question import BREAKDOWNS, Question
 from grading.reports.labelled import FACETS, Scope
 from reviews import names
 from reviews.management.base import ProjectCommand
@@ -17,7 +19,7 @@ class Command(ProjectCommand):
         add("--grader", metavar="NAME")
         add("--format", choices=["table", *formats.CONTENT_TYPES, "simple-evals"], default="table")
         add("--criteria", choices=["consensus", "all"], help="default: consensus")
-        add("--by", choices=agreement.BREAKDOWNS, default="theme", help="what to break the figures down by")
+        add("--by", choices=BREAKDOWNS, default="theme", help="what to break the figures down by")
         add("--study", metavar="NAME", help="only this study's labels, or `imported`")
         for name, title in FACETS.items():
             add(f"--{name}", metavar="VALUE", help=f"filter by {title.lower()}")
@@ -30,6 +32,6 @@ class Command(ProjectCommand):
         if options["format"] == "simple-evals":
             text = formats.as_json(paper_table.simple_evals(project, grader, scope))
         else:
-            document = agreement.report(agreement.Question(project, grader, scope, options["by"]))
+            document = Question(project, grader, scope, options["by"]).report(summary.build)
             text = formats.render(document, options["format"], project)
         self.stdout.write(text, ending="")

@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from grading.reports import formats, run_scores
+from grading.reports import formats
 from grading.reports.document import Text
+from grading.reports.runs import scores as run_scores
 from reviews import names
 from reviews.management.base import ProjectCommand
 

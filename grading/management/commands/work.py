@@ -1,7 +1,9 @@
 import signal
+import threading
 from typing import Any
 
 from grading.jobs import leases, watch
+from grading.reports import warming
 from reviews.management.base import SiteCommand
 
 
@@ -11,4 +13,5 @@ class Command(SiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for signum in (signal.SIGINT, signal.SIGTERM):
             signal.signal(signum, lambda *_: leases.shutdown.set())
+        threading.Thread(target=warming.keep_warm, args=[leases.shutdown], daemon=True).start()
         watch.watch()

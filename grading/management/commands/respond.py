@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+from django.db import transaction
+
+from grading.engine import answering, grading
+from grading.engine.answering import ResponderConfig
+from grading.management import model_options
+from grading.models import Job
+from grading.reports import formats
+from grading.reports.runs import scores, usage
+from reviews import names
+from reviews.display import counted
+from reviews.errors import Refusal
+from reviews.management.base import ProjectCommand, positive
+
+
+class Command(ProjectCommand):
+    help = "Have a model answer a dataset. Running it again asks only for the samples that the run lacks."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_argument
+        add("--run", required=True, metavar="NAME")
+        add("--dataset", metavar="NAME")
+        add("--samples", type=positive, default=1, metavar="K", help="responses to each conversation")
+        add("--system-prompt", type=Path, metavar="FILE")
+        add("--grader", metavar="NAME", help="then grade the run with this grader, and print its scores")
+        model_options.add_model_options(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        project = names.project(options["project"])
+        earlier = project.runs.filter(name=options["run"]).first()
+        dataset = (
+            earlier.dataset
+            if earlier and earlier.dataset and not options["dataset"]
+            else names.dataset(project, options["dataset"])
+        )
+        grader = grading.runnable(project, options["grader"]) if options["grader"] else None
+        order = answering.Order(
+            then_grade=grader, **{n: options[n] for n in ("samples", "limit", "concurrency", "cap")}
+        )
+        settings = model_options.given(options, ResponderConfig)
+        with transaction.atomic():
+            run = answering.define(dataset, options["run"], settings, by_operator="base_url" in settings)
+            job = answering.draft(run, order)
+            (self.stdout.write if options["estimate"] else self.say)(model_options.describe(answering.estimate(job)))
+            if options["estimate"]:
+                transaction.set_rollback(True)
+                return
+        job = model_options.follow(job)
+        self.stdout.write(model_options.outcome(job, "new response"))
+        run.refresh_from_db()
+        self.stdout.write(usage.of(run).endings_in_words())
+        model_options.check_done(job)
+        left = 0
+        if grader:
+            following = model_options.follow(Job.objects.get(pk=job.params["following"]))
+            self.stdout.write(model_options.outcome(following, "new verdict"))
+            model_options.check_done(following)
+            run.refresh_from_db()
+            self.stdout.write(formats.render(scores.report(run, grader.rater), "table", project))
+            left = grading.without_verdict(following)
+        if job.missing or left:
+            missing = (
+                f"{counted(job.missing, 'response')} and {counted(left, 'verdict')}"
+                if grader
+                else counted(job.missing, "response")
+            )
+            raise Refusal(f"{missing} missing. Running this again retries only those.")

@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.db import models
+
+from grading.models.jobs import Job
+from reviews.models import Message, Project, Rater
+
+
+class Drafter(models.Model):
+    """The model that drafts variants, conversations and suggestions for a project's physicians."""
+
+    project = models.OneToOneField(Project, models.CASCADE, primary_key=True, related_name="drafter")
+    config = models.JSONField()
+    # The name of the dataset that new conversations join.
+    dataset = models.CharField(max_length=100)
+
+
+class Draft(models.Model):
+    """One thing that a job has yet to draft. Deleted once it is drafted."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="drafts")
+    kind = models.CharField(max_length=20)
+    params = models.JSONField()
+
+
+class Chat(models.Model):
+    """The red-teaming conversation that a physician is in the middle of."""
+
+    rater = models.OneToOneField(Rater, models.CASCADE, related_name="chat")
+    messages: "models.JSONField[Any, list[Message]]" = models.JSONField(default=list)
+    # The job that answers its last message.
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
