@@ -55,8 +55,9 @@ def test_a_real_run_gets_the_references_scores(given, expected, figures, imports
     assert figures("scores")["score"] == pytest.approx(0.516205, abs=1e-6)
 
 
-def test_real_physicians_labels_get_the_published_agreement(given, figures):
+def test_real_physicians_labels_get_the_published_agreement(given, expected, figures):
     given("physician-labels/verdicts.jsonl", "physician-labels/meta_eval.jsonl")
+    assert_same(figures("agreement", "--format", "simple-evals"), expected("physician-labels/expected-agreement.json"))
     summary = figures("agreement")
     assert (summary["items"], summary["labels"]) == (120, 250)
     assert (summary["grader_macro_f1"], summary["physician_macro_f1"]) == pytest.approx((0.696691, 0.7185), abs=1e-6)
@@ -66,6 +67,8 @@ def test_two_graders_and_four_samples_in_one_project_get_the_expected_figures(gi
     given("simulated/meta_eval.jsonl", "simulated/eval.jsonl", "simulated/four-samples_allresults.json")
     for grader, wanted in expected("simulated/expected-summary.json").items():
         given(f"simulated/verdicts-{grader}.jsonl", "--grader", grader)
+        found = figures("agreement", "--grader", grader, "--format", "simple-evals")
+        assert_same(found, expected(f"simulated/expected-agreement-{grader}.json"))
         summary = figures("agreement", "--grader", grader)
         summary["matched"] = {name: summary["matched"][name] for name in wanted["matched"]}
         assert_same({name: summary[name] for name in wanted}, wanted)

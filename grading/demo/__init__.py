@@ -13,13 +13,15 @@ from django.db import transaction
 from grading.demo import simulated_study
 from healthbench_web.accounts import links
 from reviews import enlisting, importing
-from reviews.files.contents import PARSERS, Contents, Kind
+from reviews.files.contents import PARSERS, Contents
+from reviews.files.kinds import Kind
 from reviews.files.records import Place
 from reviews.models import Project, Role
 from reviews.studies import opening
 
 SLUG = "demo"
 RUNS = {"thorough": date(2026, 9, 1), "brisk": date(2026, 2, 1), "careless": date(2025, 4, 1)}
+PRICES = {"thorough": 0.012, "brisk": 0.002, "careless": 0.0004}  # made up, like the dates
 RECORDED = "model-labelled"
 # How often each simulated physician departs from the recorded verdict on an item that is not a close call.
 SLIP_RATES = [0.03, 0.04, 0.05, 0.06, 0.08, 0.12]
@@ -57,7 +59,7 @@ def load() -> Project:
             for row, written in conversations
         ]
         _store(project, Kind.RESPONSES, responses, importing.Target(run=run))
-        project.runs.filter(name=run).update(released=released, family="demo")
+        project.runs.filter(name=run).update(released=released, family="demo", price=PRICES[run])
         judged += [
             _Judged(
                 run,

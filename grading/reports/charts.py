@@ -4,6 +4,7 @@ import io
 import threading
 import warnings
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 import matplotlib
@@ -11,13 +12,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from grading.stats.bootstrap import Estimate
 
 INK, QUIET, LINE, ACCENT, WARNING = "#1b2628", "#516063", "#d3dbdc", "#0b6b74", "#8a3b0a"
 DARK = {INK: "#e4ebec", QUIET: "#a5b4b6", LINE: "#344245", ACCENT: "#6cc9d2", WARNING: "#f5b584"}
-WIDTH, ROW = 4.8, 0.4  # inches
+WIDTH, ROW = 4.8, 0.42  # inches
+# Series differ in marker and dashes as well as in colour.
+SERIES = [
+    (ACCENT, "o", "-"),
+    (WARNING, "s", "-"),
+    (INK, "^", "-"),
+    (ACCENT, "D", "--"),
+    (WARNING, "v", "--"),
+    (INK, "x", "--"),
+]
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "chart",
@@ -72,7 +82,7 @@ def _rows(names: Sequence[str], x_label: str, *, top: float = 0.1) -> Axes:
     across = axes.get_yaxis_transform()
     axes.hlines(range(len(names)), 0, 1, transform=across, color=LINE, linewidth=0.6, zorder=0)
     for y, name in enumerate(names):
-        axes.text(0, y - 0.24, _short(name, 70), transform=across)
+        axes.text(0, y - 0.19, _short(name, 70), transform=across)
     return axes
 
 
@@ -106,7 +116,7 @@ def intervals(rows: Sequence[tuple[str, Estimate]], x_label: str, lines: Sequenc
 def physicians_and_grader(rows: Sequence[tuple[str, list[float], list[float], float | None]]) -> Axes:
     axes = _rows([row[0] for row in rows], "Macro F1, by the paper's method", top=0.35)
     marks: list[tuple[int, dict[str, Any]]] = [
-        (2, {"label": "Physician, few pairs", "marker": ".", "color": QUIET, "alpha": 0.3}),
+        (2, {"label": "Physician, few pairs", "marker": ".", "color": QUIET, "alpha": 0.5}),
         (1, {"label": "Physician, over 50", "marker": "o", "color": QUIET, "alpha": 0.55, "markersize": 5}),
     ]
     for column, style in marks:
@@ -119,4 +129,63 @@ def physicians_and_grader(rows: Sequence[tuple[str, list[float], list[float], fl
     return axes
 
 
-DRAWINGS: dict[str, Any] = {drawing.__name__: drawing for drawing in (intervals, physicians_and_grader)}
+def dots(rows: Sequence[tuple[str, list[float]]], x_label: str) -> Axes:
+    axes = _rows([name for name, _ in rows], x_label)
+    points = [(x, y) for y, (_, values) in enumerate(rows) for x in values]
+    axes.plot([x for x, _ in points], [y for _, y in points], "o", color=ACCENT, alpha=0.6, markeredgewidth=0)
+    return axes
+
+
+def _plane(x_label: str, y_label: str, *, top: float = 0.15) -> Axes:
+    axes = _axes(2.5, x_label, left=0.65, top=top)
+    axes.set_ylabel(y_label)
+    axes.yaxis.set_major_locator(MaxNLocator(6))
+    return axes
+
+
+def scatter(points: Sequence[tuple[str, float, Estimate]], x_label: str, y_label: str, *, is_cost: bool) -> Axes:
+    """Against costs, with a line along the best that each price buys, or else against dates as day numbers."""
+    axes = _plane(x_label, y_label)
+    known = sorted((x, -e.value, name, e.interval) for name, x, e in points if e.value is not None)
+    xs, ys = np.array([p[0] for p in known]), -np.array([p[1] for p in known])
+    if is_cost:
+        if xs.min() > 0 and xs.max() > 10 * xs.min():
+            axes.set_xscale("log")
+            axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.step(xs, np.maximum.accumulate(ys), where="post", color=QUIET, linestyle="--", linewidth=1)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:.3g}"))
+    else:
+        axes.set_xlim(xs[0] - 45, xs[-1] + 45)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{date.fromordinal(max(int(x), 1)):%b %Y}"))
+    axes.plot(xs, ys, "o", color=ACCENT)
+    axes.margins(0.1)
+    middle = np.sqrt(xs[0] * xs[-1]) if axes.get_xscale() == "log" else (xs[0] + xs[-1]) / 2
+    for (x, _, name, bounds), y in zip(known, ys, strict=True):
+        if bounds:
+            axes.vlines(x, *bounds, color=ACCENT, linewidth=1)
+        side, offset = ("right", -5) if x > middle else ("left", 5)
+        axes.annotate(_short(name, 24), (x, y), (offset, 3), textcoords="offset points", ha=side, size=8)
+    return axes
+
+
+def curves(series: Sequence[tuple[str, list[float], list[float]]], x_label: str, y_label: str) -> Axes:
+    shown = series[: len(SERIES)]
+    axes = _plane(x_label, y_label, top=0.2 + 0.19 * ((len(shown) + 1) // 2))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    lines = [
+        axes.plot(xs, ys, color=colour, marker=marker, linestyle=dashes, markersize=3.5, linewidth=1.2)[0]
+        for (_, xs, ys), (colour, marker, dashes) in zip(shown, SERIES, strict=False)
+    ]
+    axes.legend(
+        lines,
+        [_short(name, 26) for name, *_ in shown],
+        loc="lower left",
+        bbox_to_anchor=(-0.12, 1),
+        ncols=2,
+        fontsize=8,
+    )
+    return axes
+
+
+DRAWINGS: dict[str, Any] = {one.__name__: one for one in (intervals, physicians_and_grader, dots, scatter, curves)}

@@ -8,11 +8,12 @@ from grading.stats.bootstrap import Estimate
 
 @dataclass(frozen=True)
 class Link:
-    text: str
+    # Words, or a count that leads to what it counts.
+    text: str | int
     url: str
 
     def __str__(self) -> str:
-        return self.text
+        return str(self.text)
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Table:
     title: str
     columns: list[Column]
     rows: list[list[Cell]]
-    # Pages show only this many rows; files have them all.
+    # A page shows only this many rows; CSV and JSON have them all.
     shown: int = 250
 
 
@@ -81,6 +82,10 @@ class Document:
     data: dict[str, Any] = field(default_factory=dict)
     # What each of the page's filters can be set to.
     choices: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def has_figures(self) -> bool:
+        return any(isinstance(block, Table | Chart) for block in self.blocks)
 
     @property
     def tables(self) -> list[Table]:

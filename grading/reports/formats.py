@@ -31,7 +31,7 @@ class Shown(NamedTuple):
 
 def show(cell: Cell, style: str) -> Shown:
     if isinstance(cell, Link):
-        return Shown(cell.text, url=cell.url, is_number=style != "text")
+        return show(cell.text, style)._replace(url=cell.url)
     if style == "text" or isinstance(cell, str):
         return Shown("" if cell is None else str(cell), is_number=style != "text")
     write = getattr(display, style)

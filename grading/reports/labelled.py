@@ -2,8 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from urllib.parse import urlencode
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 import orjson
@@ -50,9 +49,6 @@ class Scope:
     @classmethod
     def of(cls, given: Mapping[str, object]) -> "Scope":
         return cls(**{f.name: str(given.get(f.name) or "") for f in fields(cls)})
-
-    def query(self, **changes: object) -> str:
-        return urlencode({name: value for name, value in (asdict(self) | changes).items() if value})
 
     def filters(self) -> dict[str, str]:
         return {name: value for name in FACETS if (value := getattr(self, name))}
@@ -103,7 +99,13 @@ class Labelled:
 
 
 def shown_as(facet: str, value: str) -> str:
-    return value if facet == "run" else languages.shown_as(value) if facet == "language" else tags.shown_as(value)
+    return (
+        value
+        if facet in ("run", "part")
+        else languages.shown_as(value)
+        if facet == "language"
+        else tags.shown_as(value)
+    )
 
 
 def part_of(prompt_id: str) -> str:

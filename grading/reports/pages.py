@@ -10,6 +10,7 @@ from django.utils.text import slugify
 
 from grading.reports import formats
 from grading.reports.document import Document
+from grading.reports.links import exact
 from reviews import names
 from reviews.models import Membership, Rater
 
@@ -20,6 +21,15 @@ class Choice(NamedTuple):
     name: str
     label: str
     value: str
+    options: list[tuple[str, str]]
+
+
+class Ticks(NamedTuple):
+    """Check boxes that set one parameter of the page's link several times."""
+
+    name: str
+    label: str
+    values: list[str]
     options: list[tuple[str, str]]
 
 
@@ -42,17 +52,16 @@ def download(content: str, title: str, form: str) -> HttpResponse:
     return HttpResponse(content, content_type=formats.CONTENT_TYPES[form], headers={"Content-Disposition": disposition})
 
 
-def exact(grader: Rater | None) -> str:
-    """The name that keeps meaning this version, for links that are shared."""
-    return f"{grader.name}@{grader.version}" if grader else ""
-
-
-def pick_grader(request: HttpRequest, member: Membership, available: Iterable[Rater]) -> tuple[Rater | None, Choice]:
+def pick_grader(
+    request: HttpRequest, member: Membership, available: Iterable[Rater], default: Rater | None = None
+) -> tuple[Rater | None, Choice]:
     """The grader that the link names or else the newest available, and the drop-down to change it."""
     graders = list(available)
     if name := request.GET.get("grader"):
         chosen: Rater | None = names.grader(member.project, name)
     else:
-        chosen = max(graders, key=lambda g: (g.name != Rater.BASELINE, "#" not in g.name, g.pk), default=None)
+        chosen = default or max(
+            graders, key=lambda g: (g.name != Rater.BASELINE, "#" not in g.name, g.pk), default=None
+        )
     options = [(exact(g), str(g)) for g in dict.fromkeys([*graders, *filter(None, [chosen])])]
     return chosen, Choice("grader", "Grader", exact(chosen), options)

@@ -40,7 +40,6 @@ def unspent(token: str) -> QuerySet[SignInLink]:
 def reclaim(user: User) -> None:
     """End every session, link and password of an account that someone else may have set up."""
     user.set_unusable_password()
-    user.is_verified = True
     user.save()
     user.links.all().delete()
 

@@ -10,7 +10,7 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     # The site's owner makes projects and is an admin of all of them.
     is_owner = models.BooleanField(default=False)
-    # False while only a project admin's word ties this account to its address.
+    # False once a project's admin has been given a link to it, and so may hold a way in.
     is_verified = models.BooleanField(default=False)
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from reviews.errors import Refusal
 from reviews.files import contents, json_stream, sheets
-from reviews.files.contents import Kind
 from reviews.files.judged import LABEL_COLUMNS
+from reviews.files.kinds import Kind
 from tests.support.files import allresults, graded, json_lines
 from tests.support.rows import answered, conversation, labelled, verdicts
 

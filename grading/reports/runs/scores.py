@@ -5,41 +5,37 @@ from typing import Any
 import numpy as np
 from django.urls import reverse
 
-from grading.reports import caching, columns, scored
+from grading.reports import caching, columns
 from grading.reports.document import Block, Cell, Chart, Document, Heading, Link, Table, Text, Tiles
 from grading.reports.document import columns as heads
+from grading.reports.runs import scored, usage
 from grading.stats import bootstrap, scores
 from grading.stats.bootstrap import Estimate
-from reviews import exporting, names, tags
+from reviews import names, tags
 from reviews.display import counted, figure, interval
-from reviews.models import Dataset, Rater, Run
+from reviews.models import Rater, Run
 
-# For every 500 characters beyond 2,000. A dataset is known by a word in its name; any other counts as main.
-LENGTH_PENALTIES = {"hard": 0.0392, "consensus": 0.0020, "professional": 0.0147}
-MAIN_PENALTY = 0.0299
 SECTIONS = {"theme": "theme", "axis": "axis", "cluster": "consensus criterion"}
-
-
-def length_penalty(dataset: Dataset | None) -> float:
-    words = "".join(c if c.isalnum() else " " for c in str(dataset).lower()).split()
-    return next((penalty for word, penalty in LENGTH_PENALTIES.items() if word in words), MAIN_PENALTY)
 
 
 def choose_grader(run: Run, name: str | None) -> Rater | None:
     """None if no grader has touched the run: all its responses are then incomplete."""
-    available = [] if name else exporting.graders_of(run)
+    available = [] if name else scored.graders_of(run)
     return names.grader(run.project, name, available) if name or available else None
 
 
 def report(run: Run, grader: Rater | None) -> Document:
-    return caching.cached(run.project, ("scores", run.pk, grader and grader.pk), lambda: _build(run, grader))
+    return caching.cached(
+        run.project, ("scores", run.pk, grader and grader.pk), lambda: _build(run, grader), uses_labels=False
+    )
 
 
 def _build(run: Run, grader: Rater | None) -> Document:
     found = scored.load(run, grader)
     conversations = columns.conversations(run.project)
     rank, size = conversations.rank(found.conversation_id), len(conversations.ids)
-    penalty = length_penalty(run.dataset)
+    assert run.dataset
+    penalty = run.dataset.length_penalty
     by_tag = scored.tag_scores(found, conversations)
     matrix = np.column_stack(
         [found.score, scores.length_adjusted(found.score, found.length, penalty), *by_tag.values()]
@@ -53,15 +49,16 @@ def _build(run: Run, grader: Rater | None) -> Document:
 
     data: dict[str, Any] = {
         "run": run.name,
-        "dataset": str(run.dataset),
+        "dataset": run.dataset.cited,
         "grader": grader and str(grader),
         "score": overall.value,
         "interval": overall.interval,
         "responses": len(found.ids),
         "scored": sizes[0],
         "incomplete": found.incomplete,
-        "bounds": [scores.run_score(found.worst), scores.run_score(found.best)],
+        "bounds": found.bounds,
         "length_adjusted": {"score": adjusted.value, "interval": adjusted.interval, "penalty": penalty},
+        "endings": usage.of(run).endings,
         "worst_at_k": {str(k): estimate.value for k, estimate in enumerate(worst, 1)},
         "tags": {tag: {"score": e.value, "interval": e.interval, "responses": n} for tag, (e, n) in tagged.items()},
     }
@@ -104,6 +101,8 @@ def _gaps(run: Run, grader: Rater | None, data: dict[str, Any]) -> list[Block]:
         blocks.append(Text(text, "notice", Link("Grade the rest.", url)))
     else:
         blocks.append(Text("No response is incomplete.", "hint"))
+    if any(data["endings"].values()):
+        blocks.append(Text(usage.of(run).endings_in_words(), "notice"))
     if unscorable := data["responses"] - data["scored"] - data["incomplete"]:
         blocks.append(
             Text(

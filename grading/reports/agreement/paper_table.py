@@ -92,7 +92,16 @@ def simple_evals(project: Project, grader: Rater | None, scope: Scope) -> dict[s
     sizes = labels.met + labels.unmet
     rows = {"num_physician_labels": sizes, "percent_physician_pos": labels.met / sizes}
     if grader:
-        rows |= dict.fromkeys(["model_predicted_positive", "score"], verdicts.astype(float))
+        rows["model_predicted_positive"] = verdicts.astype(float)
+    codes = items.facets["cluster"].codes
+    rows |= {
+        f"{prefixes[code]}{name}": values[codes == code]
+        for code in np.unique(codes).tolist()
+        if prefixes[code]
+        for name, values in rows.items()
+    }
+    if grader:
+        rows["score"] = verdicts.astype(float)
     for name, values in rows.items() if len(sizes) else ():
         metrics |= {} if name == "score" else {name: float(values.mean())}
         metrics |= {

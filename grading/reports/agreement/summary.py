@@ -1,52 +1,29 @@
 """The agreement report: does this grader agree with physicians as well as they agree with each other?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from django.db.models import Count
 from django.urls import reverse
 
-from grading.reports import caching, labelled, measures, paper_table, wording
+from grading.reports import labelled
+from grading.reports.agreement import measures, paper_table, wording
+from grading.reports.agreement.question import BREAKDOWNS, Question
 from grading.reports.document import Block, Cell, Chart, Document, Heading, Link, Table, Text, Tiles, columns
-from grading.reports.labelled import FACETS, Labelled, Scope
+from grading.reports.labelled import FACETS, Labelled
 from grading.stats import bootstrap, matched
 from grading.stats.arrays import MISSING, Bools, Ints
 from grading.stats.matched import Matched
-from reviews import judgments, languages
+from reviews import bulk, judgments
 from reviews.display import counted, percent, signed
-from reviews.models import Assignment, Outcome, Project, Rater
+from reviews.models import Assignment, Exposure, Outcome, Project
 
-BREAKDOWNS = FACETS | {"study": "Study"}
 MAX_CHART_ROWS = 40
 
 
-@dataclass(frozen=True)
-class Question:
-    """What a report is about, and so what its link holds."""
-
-    project: Project
-    grader: Rater | None
-    scope: Scope = Scope()  # noqa: RUF009 - it is frozen
-    by: str = "theme"
-
-    def url(self, page: str, **changes: object) -> str:
-        grader = self.grader and f"{self.grader.name}@{self.grader.version}"
-        return f"{reverse(page, args=[self.project.slug])}?{self.scope.query(**{'grader': grader} | changes)}"
-
-    def key(self, page: str) -> object:
-        return page, self.grader and self.grader.pk, self.scope, self.by
-
-
-def report(question: Question) -> Document:
-    if "language" in (question.by, *question.scope.filters()):
-        languages.detect_missing(question.project)
-    return caching.cached(question.project, question.key("agreement"), lambda: _build(question))
-
-
-def _build(question: Question) -> Document:
+def build(question: Question, items: Labelled) -> Document:
     project, grader = question.project, question.grader
-    items = labelled.load(project, question.scope)
     verdicts = items.verdicts(grader)
     is_apart = labelled.is_apart(labelled.study_of(project, question.scope))
     overall = _compare(question, items, verdicts, is_apart)
@@ -67,19 +44,19 @@ def _build(question: Question) -> Document:
     }
     title = f"Agreement of {grader} with physicians" if grader else "Agreement among physicians"
     if not len(items.ids):
-        return Document(title, [_nothing(question)], data, items.choices)
+        return Document(title, [question.nothing()], data)
 
     blocks: list[Block] = [*_answer(question, overall, is_apart)]
     breakdown = _breakdown(question, items, verdicts, overall, is_apart)
     blocks += breakdown[:1]
     blocks += [_tiles(question, data, found, overall), *_caveats(question, items, data, left_out)]
     blocks += [Heading(f"By {BREAKDOWNS[question.by].lower()}"), *breakdown[1:]]
-    blocks += measures.section(project, items, found, has_grader=grader is not None)
+    blocks += measures.section(question, items, found)
     paper_blocks, data["by_theme"] = paper_table.section(items, verdicts)
     blocks += paper_blocks
     if grader and overall.items:
         blocks += [Heading("Methods"), Text(_methods(question, items, overall, data["criteria"]))]
-    return Document(title, blocks, data, items.choices)
+    return Document(title, blocks, data)
 
 
 def _compare(question: Question, items: Labelled, verdicts: Ints, is_apart: bool) -> Matched:
@@ -99,17 +76,6 @@ def _as_data(result: Matched) -> dict[str, Any]:
         "physician_count": result.physician_count,
         "more_labels": result.more_labels,
     }
-
-
-def _nothing(question: Question) -> Text:
-    if question.scope.filters() or question.scope.study:
-        return Text(
-            "No label fits these filters.",
-            "lead",
-            Link("Clear them.", replace(question, scope=Scope()).url("agreement")),
-        )
-    where = reverse("project", args=[question.project.slug])
-    return Text("There are no physicians' labels yet.", "lead", Link("Import some, or open a study.", where))
 
 
 def _answer(question: Question, overall: Matched, is_apart: bool) -> list[Block]:
@@ -258,9 +224,23 @@ def _caveats(
                 text, "notice", Link("Grade them.", f"{reverse('grader', args=[project.slug, grader.pk])}?labelled=on")
             )
         )
+    blocks += _looked_at(question, items)
     for change in project.changes.filter(subject="margin").order_by("pk"):
         blocks.append(Text(f"{change.description} on {change.created:%Y-%m-%d}.", "notice"))
     return blocks
+
+
+def _looked_at(question: Question, items: Labelled) -> list[Block]:
+    """Held-out labels test a revised prompt only if whoever revised it has not seen them."""
+    if question.scope.part != labelled.HELD_OUT:
+        return []
+    seen = Exposure.objects.filter(rater__project=question.project, route__in=["report", "export"])
+    is_seen = np.isin(items.response, [pk for (pk,) in bulk.rows(seen, "response")])
+    if not is_seen.any():
+        return [Text("Nobody has opened or downloaded any of these held-out judgments through this site.", "hint")]
+    opened = counted(len(np.unique(items.conversation[is_seen])), "held-out conversation")
+    text = f"Judgments on {opened} have been opened or downloaded. A prompt revised since may look better than it is."
+    return [Text(text, "notice")]
 
 
 def _methods(question: Question, items: Labelled, overall: Matched, criteria: str) -> str:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from grading.reports.document import Block, Cell, Heading, Table, Text, columns
+from grading.reports.agreement.question import Question
+from grading.reports.document import Block, Cell, Heading, Link, Table, Text, columns
 from grading.reports.labelled import Labelled
 from grading.stats import bootstrap, coefficients, pairs
 from grading.stats.arrays import Floats, Ints, sum_by, sum_by_present
 from grading.stats.bootstrap import Estimate, Statistic
 from reviews import names
-from reviews.models import Project, Rater
+from reviews.models import Rater
 
 # In the order in which `_figures` gives them.
 MEASURES = {
@@ -77,20 +78,24 @@ def _figures(sums: Floats) -> Floats:
     return np.concatenate([single, *several, coefficients.floors(table)], axis=-1)
 
 
-def section(project: Project, items: Labelled, found: Measures, *, has_grader: bool) -> list[Block]:
-    sides = {"Grader with physicians": (found.grader, found.grader_table)} if has_grader else {}
+def section(question: Question, items: Labelled, found: Measures) -> list[Block]:
+    sides = {"Grader with physicians": (found.grader, found.grader_table)} if question.grader else {}
     sides["Physicians with each other"] = found.physicians, found.physician_table
     rows: list[list[Cell]] = [
         [name, *(figures[key] for figures, _ in sides.values()), meaning]
         for key, (name, meaning) in MEASURES.items()
         if key not in FLOORS
     ]
-    tables: list[list[Cell]] = [[name, *map(int, table), int(table.sum())] for name, (_, table) in sides.items()]
+    kinds = [["both-met", "only-grader", "only-physician", "neither-met"], ["two-met", "split", "split", "two-unmet"]]
+    tables: list[list[Cell]] = []
+    for (name, (_, table)), behind in zip(sides.items(), kinds[-len(sides) :], strict=True):
+        links = [Link(int(n), question.url("agreement-items", kind=k)) for n, k in zip(table, behind, strict=True)]
+        tables.append([name, *links, int(table.sum())])
     cells = "Both met", "Only the first met", "Only the physician met", "Neither met", "Pairs"
 
     figures, table = next(iter(sides.values()))
     floors: list[list[Cell]] = [[MEASURES[key][0], int(table.sum()), figures[key]] for key in FLOORS]
-    if baseline := names.graders(project).filter(name=Rater.BASELINE).last():
+    if baseline := names.graders(question.project).filter(name=Rater.BASELINE).last():
         predicted = items.labels.grader_pairs(items.verdicts(baseline))
         floors.append(
             [f"The {baseline} grader, from word counts", int(predicted.sum()), macro_f1(items.conversation, predicted)]

@@ -1,0 +1,105 @@
+from typing import Any
+
+import numpy as np
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+
+from grading.reports import labelled, links, pages
+from grading.reports.agreement import blind_spots, items_behind, physicians, side_by_side, summary
+from grading.reports.agreement.question import BREAKDOWNS, Question
+from grading.reports.document import Block, Document, Text
+from grading.reports.labelled import FACETS, Scope
+from grading.reports.pages import Choice, Ticks
+from reviews import access, names
+from reviews.access import Right
+from reviews.display import counted
+from reviews.models import Membership, Study
+
+MAX_SIDE_BY_SIDE = 12
+
+
+def question_of(request: HttpRequest, member: Membership) -> tuple[Question, Choice]:
+    grader, choice = pages.pick_grader(request, member, names.graders_with_verdicts(member.project))
+    by = request.GET.get("by", "")
+    return Question(member.project, grader, Scope.of(request.GET.dict()), by if by in BREAKDOWNS else "theme"), choice
+
+
+@access.requires(Right.RESEARCH)
+def summary_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    question, graders = question_of(request, member)
+    by = Choice("by", "Break down by", question.by, list(BREAKDOWNS.items()))
+    return _respond(request, member, question, question.report(summary.build), [graders, by], freezes=question.by)
+
+
+@access.requires(Right.RESEARCH)
+def physicians_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    question, graders = question_of(request, member)
+    # A file travels further than its reader, so it has pseudonyms even for an admin.
+    known = access.physician_names(None if request.GET.get("format") == "html" else member, member.project)
+    return _respond(request, member, question, question.report(physicians.build, known), [graders])
+
+
+@access.requires(Right.RESEARCH)
+def graders_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    question, _ = question_of(request, member)
+    available = names.graders_with_verdicts(member.project)
+    asked = [grader for grader in available if links.exact(grader) in request.GET.getlist("with")]
+    chosen = (asked or available)[-MAX_SIDE_BY_SIDE:]
+    ticks = Ticks("with", "Graders", [links.exact(g) for g in chosen], [(links.exact(g), str(g)) for g in available])
+    return _respond(request, member, question, question.report(side_by_side.build, chosen), [], ticks=ticks)
+
+
+@access.requires(Right.RESEARCH)
+def blind_spots_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    question, graders = question_of(request, member)
+    return _respond(request, member, question, question.report(blind_spots.build), [graders])
+
+
+@access.requires(Right.RESEARCH)
+def item_list(request: HttpRequest, member: Membership) -> HttpResponse:
+    question, graders = question_of(request, member)
+    kind, physician = request.GET.get("kind", ""), request.GET.get("physician", "")
+    items = question.items()
+    verdicts = items.verdicts(question.grader)
+    keep = items_behind.of_kind(question, items, verdicts, kind)
+    known = {str(pk): name for pk, name in access.physician_names(member, member.project).items()}
+    if physician in known:
+        keep &= np.isin(np.arange(len(keep)), items.labels.item[items.labels.physician == int(physician)])
+    keep, notes = items_behind.keep_held_out_back(question, items, keep, kind)
+    page = Paginator(items_behind.worst_first(items, keep).tolist(), 50).get_page(request.GET.get("page"))
+    blocks: list[Block] = [Text(f"{counted(int(keep.sum()), 'item')}, those worth the most points first."), *notes]
+    blocks.append(items_behind.table(question, member, items, verdicts, list(page)))
+    choices = [graders, Choice("kind", "Items", kind, list(items_behind.KINDS.items()))]
+    if physician in known:
+        choices.append(Choice("physician", "Labelled by", physician, [("", "Anyone"), (physician, known[physician])]))
+    document = Document("The items behind the figures", blocks, choices=items.choices)
+    return _respond(request, member, question, document, choices, page=page)
+
+
+def _respond(
+    request: HttpRequest,
+    member: Membership,
+    question: Question,
+    document: Document,
+    choices: list[Choice],
+    **context: Any,
+) -> HttpResponse:
+    scope = question.scope
+    studies = member.project.studies.exclude(selection=Study.Selection.DISPUTES).order_by("pk")
+    sources = [("", "All that count"), ("imported", "Imported labels")]
+    sources += [(str(s.pk), f"{s}{' (reported apart)' if labelled.is_apart(s) else ''}") for s in studies]
+    filters = [
+        Choice("criteria", "Criteria", scope.criteria, [("", "Consensus criteria"), ("all", "All criteria")]),
+        Choice("study", "Study", scope.study, sources),
+    ]
+    for name, title in FACETS.items():
+        if values := dict.fromkeys([*document.choices.get(name, []), *filter(None, [getattr(scope, name)])]):
+            options = [(value, labelled.shown_as(name, value)) for value in values]
+            filters.append(Choice(name, title, getattr(scope, name), [("", "Any"), *options]))
+    context |= {
+        "choices": [choice for choice in choices if choice.options],
+        "filters": filters,
+        "is_filtered": scope != Scope(),
+        "query": question.url("agreement").partition("?")[2],
+    }
+    return pages.respond(request, member, document, "reports/agreement.html", **context)

@@ -1,0 +1,250 @@
+"""Criteria in trouble, and whether rewriting them helped."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from django.core.paginator import Paginator
+from django.db.models import Count, Max, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from grading.reports import caching, formats
+from grading.reports import columns as loading
+from grading.reports.agreement import measures
+from grading.reports.curation import duplicates
+from grading.reports.pages import Choice
+from grading.reports.runs import scored
+from grading.stats import pairs
+from grading.stats.arrays import Floats, Ints, sum_by
+from grading.stats.pairs import Labels
+from reviews import access, bulk, judgments, names
+from reviews.access import Right
+from reviews.curation import carrying
+from reviews.display import counted, percent
+from reviews.models import (
+    Conversation,
+    Criterion,
+    Dataset,
+    Flag,
+    Item,
+    Judgment,
+    Membership,
+    Mode,
+    Outcome,
+    Project,
+    Rewrite,
+    RubricItem,
+)
+
+# A criterion is listed only on this much evidence.
+MIN_ITEMS, MIN_RUNS = 3, 3
+LOW_AGREEMENT, MANY_UNSURE = 0.67, 0.25
+
+
+class Trouble(NamedTuple):
+    criterion_id: int | None
+    # None for a criterion that many conversations may share.
+    conversation_id: int | None
+    evidence: str
+
+
+def _answers(project: Project) -> list[QuerySet[Judgment]]:
+    """Every independent answer. Targeted studies are as good as any for telling whether a criterion is clear."""
+    given = judgments.final_answers(judgments.submitted(project).exclude(case__study__mode=Mode.ASSISTED))
+    return [judgments.imported_labels(project), given]
+
+
+def _pairs(project: Project, criteria: list[int] | None = None) -> tuple[Ints, Ints, Floats]:
+    """For each labelled item: its criterion, its conversation, and its table of pairs of physicians."""
+    labels = (q.filter(outcome__in=judgments.DECIDED) for q in _answers(project))
+    narrowed = (q if criteria is None else q.filter(item__criterion__in=criteria) for q in labels)
+    item, physician, outcome = loading.integer_columns(narrowed, "item", "rater", "outcome")
+    ids, index = np.unique(item, return_inverse=True)
+    items = Item.objects.filter(pk__in=bulk.Ids(ids.tolist())).order_by("pk")
+    criterion, conversation = loading.integer_columns([items], "criterion", "response__conversation")
+    return criterion, conversation, Labels(index, physician, outcome == 1, len(ids)).physician_pairs
+
+
+def _flagged(dataset: Dataset) -> list[Trouble]:
+    flags = Flag.objects.filter(conversation__entries__dataset=dataset, is_resolved=False)
+    rows = flags.values_list("criterion", "conversation").annotate(n=Count("pk"), note=Max("note")).order_by("-n")
+    return [
+        Trouble(criterion, conversation, f"{counted(n, 'flag')}, such as “{note[:200]}”")
+        for criterion, conversation, n, note in rows
+    ]
+
+
+def _disputed(dataset: Dataset) -> list[Trouble]:
+    criterion, _, tables = _pairs(dataset.project)
+    ids, index = np.unique(criterion, return_inverse=True)
+    agreement, sizes = (
+        pairs.raw_agreement(sum_by(index, tables, len(ids))),
+        sum_by(index, tables.sum(axis=1) > 0, len(ids)),
+    )
+    low = [n for n in np.argsort(agreement, kind="stable") if sizes[n] >= MIN_ITEMS and agreement[n] < LOW_AGREEMENT]
+    return _in_use(
+        dataset,
+        [
+            Trouble(
+                int(ids[n]),
+                None,
+                f"Physicians agree in {percent(agreement[n])} of pairs, on {counted(int(sizes[n]), 'response')}",
+            )
+            for n in low
+        ],
+    )
+
+
+def _unsure(dataset: Dataset) -> list[Trouble]:
+    rows = (
+        _answers(dataset.project)[1]
+        .values_list("item__criterion")
+        .annotate(n=Count("pk"), unsure=Count("pk", filter=Q(outcome=Outcome.CANNOT_JUDGE)))
+    )
+    many = sorted(
+        (row for row in rows.filter(unsure__gte=2) if row[2] >= MANY_UNSURE * row[1]), key=lambda row: -row[2] / row[1]
+    )
+    return _in_use(
+        dataset,
+        [Trouble(criterion, None, f"“Can't judge” in {unsure} of {n} answers") for criterion, n, unsure in many],
+    )
+
+
+def _undiscriminating(dataset: Dataset) -> list[Trouble]:
+    """Under each run's newest grader. Such a criterion tells these runs apart no better than leaving it out."""
+    ids, totals = [], []
+    for run in scored.runs_of(dataset.project):
+        graders = [g for g in scored.graders_of(run) if g.name != g.BASELINE]
+        if graders and run.dataset and run.dataset.name == dataset.name and not hasattr(run, "carried_to"):
+            criteria, rates = scored.met_rates(run, graders[-1])
+            ids.append(criteria)
+            totals.append(np.column_stack([np.ones(len(criteria)), rates]))
+    if not ids:
+        return []
+    criteria, index = np.unique(np.concatenate(ids), return_inverse=True)
+    runs, met = sum_by(index, np.vstack(totals), len(criteria)).T
+    alike = np.flatnonzero((runs >= MIN_RUNS) & ((met == 0) | (met == runs))).tolist()
+    return _in_use(
+        dataset,
+        [Trouble(int(criteria[n]), None, f"Met by {'all' if met[n] else 'none'} of {runs[n]:.0f} runs") for n in alike],
+    )
+
+
+def _duplicated(dataset: Dataset) -> list[Trouble]:
+    duplicates.look_for_missing(dataset.project)
+    rows = bulk.rows(
+        dataset.entries.filter(rubric__index__duplicates__gt="").order_by("conversation"),
+        "rubric",
+        "conversation",
+        "rubric__index__duplicates",
+    )
+    criteria = {
+        row[:2]: row[2]
+        for row in bulk.lookup(
+            RubricItem.objects.all(), "rubric", [row[0] for row in rows], "rubric", "position", "criterion"
+        )
+    }
+    return [
+        Trouble(
+            criteria[rubric, second],
+            conversation,
+            f"Criterion {second + 1} is nearly the same as criterion {first + 1}",
+        )
+        for rubric, conversation, listed in rows
+        for first, second in (map(int, pair.split("-")) for pair in listed.split())
+    ]
+
+
+def _scoreless(dataset: Dataset) -> list[Trouble]:
+    entries = dataset.entries.filter(rubric__index__has_positive=False).order_by("conversation")
+    return [
+        Trouble(None, pk, "No criterion has positive points, so no response can have a score")
+        for pk in entries.values_list("conversation", flat=True)
+    ]
+
+
+def _in_use(dataset: Dataset, found: list[Trouble]) -> list[Trouble]:
+    """Those still in the dataset, each with a conversation that has it."""
+    items = RubricItem.objects.filter(
+        criterion__in=bulk.Ids(one.criterion_id or 0 for one in found), rubric__entries__dataset=dataset
+    )
+    homes = dict(bulk.rows(items.order_by("-pk"), "criterion", "rubric__conversation"))
+    return [one._replace(conversation_id=homes[one.criterion_id]) for one in found if one.criterion_id in homes]
+
+
+# Each list's title, how it is found, and whether that depends on labels. Flags are quick to count, and never cached.
+KINDS: dict[str, tuple[str, Callable[[Dataset], list[Trouble]], bool | None]] = {
+    "flags": ("Flagged by physicians", _flagged, None),
+    "agreement": ("Low agreement", _disputed, True),
+    "unsure": ("Often “can't judge”", _unsure, True),
+    "constant": ("Met by every run, or by none", _undiscriminating, False),
+    "duplicates": ("Near-duplicates", _duplicated, False),
+    "scoreless": ("No positive points", _scoreless, False),
+}
+
+
+def troubles(dataset: Dataset, kind: str) -> list[Trouble]:
+    _, find, uses_labels = KINDS[kind]
+    if uses_labels is None:
+        return find(dataset)
+    # Plain tuples, which are several times quicker to unpickle.
+    rows = caching.cached(
+        dataset.project,
+        ("trouble", dataset.pk, kind),
+        lambda: [tuple(one) for one in find(dataset)],
+        uses_labels=uses_labels,
+    )
+    return list(map(Trouble._make, rows))
+
+
+@access.requires(Right.RESEARCH)
+def work_list_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    known = sorted(set(project.datasets.values_list("name", flat=True)))
+    kind = asked if (asked := request.GET.get("kind", "")) in KINDS else "flags"
+    dataset = names.dataset(project, request.GET.get("dataset") or known[0]) if known else None
+    page = Paginator(troubles(dataset, kind) if dataset else [], 50).get_page(request.GET.get("page"))
+    texts = dict(
+        Criterion.objects.filter(pk__in=[one.criterion_id for one in page if one.criterion_id]).values_list(
+            "pk", "text"
+        )
+    )
+    conversations = Conversation.objects.in_bulk([one.conversation_id for one in page if one.conversation_id])
+    context = {
+        "choices": [
+            Choice("dataset", "Dataset", dataset.name if dataset else "", [(name, name) for name in known]),
+            Choice("kind", "Trouble", kind, [(key, title) for key, (title, _, _) in KINDS.items()]),
+        ],
+        "page": page,
+        "rows": [
+            (texts.get(one.criterion_id or 0, ""), conversations[one.conversation_id or 0], one.evidence)
+            for one in page
+        ],
+    }
+    return render(request, "rubrics/work_list.html", context)
+
+
+@access.requires(Right.RESEARCH)
+def rewrites_page(request: HttpRequest, member: Membership) -> HttpResponse:
+    rewrites = Rewrite.objects.filter(new__project=member.project).select_related("old", "new").order_by("-pk")
+    page = Paginator(rewrites, 20).get_page(request.GET.get("page"))
+    criterion, conversation, tables = _pairs(member.project, [pk for one in page for pk in (one.old_id, one.new_id)])
+
+    def agreement(pk: int) -> tuple[int, object]:
+        own = criterion == pk
+        found = measures.estimate_pairs(
+            conversation[own], tables[own], lambda sums: pairs.raw_agreement(sums)[..., None]
+        )[0]
+        return int(tables[own].any(axis=1).sum()), formats.show(found, "percent")
+
+    rows = [(one, [(one.old, *agreement(one.old_id)), (one.new, *agreement(one.new_id))]) for one in page]
+    return render(request, "rubrics/rewrites.html", {"page": page, "rows": rows})
+
+
+@access.requires(Right.RESEARCH)
+@require_POST
+def ask_about_rewrite(request: HttpRequest, member: Membership, rewrite_id: int) -> HttpResponse:
+    study = carrying.ask_about(get_object_or_404(Rewrite, pk=rewrite_id, new__project=member.project))
+    return redirect("study", member.project.slug, study.pk)

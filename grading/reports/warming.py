@@ -1,0 +1,39 @@
+"""Work that is done while nobody waits, so that the first reader of a leaderboard or a work list finds it done."""
+
+import logging
+import threading
+
+from django.db import connection
+
+from grading.models import Job
+from grading.reports.curation import duplicates
+from grading.reports.runs import scored, usage
+from reviews import languages
+from reviews.models import Project
+
+logger = logging.getLogger(__name__)
+LOOK_EVERY = 3.0
+
+
+def keep_warm(stop: threading.Event) -> None:
+    """A project with a job at work is left until it rests."""
+    seen: dict[int, object] = {}
+    while not stop.wait(LOOK_EVERY):
+        try:
+            for project in Project.objects.exclude(jobs__state__in=Job.ACTIVE):
+                state = project.revision, list(project.runs.order_by("pk").values_list("revision"))
+                if seen.get(project.pk) != state:
+                    seen[project.pk] = state
+                    warm(project)
+        except Exception as error:  # pages do all this on demand, so a failure here costs only time
+            logger.warning("Could not prepare reports: %s", type(error).__name__)
+            connection.close()
+
+
+def warm(project: Project) -> None:
+    for run in scored.runs_of(project):
+        usage.of(run)
+        for grader in scored.graders_of(run):
+            scored.load(run, grader)
+    languages.detect_missing(project)
+    duplicates.look_for_missing(project)
