@@ -1,6 +1,6 @@
 """A full pass through `grade` against a loopback server, beside the reference's way of calling.
 
-python -m benchmarks.engine [--postgres URL] [--scale 10] [--only pass|reference|latency]
+python -m benchmarks.engine [--postgres URL] [--scale 10 --only pass]
 """
 
 import argparse

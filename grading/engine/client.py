@@ -37,6 +37,9 @@ class Client:
                 limits=httpx2.Limits(max_connections=0, keepalive_expiry=4), follow_redirects=False
             ),
         )
+        # Each header costs time in three libraries, and these only tell the server about this machine.
+        telemetry = [name for name in self.sdk.default_headers if name.startswith("X-Stainless-")]
+        self._unsent = dict.fromkeys([*telemetry, "X-Stainless-Retry-Count", "X-Stainless-Read-Timeout"], openai.omit)
 
     def _headers(self, url: str) -> dict[str, Any]:
         headers: dict[str, Any] = {}
@@ -54,7 +57,9 @@ class Client:
     async def complete(self, request: dict[str, Any]) -> Any:
         """The reply's JSON, or None if it is not JSON. The SDK's typed models would double the cost of a call."""
         with self.translating_errors(request):
-            content = await self.sdk.post(self._url, cast_to=bytes, content=orjson.dumps(request))
+            content = await self.sdk.post(
+                self._url, cast_to=bytes, content=orjson.dumps(request), options={"headers": self._unsent}
+            )
         body = self.decode(content)
         if isinstance(body, dict) and (error := body.get("error")) and not body.get("choices"):
             # Gateways that have already sent a 200 put the real status in the body.

@@ -1,6 +1,7 @@
 """One worker's share of a job of model calls: call for a moment, write, and again."""
 
 import asyncio
+import gc
 import json
 import signal
 import threading
@@ -20,6 +21,8 @@ from reviews.files.fields import storable
 
 # The most that a crash can lose, beyond the calls in flight.
 WRITE_EVERY = 0.5
+# Calls in flight hold thousands of objects. Python's default would search them for cycles many times over.
+COLLECT_AFTER = 20_000
 
 
 def _plan(job: Job, work: Work) -> None:
@@ -35,6 +38,7 @@ def _as_text(value: object) -> str:
 
 
 def run(lease: Lease, work: Work) -> None:
+    gc.set_threshold(COLLECT_AFTER)
     # The loop runs only between writes, so the database is used from plain synchronous code.
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as loop:
         shift = _Shift(lease, work)
