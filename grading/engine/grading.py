@@ -9,6 +9,7 @@ from grading.engine.grade_work import GradeWork, in_scope, unjudged
 from grading.jobs.leases import Lease
 from grading.models import Grader, Job
 from reviews import judgments, names
+from reviews.display import counted
 from reviews.errors import Refusal
 from reviews.models import Project, Rater, Run
 
@@ -50,12 +51,12 @@ def draft(grader: Grader, order: Order) -> Job:
         left = unjudged(in_scope(rater.project, params), rater.pk).order_by("pk")
         params["last_item"] = left.values_list("pk", flat=True)[order.limit - 1 : order.limit].first()
     is_batch = grader.kind == Grader.Kind.MODEL and graders.config_of(grader).batch and not order.is_trial
-    scope = f"{'labelled items' if order.labelled else 'items'}{f' of {order.run}' if order.run else ''}"
-    how_many = f"{order.limit:,}" if order.limit else "all"
+    noun = "labelled item" if order.labelled else "item"
+    scope = counted(order.limit, noun) if order.limit else f"all {noun}s"
     return Job(
         project=rater.project,
         kind="batch" if is_batch else "baseline" if grader.kind == Grader.Kind.BASELINE else "grade",
-        title=f"{'Try' if order.is_trial else 'Grade with'} {rater}: {how_many} {scope}",
+        title=f"{'Try' if order.is_trial else 'Grade with'} {rater}: {scope}{f' of {order.run}' if order.run else ''}",
         params=params,
         grader=rater,
         locks=sorted({f"grader {one.pk}" for one in [grader, *members]}),

@@ -49,7 +49,8 @@ class Command(ProjectCommand):
             **{name: options[name] for name in ("labelled", "limit", "concurrency", "cap")},
         )
         with transaction.atomic():  # a refused order leaves no new version behind
-            job = grading.draft(self._grader(project, options), order)
+            grader = self._grader(project, options)
+            job = grading.draft(grader, order)
         if estimate := grading.estimate(job):
             (self.stdout.write if options["estimate"] else self.say)(model_options.describe(estimate))
         if options["estimate"]:
@@ -58,9 +59,10 @@ class Command(ProjectCommand):
         self.stdout.write(model_options.outcome(job, "new verdict"))
         model_options.check_done(job)
         if left := grading.without_verdict(job):
+            ties = " Ties go to adjudication." if grader.kind == Grader.Kind.PANEL else ""
             raise Refusal(
-                f"{counted(left, 'item')} left without a verdict. The job's page gives each reason, and running "
-                "this again retries only those that failed. A panel's ties go to adjudication."
+                f"{counted(left, 'item')} left without a verdict. The job's page gives each reason, and the next "
+                f"`grade` retries those that failed.{ties}"
             )
 
     def _grader(self, project: Project, options: dict[str, Any]) -> Grader:
