@@ -45,7 +45,8 @@ class Command(SiteCommand):
         link = None if owner.has_usable_password() else links.issue(owner)
 
         def when_ready() -> None:
-            threading.Thread(target=_keep_worker_running, daemon=True).start()
+            # Started here, before gunicorn forks: a fork in mid-start inherits the pipe that Popen waits on for ever.
+            threading.Thread(target=_keep_running, args=[_start_worker()], daemon=True).start()
             self.say(f"Serving at {address.absolute('/')} with data in {settings.DATA_DIR}")
             if link:
                 self.say("This link signs you in as the site's owner, once:")
@@ -69,11 +70,16 @@ def _listen(host: str, port: int) -> socket.socket:
             time.sleep(0.1)
 
 
-def _keep_worker_running() -> None:
+def _start_worker() -> "subprocess.Popen[bytes]":
     """Jobs get a process of their own, so that they never hold up a physician's request. It ends with ours."""
     # It stays in our folder, which relative paths in the settings start from, but takes no code from there (-P).
     search_path = os.pathsep.join(filter(None, [str(settings.PACKAGE.parent), os.environ.get("PYTHONPATH")]))
     environment = os.environ | {"PYTHONPATH": search_path}
+    return subprocess.Popen([sys.executable, "-P", "-m", "healthbench_web", "work"], env=environment)
+
+
+def _keep_running(worker: "subprocess.Popen[bytes]") -> None:
     while True:
-        subprocess.run([sys.executable, "-P", "-m", "healthbench_web", "work"], env=environment, check=False)
+        worker.wait()
         time.sleep(2)
+        worker = _start_worker()
