@@ -81,6 +81,7 @@ INSTALLED_APPS = [
     "healthbench_web.accounts",
     "reviews",
     "grading",
+    "grading.trials",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

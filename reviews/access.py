@@ -24,6 +24,7 @@ class Right(Enum):
     ENTER = "members"
     GRADE = "members who grade"
     RESEARCH = "researchers and admins"
+    INVESTIGATE = "researchers and admins who are not treating clinicians"
     ADMINISTER = "admins"
 
 
@@ -35,8 +36,10 @@ def allows(member: Membership, right: Right) -> bool:
             return member.grades
         case Right.RESEARCH:
             return member.role in (Role.RESEARCHER, Role.ADMIN)
-        case Right.ADMINISTER:
-            return member.role == Role.ADMIN
+        case Right.INVESTIGATE:
+            return allows(member, Right.RESEARCH) and not member.is_treating
+        case Right.ADMINISTER:  # an admin could take their own mark off, or sign in as someone without it
+            return member.role == Role.ADMIN and not member.is_treating
 
 
 def requires(right: Right) -> Callable[[View], View]:

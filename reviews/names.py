@@ -31,13 +31,13 @@ def check_slug(slug: str) -> None:
 
 def project(slug: str) -> Project:
     projects = {p.slug: p for p in Project.objects.order_by("slug")}
-    return _one([projects[slug]] if slug in projects else [], "project", slug, list(projects))
+    return only([projects[slug]] if slug in projects else [], "project", slug, list(projects))
 
 
 def run(project: Project, name: str | None, *, scored: bool = False) -> Run:
     runs = list(project.runs.select_related("dataset").order_by("pk"))
     fitting = [r for r in runs if r.name == name] if name else [r for r in runs if r.dataset or not scored]
-    found = _one(fitting, "run", name, runs)
+    found = only(fitting, "run", name, runs)
     if scored and not found.dataset:
         raise Refusal(f"The run “{found}” came with labels but without rubrics, so it has no scores.")
     return found
@@ -45,7 +45,7 @@ def run(project: Project, name: str | None, *, scored: bool = False) -> Run:
 
 def dataset(project: Project, name: str | None) -> Dataset:
     datasets = list(project.datasets.order_by("pk"))
-    return _one(_newest(datasets, name), "dataset", name, datasets)
+    return only(_newest(datasets, name), "dataset", name, datasets)
 
 
 def graders(project: Project) -> QuerySet[Rater]:
@@ -65,9 +65,9 @@ def grader(project: Project, name: str | None, among: Iterable[Rater] | None = N
     """`name` is its newest version, and `name@2` a particular one. The baseline is a last resort."""
     known = list(graders(project))
     if name:
-        return _one(_newest(known, name), "grader", name, known)
+        return only(_newest(known, name), "grader", name, known)
     fitting = _newest(known if among is None else list(among), None)
-    return _one([g for g in fitting if g.name != Rater.BASELINE] or fitting, "grader", None, known)
+    return only([g for g in fitting if g.name != Rater.BASELINE] or fitting, "grader", None, known)
 
 
 def _newest(versions: Sequence[V], name: str | None) -> list[V]:
@@ -77,7 +77,7 @@ def _newest(versions: Sequence[V], name: str | None) -> list[V]:
     return list({v.name: v for v in in_order if not name or v.name == name}.values())
 
 
-def _one(fitting: Sequence[T], what: str, name: str | None, known: Sequence[object]) -> T:
+def only(fitting: Sequence[T], what: str, name: str | None, known: Sequence[object]) -> T:
     if len(fitting) == 1:
         return fitting[0]
     if fitting:

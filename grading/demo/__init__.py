@@ -11,6 +11,7 @@ from typing import Any
 from django.db import transaction
 
 from grading.demo import simulated_study
+from grading.trials import simulation
 from healthbench_web.accounts import links
 from reviews import enlisting, importing
 from reviews.files.contents import PARSERS, Contents
@@ -87,6 +88,7 @@ def load() -> Project:
 
     by_name = {(j.named()["completion_id"], j.criterion): j for j in judged}
     simulated_study.run(project, len(SLIP_RATES), lambda *key, physician: label(by_name[key], physician), rng)
+    simulation.add_to_demo(project)
     enlisting.enlist(project, links.site_owner(), Role.ADMIN)
     opening.open_study(project, opening.Plan(name="Try grading", per_response=3, seed=1))
     return project

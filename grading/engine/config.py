@@ -95,7 +95,7 @@ class GraderConfig(ModelConfig):
         return super().cost(input_tokens, cached_tokens, output_tokens) * (BATCH_DISCOUNT if self.batch else 1)
 
 
-C = TypeVar("C", bound=ModelConfig)
+C = TypeVar("C", bound=BaseModel)
 
 
 def build(kind: type[C], settings: dict[str, Any]) -> C:

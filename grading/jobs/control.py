@@ -13,6 +13,7 @@ from grading.models import Job, Task
 logger = logging.getLogger(__name__)
 # How often a job that has no worker is announced to the broker again, in case the message was lost.
 ANNOUNCE_EVERY = 5.0
+PAUSED_ON_REQUEST = "Paused on request."
 
 
 def goes_to_broker(job: Job) -> bool:
@@ -69,7 +70,7 @@ def wait_for(job: Job, observer: Callable[[Job], None]) -> Job:
 
 
 def pause(job: Job) -> None:
-    _set(job, Job.ACTIVE, state=Job.State.PAUSED, message="Paused on request.")
+    _set(job, Job.ACTIVE, state=Job.State.PAUSED, message=PAUSED_ON_REQUEST)
 
 
 def resume(job: Job, *, cap: float | None) -> None:

@@ -28,6 +28,7 @@ KINDS = {
     "grade": Kind("grading.engine.grading.run_calls", is_shared=True),
     "respond": Kind("grading.engine.answering.run_calls", is_shared=True),
     "draft": Kind("grading.engine.drafting.run_calls", is_shared=True),
+    "trial": Kind("grading.trials.recommending.run_calls", is_shared=True),
     "batch": Kind("grading.engine.grading.run_batches"),
     "baseline": Kind("grading.engine.grading.run_baseline"),
 }

@@ -44,6 +44,7 @@ STYLE: dict[Any, Any] = {
     "ytick.color": QUIET,
     "legend.frameon": False,
 }
+Step = tuple[str, int]
 _drawing = threading.Lock()  # matplotlib's settings are global
 
 
@@ -188,4 +189,31 @@ def curves(series: Sequence[tuple[str, list[float], list[float]]], x_label: str,
     return axes
 
 
-DRAWINGS: dict[str, Any] = {one.__name__: one for one in (intervals, physicians_and_grader, dots, scatter, curves)}
+def flow(start: Step, exits: Sequence[Step], middle: Step, ends: Sequence[Step]) -> Axes:
+    """Counts in boxes: from the start, past each way out, to the middle, which divides into the ends."""
+    depth = len(exits) + 3
+    axes = Figure(figsize=(WIDTH, 0.6 * depth)).add_axes((0, 0, 1, 1))
+    axes.set(xlim=(0, 1), ylim=(depth - 0.5, -0.5))
+    axes.set_axis_off()
+
+    def box(step: Step, x: float, y: float, side: str = "center") -> None:
+        frame = {"boxstyle": "round,pad=0.4", "facecolor": "none", "edgecolor": ACCENT if side == "center" else QUIET}
+        axes.text(x, y, f"{_short(step[0], 44)}\n{step[1]:,}", ha=side, va="center", bbox=frame, size=8)
+
+    box(start, 0.2, 0)
+    box(middle, 0.2, depth - 2)
+    axes.plot([0.2, 0.2], [0.33, depth - 2.33], color=QUIET, linewidth=1)
+    for y, step in enumerate(exits, 1):
+        box(step, 0.34, y, "left")
+        axes.plot([0.2, 0.32], [y, y], color=QUIET, linewidth=1)
+    for n, step in enumerate(ends):
+        box(step, 0.2 + 0.3 * n, depth - 1)
+        axes.plot(
+            [0.2, 0.2, 0.2 + 0.3 * n, 0.2 + 0.3 * n], depth - np.array([1.67, 1.5, 1.5, 1.33]), color=QUIET, linewidth=1
+        )
+    return axes
+
+
+DRAWINGS: dict[str, Any] = {
+    one.__name__: one for one in (intervals, physicians_and_grader, dots, scatter, curves, flow)
+}

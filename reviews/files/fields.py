@@ -64,10 +64,12 @@ def label(value: Any) -> bool | None:
 def _points(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")
-    if not isinstance(value, str):
-        return value
-    # A comma before one or two digits is a decimal comma. Before three it is ambiguous, and so refused.
-    return re.sub(r",(?=\d\d?$)", ".", value.strip().replace("−", "-").replace("–", "-"))
+    return decimal_point(value) if isinstance(value, str) else value
+
+
+def decimal_point(number: str) -> str:
+    """A comma before one or two digits is a decimal comma. Before three it is ambiguous, and so stays."""
+    return re.sub(r",(?=\d\d?$)", ".", number.strip().replace("−", "-").replace("–", "-"))
 
 
 def _not_blank(text: str) -> str:

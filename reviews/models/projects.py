@@ -42,6 +42,8 @@ class Membership(models.Model):
     role = models.CharField(max_length=10, choices=Role)
     # True for physicians, and for researchers and admins who are physicians too.
     grades = models.BooleanField(default=False)
+    # Treats patients of a silent trial, so must never learn what the model recommends.
+    is_treating = models.BooleanField(default=False)
     # Someone who leaves keeps their row, so that their labels keep their author.
     is_active = models.BooleanField(default=True)
     # Empty means any.

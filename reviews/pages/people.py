@@ -47,6 +47,11 @@ class InviteForm(forms.Form):
 class MemberForm(forms.Form):
     role = forms.ChoiceField(choices=Role.choices)
     grades = forms.BooleanField(label="Is a physician, and grades responses", required=False)
+    is_treating = forms.BooleanField(
+        label="Treats patients of a silent trial",
+        required=False,
+        help_text="They can then reach nothing of any trial here, and cannot act as an admin.",
+    )
     specialties = forms.CharField(required=False, help_text="Separated by commas. Empty means any.")
     languages = forms.CharField(required=False, help_text="Such as “English, es, Arabic”. Empty means any.")
 
@@ -87,10 +92,14 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
         messages.success(request, f"{person.user.email} no longer has access. Their labels stay.")
         return redirect("members", member.project.slug)
     initial = {"specialties": ", ".join(person.specialties), "languages": ", ".join(person.languages)}
-    form = MemberForm(request.POST or None, initial=initial | {"role": person.role, "grades": person.grades})
-    form.fields["role"].disabled = is_fixed
+    form = MemberForm(
+        request.POST or None,
+        initial=initial | {"role": person.role, "grades": person.grades, "is_treating": person.is_treating},
+    )
+    form.fields["role"].disabled = form.fields["is_treating"].disabled = is_fixed
     if form.is_valid():
         given = form.cleaned_data
+        person.is_treating = given["is_treating"]
         try:
             members.describe(
                 person,

@@ -34,6 +34,8 @@ def open_to(member: Membership) -> QuerySet[Task]:
     is_free = Q(holder=None) | Q(expires__lt=timezone.now()) | Q(holder__member__is_active=False)
     tasks = Task.objects.filter(project=member.project_id, finished=None).exclude(not_for=member.rater_id)
     fitting = is_free & ~Q(Exists(alike.filter(holder=member.rater_id)))
+    if member.is_treating:
+        tasks = tasks.exclude(params__has_key="patient_data")
     if member.languages:
         fitting &= Q(language__in=["", *member.languages])
     if member.specialties:

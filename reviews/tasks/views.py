@@ -1,6 +1,6 @@
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -29,6 +29,8 @@ def task_page(request: HttpRequest, member: Membership, task_id: int) -> HttpRes
     task = get_object_or_404(
         member.project.tasks if is_posted else member.project.tasks.filter(holder=member.rater_id), pk=task_id
     )
+    if "patient_data" in task.params and (member.is_treating or task.holder_id != member.rater_id):
+        raise Http404
     if "skip" in request.POST:
         queue.skip(member, task)
     if "skip" in request.POST or (task.finished and task.holder_id == member.rater_id):

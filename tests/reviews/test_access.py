@@ -19,8 +19,8 @@ from tests.support.rows import answered, labelled, verdicts
 IN_PROJECT = "projects/<slug:slug>/"
 RIGHTS = {
     "physician": {Right.ENTER, Right.GRADE},
-    "researcher": {Right.ENTER, Right.RESEARCH},
-    "admin": {Right.ENTER, Right.RESEARCH, Right.ADMINISTER},
+    "researcher": {Right.ENTER, Right.RESEARCH, Right.INVESTIGATE},
+    "admin": {Right.ENTER, Right.RESEARCH, Right.INVESTIGATE, Right.ADMINISTER},
 }
 # What may be less than a researcher's, and what must be an admin's. Anything else needs a researcher or more.
 FOR_PHYSICIANS = ("review/",)

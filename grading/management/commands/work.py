@@ -4,6 +4,7 @@ from typing import Any
 
 from grading.jobs import leases, watch
 from grading.reports import warming
+from grading.trials import recommending
 from reviews.management.base import SiteCommand
 
 
@@ -14,4 +15,5 @@ class Command(SiteCommand):
         for signum in (signal.SIGINT, signal.SIGTERM):
             signal.signal(signum, lambda *_: leases.shutdown.set())
         threading.Thread(target=warming.keep_warm, args=[leases.shutdown], daemon=True).start()
+        threading.Thread(target=recommending.keep_asking, args=[leases.shutdown], daemon=True).start()
         watch.watch()

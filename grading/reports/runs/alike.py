@@ -15,7 +15,8 @@ from grading.stats.bootstrap import Estimate
 def complete(found: Scored, conversations: Conversations) -> Bools:
     """For each of the project's conversations, whether the run has responses to it and all have scores."""
     rank, size = conversations.rank(found.conversation_id), len(conversations.ids)
-    return np.bincount(rank, minlength=size) * (sum_by(rank, np.isnan(found.score), size) == 0) > 0
+    is_complete: Bools = (np.bincount(rank, minlength=size) > 0) & (sum_by(rank, np.isnan(found.score), size) == 0)
+    return is_complete
 
 
 @dataclass(frozen=True)

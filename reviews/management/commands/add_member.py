@@ -1,3 +1,4 @@
+from argparse import BooleanOptionalAction
 from typing import Any
 
 from django.core.management import CommandParser
@@ -17,6 +18,7 @@ class Command(ProjectCommand):
         parser.add_argument("--role", required=True, choices=Role.values)
         parser.add_argument("--specialty", action="append", metavar="NAME", help="may be repeated")
         parser.add_argument("--language", action="append", metavar="CODE", help="may be repeated")
+        parser.add_argument("--treating", action=BooleanOptionalAction, help="treats patients of a silent trial")
         parser.add_argument("--mail", action="store_true", help="also send the link by mail")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -24,6 +26,8 @@ class Command(ProjectCommand):
         with transaction.atomic():
             invitation = members.invite(project, options["email"], role)
             member = invitation.member
+            if options["treating"] is not None:
+                member.is_treating = options["treating"]
             members.describe(
                 member,
                 role=role,

@@ -1,0 +1,138 @@
+"""A trial's encounters as arrays: who is analysed, and with what."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+
+from grading.reports import columns
+from grading.reports.columns import Facet
+from grading.stats.arrays import Bools, Floats, Ints
+from grading.trials import knowledge, protocols
+from grading.trials.models import Adjudication, Encounter, Trial
+from grading.trials.protocols import Outcome, Plan, as_number
+from reviews import bulk
+
+MAX_LEVELS = 30
+FIELDS = "pk", "patient", "time", "clinician_decision", "model_decision", "state", "reason", "seconds"
+
+
+class Unusable(Exception):
+    """A covariate that cannot be put in a model."""
+
+
+@dataclass(frozen=True)
+class Observed:
+    """For each encounter. One whose window is open, or whose outcome is missing, is never "no event"."""
+
+    event: Bools
+    is_open: Bools
+    is_known: Bools
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The eligible encounters that have both decisions."""
+
+    received: int
+    # Why the others are left out, with their numbers.
+    excluded: Counter[str]
+    failed: int
+    patient: Ints
+    time: Floats
+    clinician: Facet
+    model: Facet
+    discordant: Bools
+    seconds: Floats
+    variables: list[dict[str, str]]
+    outcomes: list[dict[str, list[float]]]
+    # The options that an adjudicator found appropriate, by the encounter's row.
+    adjudicated: dict[int, list[str]]
+
+    def observed(self, outcome: Outcome) -> Observed:
+        if outcome.is_adjudicated:
+            event, is_known = np.zeros((2, len(self.time)), bool)
+            for row, appropriate in self.adjudicated.items():
+                event[row], is_known[row] = self.clinician.names[self.clinician.codes[row]] not in appropriate, True
+            return Observed(event, np.zeros_like(event), is_known)
+        event, as_of = np.array([one.get(outcome.name, (0, np.nan)) for one in self.outcomes], float).reshape(-1, 2).T
+        end = self.time + outcome.window_days * knowledge.DAY
+        # An early event waits for its window too, or recent encounters would count only when they went badly.
+        is_open = end > time.time()
+        return Observed(event == 1, is_open, ~is_open & ((event == 1) | (as_of >= end)))
+
+    def values(self, name: str) -> tuple[Facet, Floats | None]:
+        """Its texts and, if all are numbers, those numbers with NaN for the missing."""
+        facet = Facet.of([one.get(name, "") for one in self.variables])
+        numbers = [as_number(text) if text else np.nan for text in facet.names]
+        return facet, None if None in numbers else np.array(numbers, float)[facet.codes]
+
+    def terms(self, names: list[str]) -> Floats:
+        """A column for each number and for each category but the first; NaN where the value is missing."""
+        found = [np.empty((len(self.time), 0))]
+        for name in names:
+            facet, numbers = self.values(name)
+            levels = facet.present()
+            if numbers is not None:
+                found.append(numbers[:, None])
+            elif len(levels) > MAX_LEVELS:
+                text = next(level for level in levels if as_number(level) is None)
+                raise Unusable(f"{name} has {len(levels):,} values, not all of them numbers (such as “{text}”).")
+            else:
+                dummies = np.column_stack([facet.equals(level) for level in levels[1:] or levels]).astype(float)
+                found.append(np.where(facet.equals("")[:, None], np.nan, dummies))
+        return np.hstack(found)
+
+    def levels(self, name: str) -> list[tuple[str, Bools]]:
+        """A subgroup's parts. A number with many values is split at its median."""
+        facet, numbers = self.values(name)
+        if numbers is None or len(facet.present()) <= 5:
+            return [(level, facet.equals(level)) for level in facet.present()[:MAX_LEVELS]]
+        median = np.nanmedian(numbers)
+        return [(f"up to {median:g}", numbers <= median), (f"over {median:g}", numbers > median)]
+
+
+def load(trial: Trial, plan: Plan) -> Cohort:
+    patients = {key: rest for key, *rest in bulk.rows(trial.patients.all(), "key", "birth_year", "sex")}
+    rows = bulk.rows(
+        trial.encounters.all(), *FIELDS, columns.tags_as_text("covariates"), columns.tags_as_text("outcomes")
+    )
+    rules, kept = plan.rules, []
+    excluded: Counter[str] = Counter()
+    failed = 0
+    for pk, patient, when, clinician, model, state, reason, seconds, covariates, outcomes in rows:
+        values = orjson.loads(covariates)
+        if patient in patients:
+            values = knowledge.variables(values, when, *patients[patient])
+        if when is None or not patient or not clinician:
+            excluded["No clinician's decision, time or patient yet"] += 1
+        elif not protocols.is_eligible(rules, values):
+            excluded["Not eligible"] += 1
+        elif state == Encounter.State.FAILED:
+            excluded[f"The model failed: {reason.lower()}"] += 1
+            failed += 1
+        elif not model:
+            excluded[reason if state == Encounter.State.PARKED else "No recommendation yet"] += 1
+        else:
+            kept.append((pk, patient, when, clinician, model, seconds, values, orjson.loads(outcomes)))
+    ids, patient_keys, times, by_clinician, by_model, latencies, variables, reported = columns.transposed(kept, 8)
+    row_of = {pk: row for row, pk in enumerate(ids)}
+    findings = Adjudication.objects.filter(encounter__trial=trial, appropriate__isnull=False).values_list(
+        "encounter", "appropriate"
+    )
+    return Cohort(
+        received=len(rows),
+        excluded=excluded,
+        failed=failed,
+        patient=Facet.of(patient_keys).codes,
+        time=np.array(times, float),
+        clinician=Facet.of(by_clinician),
+        model=Facet.of(by_model),
+        discordant=np.array([a != b for a, b in zip(by_clinician, by_model, strict=True)], bool),
+        seconds=np.array(latencies, float),
+        variables=variables,
+        outcomes=reported,
+        adjudicated={row_of[pk]: found or [] for pk, found in findings if pk in row_of},
+    )

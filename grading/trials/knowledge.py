@@ -1,0 +1,53 @@
+"""What was known at the time of a decision. The model and the adjudicators see this, and nothing else."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from grading.trials.models import Encounter, Fact, Patient
+from grading.trials.protocols import Plan
+
+DAY = 86_400
+
+
+class Known(NamedTuple):
+    # Relative, since a date could identify the patient.
+    hours_before: float
+    title: str
+    text: str
+    image: str
+
+
+def before_decision(encounter: Encounter, plan: Plan) -> list[Known]:
+    """Strictly before: a note stamped with the decision's very moment is likely to record it."""
+    if encounter.time is None:
+        return []
+    facts = Fact.objects.filter(
+        trial=encounter.trial_id,
+        subject__in=[encounter.patient, encounter.key],
+        known__lt=encounter.time,
+        known__gte=encounter.time - plan.lookback_days * DAY,
+    )
+    return [
+        Known(round((encounter.time - f.known) / 3600, 1), f.title, f.text, f.image)
+        for f in facts.order_by("known", "digest")
+    ]
+
+
+def variables(given: dict[str, str], time: float | None, birth_year: int | None, sex: str) -> dict[str, str]:
+    """An encounter's covariates, with `age` and `sex` from its patient unless it has its own."""
+    derived = {"sex": sex} if sex else {}
+    if birth_year and time is not None:
+        derived["age"] = str(datetime.fromtimestamp(time, UTC).year - birth_year)
+    return derived | given
+
+
+def variables_of(encounter: Encounter) -> dict[str, str]:
+    patient = (
+        Patient.objects.filter(trial=encounter.trial_id, key=encounter.patient).values_list("birth_year", "sex").first()
+    )
+    return variables(encounter.covariates, encounter.time, *(patient or (None, "")))
+
+
+def age_and_sex(encounter: Encounter) -> dict[str, str]:
+    """The only covariates that are shown: any other may have been worked out after the decision."""
+    return {name: value for name, value in variables_of(encounter).items() if name in ("age", "sex")}

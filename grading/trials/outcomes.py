@@ -1,0 +1,193 @@
+"""The association between discordance and each outcome, overall and in subgroups."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from grading.reports.document import Block, Cell, Chart, Heading, Table, Text, columns
+from grading.stats import association
+from grading.stats.arrays import Bools
+from grading.stats.association import METHODS, Association
+from grading.trials.cohort import Cohort, Observed, Unusable
+from grading.trials.protocols import Plan
+
+LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    observed: Observed
+    crude: Association
+    adjusted: Association
+    # After the protocol's correction for testing several outcomes.
+    p: float | None
+
+
+class _Model:
+    """Adjusts for these covariates, on the encounters that have them all."""
+
+    def __init__(self, cohort: Cohort, covariates: list[str]) -> None:
+        self.cohort, self.refusal = cohort, ""
+        try:
+            self.terms = cohort.terms(covariates)
+        except Unusable as cause:
+            self.terms, self.refusal = cohort.terms([]), f"No adjustment is possible: {cause}"
+
+    def fit(self, observed: Observed, among: Bools | bool = True) -> Association:
+        if self.refusal:
+            return Association(0, refusal=self.refusal)
+        keep = observed.is_known & among & ~np.isnan(self.terms).any(axis=1)
+        return association.associate(
+            observed.event[keep], self.cohort.discordant[keep], self.terms[keep], self.cohort.patient[keep]
+        )
+
+
+def analyse(cohort: Cohort, plan: Plan) -> list[Finding]:
+    crude, adjusted = _Model(cohort, []), _Model(cohort, plan.covariates)
+    observed = [cohort.observed(outcome) for outcome in plan.outcomes]
+    fits = [(crude.fit(one), adjusted.fit(one)) for one in observed]
+    corrected = association.adjust([fit.p for _, fit in fits], plan.multiplicity)
+    return [
+        Finding(o.name, one, *fit, p) for o, one, fit, p in zip(plan.outcomes, observed, fits, corrected, strict=True)
+    ]
+
+
+def as_data(finding: Finding) -> dict[str, Any]:
+    def side(fit: Association) -> dict[str, Any]:
+        return {
+            "n": fit.n,
+            "odds_ratio": fit.odds_ratio.value,
+            "interval": fit.odds_ratio.interval,
+            "risk_difference": fit.risk_difference.value,
+            "risk_difference_interval": fit.risk_difference.interval,
+            "p": fit.p,
+            "refusal": fit.refusal or None,
+        }
+
+    observed = finding.observed
+    return {
+        "n": finding.crude.n,
+        "events": int((observed.event & observed.is_known).sum()),
+        "window_open": int(observed.is_open.sum()),
+        "missing": int((~observed.is_known & ~observed.is_open).sum()),
+        "crude": side(finding.crude),
+        "adjusted": side(finding.adjusted),
+        "corrected_p": finding.p,
+    }
+
+
+def sentence(findings: list[Finding], plan: Plan) -> str:
+    if all(finding.p is None for finding in findings):
+        return "No outcome has enough data yet for an adjusted estimate."
+    shown = [
+        f"{'higher' if (f.adjusted.odds_ratio.value or 1) > 1 else 'lower'} odds of {f.name}"
+        for f in findings
+        if f.p is not None and f.p < LEVEL
+    ]
+    adjusted = f"after adjusting for {', '.join(plan.covariates)}" if plan.covariates else "with no adjustment"
+    if not shown:
+        return f"No association between discordance and any outcome was shown, {adjusted}."
+    return f"Discordance between the model and the clinician was associated with {' and '.join(shown)}, {adjusted}."
+
+
+def section(cohort: Cohort, plan: Plan, findings: list[Finding]) -> list[Block]:
+    """Its first block is the chart."""
+    counts: list[list[Cell]] = []
+    estimates: list[list[Cell]] = []
+    for f in findings:
+        data, known = as_data(f), f.observed.is_known
+        risks = [
+            association.rate(f.observed.event[keep], cohort.patient[keep])
+            for keep in (known & cohort.discordant, known & ~cohort.discordant)
+        ]
+        counts.append([f.name, data["window_open"], data["missing"], data["n"], data["events"], *risks])
+        estimates.append(
+            [
+                f.name,
+                f.crude.odds_ratio,
+                f.crude.risk_difference,
+                f.adjusted.n,
+                f.adjusted.odds_ratio,
+                f.adjusted.risk_difference,
+                f.p,
+            ]
+        )
+    marks = [
+        (f"{f.name}, {kind}", fit.odds_ratio)
+        for f in findings
+        for kind, fit in (("crude", f.crude), ("adjusted", f.adjusted))
+    ]
+    arguments = {
+        "rows": marks,
+        "x_label": "Odds ratio, discordant against concordant",
+        "lines": [("no association", 1.0)],
+    }
+    refusals = dict.fromkeys(
+        f"{f.name}: {fit.refusal}" for f in findings for fit in (f.crude, f.adjusted) if fit.refusal
+    )
+    heads = columns(
+        *("Outcome", "Crude odds ratio|figure", "Crude risk difference|signed", "With all covariates|number"),
+        *(
+            "Adjusted odds ratio|figure",
+            "Adjusted risk difference|signed",
+            f"p, by {METHODS[plan.multiplicity]}|figure",
+        ),
+    )
+    return [
+        Chart("odds-ratios", "Odds ratios with 95% intervals, clustered by patient.", "intervals", arguments),
+        Heading("Outcomes"),
+        *(Text(refusal, "notice") for refusal in refusals),
+        Table("associations", "Associations", heads, estimates),
+        Text(
+            "An outcome whose window is still open, or that is missing, is left out. It is never taken as “no event”."
+        ),
+        Table(
+            "outcome_counts",
+            "Outcome counts",
+            columns(
+                "Outcome",
+                "Window open|number",
+                "Missing|number",
+                "Analysed|number",
+                "Events|number",
+                "Risk if discordant|percent",
+                "If concordant|percent",
+            ),
+            counts,
+        ),
+    ]
+
+
+def subgroups(cohort: Cohort, plan: Plan, findings: list[Finding]) -> list[Block]:
+    rows: list[list[Cell]] = []
+    tests: dict[str, float | None] = {}
+    for name in plan.subgroups:
+        model, levels = _Model(cohort, plan.covariates), cohort.levels(name)
+        for finding in findings:
+            fits = [model.fit(finding.observed, among) for _, among in levels]
+            rows += [
+                [f"{finding.name}, {name} {level}", fit.n, fit.odds_ratio, fit.refusal.partition(":")[0]]
+                for (level, _), fit in zip(levels, fits, strict=True)
+            ]
+            tests[f"{finding.name} by {name}"] = association.heterogeneity(fits)
+    if not tests:
+        return []
+    corrected = association.adjust(list(tests.values()), plan.multiplicity)
+    return [
+        Heading("Subgroups"),
+        Text("Subgroups differ by chance. Read a difference between them only where the second table's p is small."),
+        Table(
+            "subgroups",
+            "Subgroups",
+            columns("Subgroup", "Encounters|number", "Adjusted odds ratio|figure", "Not estimated because"),
+            rows,
+        ),
+        Table(
+            "heterogeneity",
+            "Differences between subgroups",
+            columns("Do they differ?", f"p, by {METHODS[plan.multiplicity]}|figure"),
+            [[name, p] for name, p in zip(tests, corrected, strict=True)],
+        ),
+    ]

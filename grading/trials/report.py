@@ -1,0 +1,255 @@
+"""A trial's report. It speaks of association, never of cause."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from grading.reports import caching
+from grading.reports.document import Block, Cell, Chart, Column, Document, Heading, Table, Text, Tiles, columns
+from grading.stats import association
+from grading.stats.arrays import Ints
+from grading.stats.bootstrap import Estimate
+from grading.trials import cohort as cohorts
+from grading.trials import knowledge, outcomes, protocols
+from grading.trials.cohort import Cohort
+from grading.trials.models import Protocol, Trial
+from grading.trials.protocols import Plan
+from healthbench_web.accounts.models import User
+from reviews.display import counted, figure, interval
+from reviews.errors import Refusal
+
+MAX_PERIODS = 18
+CAUTION = (
+    "This shows association, not cause. The encounters on which model and clinician differ may be the harder ones, in "
+    "ways that no covariate records, and nothing here says that following the model would have changed an outcome."
+)
+
+
+def read(
+    trial: Trial, *, by: User | None, covariates: list[str] | None = None, subgroups: list[str] | None = None
+) -> Document:
+    """Logged. Windows close as time passes, so a cached report is also dropped with the minute."""
+    key = "trial", trial.pk, trial.revision, covariates, subgroups, time.time() // 60
+    document = caching.cached(trial.project, key, lambda: _build(trial, covariates, subgroups), uses_labels=False)
+    trial.accesses.create(
+        user=by, action="Read an exploratory analysis" if document.data["exploratory"] else "Read the report"
+    )
+    return document
+
+
+def target(plan: Plan) -> int:
+    """The protocol's sample size."""
+    return association.sample_size(
+        plan.expected_discordance, plan.expected_risk, plan.detectable_odds_ratio, plan.power, len(plan.outcomes)
+    )
+
+
+def _build(trial: Trial, covariates: list[str] | None, subgroups: list[str] | None) -> Document:
+    """By the protocol in force. Other covariates or subgroups than its own make the analysis exploratory."""
+    protocol = protocols.in_force(trial)
+    planned = protocols.plan_of(protocol)
+    changes = {
+        name: given
+        for name, given in {"covariates": covariates, "subgroups": subgroups}.items()
+        if given is not None and set(given) != set(getattr(planned, name))
+    }
+    if unknown := [name for given in changes.values() for name in given if name not in planned.variables]:
+        raise Refusal(
+            f"The trial records no “{unknown[0]}”. It has: {', '.join(planned.variables) or 'no covariates'}."
+        )
+    plan = planned.model_copy(update=changes)
+    cohort = cohorts.load(trial, plan)
+    findings = outcomes.analyse(cohort, plan)
+    chart, *details = outcomes.section(cohort, plan, findings)
+    tiles, operations = _operations(cohort, plan)
+    data: dict[str, Any] = {
+        "trial": trial.name,
+        "retrospective": trial.is_retrospective,
+        "exploratory": bool(changes) or trial.is_retrospective,
+        "protocol": {"version": protocol.version, "sha256": protocol.digest, "locked": protocol.locked},
+        "flow": {"received": cohort.received, "excluded": dict(cohort.excluded), "analysed": len(cohort.time)},
+        "outcomes": {finding.name: outcomes.as_data(finding) for finding in findings},
+    } | operations
+    blocks: list[Block] = [
+        Text(outcomes.sentence(findings, plan), "lead"),
+        *_standing(trial, protocol, plan, is_changed=bool(changes)),
+    ]
+    if len(cohort.time):
+        blocks += [chart, Text(CAUTION), tiles, *details]
+    blocks += _flow(cohort)
+    if len(cohort.time):
+        blocks += (
+            _discordance(cohort, plan)
+            + outcomes.subgroups(cohort, plan, findings)
+            + _adjudicated(cohort)
+            + _drift(cohort)
+        )
+    return Document(f"{'Exploratory analysis of' if changes else 'Silent trial:'} {trial}", blocks, data)
+
+
+def _standing(trial: Trial, protocol: Protocol, plan: Plan, *, is_changed: bool) -> list[Block]:
+    if trial.is_retrospective:
+        return [
+            Text(
+                "Retrospective, and so exploratory: this trial ran elsewhere, and its analysis was "
+                "not locked here before the data.",
+                "notice",
+            )
+        ]
+    cited = (
+        f"Protocol version {protocol.version}, locked {protocol.locked:%Y-%m-%d %H:%M} UTC, SHA-256 {protocol.digest}."
+    )
+    blocks: list[Block] = [
+        Text(
+            f"{cited} It aims at {counted(target(plan), 'encounter')}. Its p-values hold for one "
+            "final look, not for repeated ones.",
+            "hint",
+        )
+    ]
+    if is_changed:
+        blocks.append(Text("Exploratory: these covariates or subgroups are not the protocol's.", "notice"))
+    for amendment in trial.protocols.filter(version__gt=1).exclude(locked=None).order_by("version"):
+        after = counted(amendment.encounters_when_locked, "encounter")
+        blocks.append(
+            Text(
+                f"Amended to version {amendment.version} on {amendment.locked:%Y-%m-%d}, after "
+                f"{after}: {amendment.reason}",
+                "notice",
+            )
+        )
+    return blocks
+
+
+def _direction(cohort: Cohort, plan: Plan) -> Ints:
+    """The sign of the model's option less the clinician's, in an ordered decision."""
+    model, clinician = (
+        np.array([plan.options.index(name) for name in side.names], np.int64)[side.codes]
+        for side in (cohort.model, cohort.clinician)
+    )
+    return np.asarray(np.sign(model - clinician))
+
+
+def _operations(cohort: Cohort, plan: Plan) -> tuple[Tiles, dict[str, Any]]:
+    size, timed = len(cohort.time), cohort.seconds[~np.isnan(cohort.seconds)]
+    discordance = association.rate(cohort.discordant, cohort.patient)
+    alerts = association.rate(_direction(cohort, plan) > 0, cohort.patient) if plan.is_ordered else discordance
+    per_100 = Estimate(
+        alerts.value and 100 * alerts.value, alerts.interval and (100 * alerts.interval[0], 100 * alerts.interval[1])
+    )
+    failure = cohort.failed / (cohort.failed + size) if plan.model and cohort.failed + size else None
+    median, slow = np.quantile(timed, [0.5, 0.95]).tolist() if len(timed) else (None, None)
+    tiles = [
+        ("Discordance", discordance, "percent", f"of {counted(size, 'encounter')}"),
+        (
+            "Would-be alerts per 100",
+            per_100,
+            "figure",
+            "where the model chose more care" if plan.is_ordered else "wherever the model differed",
+        ),
+    ]
+    if plan.model:
+        tiles.append(
+            ("Model failures", Estimate(failure), "percent", f"{cohort.failed:,} of {cohort.failed + size:,} asked")
+        )
+        tiles.append(("Seconds to answer, median", Estimate(median), "figure", f"95% within {figure(slow)}"))
+    latency = {"median": median, "p95": slow}
+    return Tiles(tiles), {
+        "discordance": discordance.value,
+        "alerts_per_100": per_100.value,
+        "failure_rate": failure,
+        "latency_seconds": latency,
+    }
+
+
+def _flow(cohort: Cohort) -> list[Block]:
+    discordant, size = int(cohort.discordant.sum()), len(cohort.time)
+    ends = [("Concordant", size - discordant), ("Discordant", discordant)]
+    start, exits, middle = (
+        ("Encounters received", cohort.received),
+        cohort.excluded.most_common(),
+        ("With both decisions", size),
+    )
+    arguments = {"start": start, "exits": exits, "middle": middle, "ends": ends}
+    rows: list[list[Cell]] = [[*step] for step in (start, *exits, middle, *ends)]
+    return [
+        Heading("Flow of encounters"),
+        Chart("flow", "Every encounter received, and why any is left out.", "flow", arguments),
+        Table("flow", "Flow of encounters", columns("Encounters", "Count|number"), rows),
+    ]
+
+
+def _discordance(cohort: Cohort, plan: Plan) -> list[Block]:
+    options = (plan.options or sorted({*cohort.clinician.names, *cohort.model.names}))[:30]
+    rows: list[list[Cell]] = [
+        [a, *(int((cohort.clinician.equals(a) & cohort.model.equals(b)).sum()) for b in options)] for a in options
+    ]
+    heads = [Column("The clinician chose"), *(Column(f"Model: {option}", "number") for option in options)]
+    blocks: list[Block] = [Heading("Discordance and its direction"), Table("decisions", "Decisions", heads, rows)]
+    if plan.is_ordered:
+        direction, observed = _direction(cohort, plan), [cohort.observed(outcome) for outcome in plan.outcomes]
+        rows = []
+        for name, sign in (("The model chose more care", 1), ("The same", 0), ("The model chose less care", -1)):
+            among = [(one.event, one.is_known & (direction == sign)) for one in observed]
+            rows.append(
+                [
+                    name,
+                    int((direction == sign).sum()),
+                    *(association.rate(event[keep], cohort.patient[keep]) for event, keep in among),
+                ]
+            )
+        heads = [
+            *columns("Direction", "Encounters|number"),
+            *(Column(f"Risk of {o.name}", "percent") for o in plan.outcomes),
+        ]
+        blocks.append(Table("direction", "Direction of discordance", heads, rows))
+    return blocks
+
+
+def _adjudicated(cohort: Cohort) -> list[Block]:
+    if not cohort.adjudicated:
+        return []
+    at = np.array(list(cohort.adjudicated))
+    sides = [
+        np.array([side.names[side.codes[row]] in found for row, found in cohort.adjudicated.items()])
+        for side in (cohort.clinician, cohort.model)
+    ]
+    rows: list[list[Cell]] = [
+        [name, int(keep.sum()), *(association.rate(side[keep], cohort.patient[at][keep]) for side in sides)]
+        for name, keep in (("Discordant", cohort.discordant[at]), ("Concordant, sampled", ~cohort.discordant[at]))
+    ]
+    heads = columns(
+        "Encounters",
+        "Adjudicated|number",
+        "Clinician's option appropriate|percent",
+        "Model's option appropriate|percent",
+    )
+    return [Heading("Blind adjudication"), Table("adjudication", "Blind adjudication", heads, rows)]
+
+
+def _drift(cohort: Cohort) -> list[Block]:
+    moments = cohort.time.astype("datetime64[s]")
+    periods = next(
+        (p for unit in "DWM" if len(np.unique(p := moments.astype(f"datetime64[{unit}]"))) <= MAX_PERIODS),
+        moments.astype("datetime64[Y]"),
+    )
+    rows: list[list[Cell]] = [
+        [str(period), int(keep.sum()), association.rate(cohort.discordant[keep], cohort.patient[keep])]
+        for period, keep in ((period, periods == period) for period in np.unique(periods)[-MAX_PERIODS:])
+    ]
+    fit = (
+        association.trend(cohort.discordant, cohort.time / (30 * knowledge.DAY), cohort.patient)
+        if len(rows) > 1
+        else None
+    )
+    text = "There is too little, or too short a span, to estimate a trend."
+    if fit and not fit.refusal:
+        factor = f"{figure(fit.odds_ratio.value)} (95% interval {interval(fit.odds_ratio.interval)})"
+        text = f"Every 30 days the odds of discordance are multiplied by {factor}."
+    arguments = {"rows": [(row[0], row[2]) for row in rows], "x_label": "Share of encounters that are discordant"}
+    return [
+        Heading("Drift over time"),
+        Text(text),
+        Chart("drift", "Discordance in each period, with 95% intervals.", "intervals", arguments),
+        Table("drift", "Drift over time", columns("Period from", "Encounters|number", "Discordant|percent"), rows),
+    ]
