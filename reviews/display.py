@@ -70,6 +70,11 @@ def signed(value: float | None) -> str:
 
 
 @register.filter
+def p_value(p: float | None) -> str:
+    return "under 0.001" if p is not None and p < 0.001 else figure(p)
+
+
+@register.filter
 def interval(bounds: tuple[float, float] | None) -> str:
     return f"{figure(bounds[0])} to {figure(bounds[1])}" if bounds else "no interval"
 

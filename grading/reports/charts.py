@@ -19,6 +19,7 @@ from grading.stats.bootstrap import Estimate
 INK, QUIET, LINE, ACCENT, WARNING = "#1b2628", "#516063", "#d3dbdc", "#0b6b74", "#8a3b0a"
 DARK = {INK: "#e4ebec", QUIET: "#a5b4b6", LINE: "#344245", ACCENT: "#6cc9d2", WARNING: "#f5b584"}
 WIDTH, ROW = 4.8, 0.42  # inches
+ROUND_STEPS = [1, 2, 5, 10]
 # Series differ in marker and dashes as well as in colour.
 SERIES = [
     (ACCENT, "o", "-"),
@@ -64,13 +65,18 @@ def draw(name: str, arguments: dict[str, Any]) -> str:
     return text[text.index("<svg") :].replace("</style>", f"{style}</style>", 1)
 
 
+def rehearse() -> None:
+    """The first chart of a process takes several times as long as any other, loading fonts and modules."""
+    draw("intervals", {"rows": [("Overall", Estimate(0.5, (0, 1)))], "x_label": "Score"})
+
+
 def _axes(height: float, x_label: str, *, left: float = 0.15, top: float = 0.1) -> Axes:
     figure = Figure(figsize=(WIDTH, height + 0.5 + top))
     whole = figure.get_figheight()
     axes = figure.add_axes((left / WIDTH, 0.5 / whole, (WIDTH - left - 0.2) / WIDTH, height / whole))
     axes.set_xlabel(x_label)
     axes.xaxis.set_label_coords(0.5, -0.3 / height)
-    axes.xaxis.set_major_locator(MaxNLocator(6))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=ROUND_STEPS))
     return axes
 
 
@@ -103,7 +109,9 @@ def intervals(rows: Sequence[tuple[str, Estimate]], x_label: str, lines: Sequenc
         [np.nan if e.value is None else e.value for _, e in rows], range(len(rows)), "o", color=ACCENT, markersize=6.5
     )
     for (name, x), colour, dashes, side in zip(lines, (QUIET, WARNING), ("-", "--"), ("left", "right"), strict=False):
-        axes.axvline(x, color=colour, linestyle=dashes, linewidth=0.8, alpha=0.7, zorder=1)
+        # In pieces, so as not to strike through the rows' names.
+        at = np.arange(-1, len(rows))
+        axes.vlines(np.full(len(at), x), at - 0.12, at + 0.48, color=colour, linestyle=dashes, linewidth=0.9, zorder=1)
         axes.text(
             x, 1.01, f" {name} ", transform=axes.get_xaxis_transform(), ha=side, va="bottom", color=colour, size=8
         )
@@ -117,8 +125,8 @@ def intervals(rows: Sequence[tuple[str, Estimate]], x_label: str, lines: Sequenc
 def physicians_and_grader(rows: Sequence[tuple[str, list[float], list[float], float | None]]) -> Axes:
     axes = _rows([row[0] for row in rows], "Macro F1, by the paper's method", top=0.35)
     marks: list[tuple[int, dict[str, Any]]] = [
-        (2, {"label": "Physician, few pairs", "marker": ".", "color": QUIET, "alpha": 0.5}),
-        (1, {"label": "Physician, over 50", "marker": "o", "color": QUIET, "alpha": 0.55, "markersize": 5}),
+        (2, {"label": "Physician, few pairs", "marker": ".", "color": QUIET, "alpha": 0.6, "markersize": 7}),
+        (1, {"label": "Physician, over 50", "marker": "o", "color": ACCENT, "alpha": 0.55, "markersize": 6}),
     ]
     for column, style in marks:
         points = [(x, y) for y, row in enumerate(rows) for x in (row[1] if column == 1 else row[2])]
@@ -140,7 +148,7 @@ def dots(rows: Sequence[tuple[str, list[float]]], x_label: str) -> Axes:
 def _plane(x_label: str, y_label: str, *, top: float = 0.15) -> Axes:
     axes = _axes(2.5, x_label, left=0.65, top=top)
     axes.set_ylabel(y_label)
-    axes.yaxis.set_major_locator(MaxNLocator(6))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=ROUND_STEPS))
     return axes
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def first_tag(lists: Facet, kind: str) -> Facet:
 
 
 def transposed(rows: Sequence[Sequence[Any]], width: int) -> list[list[Any]]:
-    return [[row[column] for row in rows] for column in range(width)]
+    return [list(map(itemgetter(column), rows)) for column in range(width)]
 
 
 def integers(values: Iterable[int]) -> Ints:
@@ -86,8 +87,8 @@ def integers(values: Iterable[int]) -> Ints:
 
 
 def integer_columns(queries: Iterable[QuerySet[Any]], *fields: str) -> Ints:
-    values = (value for query in queries for value in chain.from_iterable(bulk.rows(query, *fields)))
-    return integers(values).reshape(-1, len(fields)).T
+    rows = chain.from_iterable(bulk.rows(query, *fields) for query in queries)
+    return integers(chain.from_iterable(rows)).reshape(-1, len(fields)).T
 
 
 def conversations(project: Project) -> Conversations:

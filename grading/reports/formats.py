@@ -115,16 +115,23 @@ def _flat(column: Column, cell: Cell) -> list[tuple[str, Any]]:
 
 def _long_rows(document: Document) -> Iterator[list[Any]]:
     for block in document.blocks:
-        if isinstance(block, Text) and block.tone in ("lead", "notice"):
+        if isinstance(block, Text) and block.tone:
             yield ["notes", "", "", block.text, None, None]
         elif isinstance(block, Tiles):
             for name, estimate, _, _ in block.tiles:
                 yield ["headline", "", name, estimate.value, *(estimate.interval or (None, None))]
         elif isinstance(block, Table):
-            for first, *cells in block.rows:
-                for column, cell in zip(block.columns[1:], cells, strict=True):
-                    values = [value for _, value in _flat(column, cell)]
-                    yield [block.key, str(first), column.title, *values, None, None][:6]
+            yield from _long_rows_of(block)
+
+
+def _long_rows_of(table: Table) -> Iterator[list[Any]]:
+    """A row is named by the cells before its first figure."""
+    named = next((n for n, column in enumerate(table.columns) if n and column.style != "text"), 1)
+    for row in table.rows:
+        name = " / ".join(map(str, row[:named]))
+        for column, cell in zip(table.columns[named:], row[named:], strict=True):
+            values = [value for _, value in _flat(column, cell)]
+            yield [table.key, name, column.title, *values, None, None][:6]
 
 
 def _for_terminal(document: Document) -> str:
@@ -155,6 +162,8 @@ def _for_terminal(document: Document) -> str:
             for row in shown_rows(block):
                 grid.add_row(*map(_with_interval, row))
             console.print(grid)
+            if len(block.rows) > block.shown:
+                console.print(f"The first {block.shown} of {len(block.rows):,} rows; CSV has them all.", end="\n\n")
     return out.getvalue()
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -27,6 +28,7 @@ FACETS = {
     "part": "Part of the split",
 }
 TUNING, HELD_OUT = "tuning", "held-out"
+CONSENSUS_POINTS = 5
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Labelled:
 
     ids: Ints
     response: Ints
-    # The conversation's rank by `prompt_id`, and its id.
+    # The rank of the conversation's `prompt_id`, and the conversation's id.
     conversation: Ints
     conversation_id: Ints
     length: Ints
@@ -99,13 +101,9 @@ class Labelled:
 
 
 def shown_as(facet: str, value: str) -> str:
-    return (
-        value
-        if facet in ("run", "part")
-        else languages.shown_as(value)
-        if facet == "language"
-        else tags.shown_as(value)
-    )
+    if facet in ("run", "part"):
+        return value
+    return languages.shown_as(value) if facet == "language" else tags.shown_as(value)
 
 
 def part_of(prompt_id: str) -> str:
@@ -128,76 +126,99 @@ def is_apart(study: Study | None) -> bool:
     return study is not None and (study.mode == Mode.ASSISTED or study.selection == Study.Selection.TARGETED)
 
 
-def _sources(project: Project, scope: Scope) -> tuple[list[QuerySet[Judgment]], list[QuerySet[Judgment]]]:
-    """The imported labels and those given here."""
-    imported, given = judgments.counting_labels(project)
+def load(project: Project, scope: Scope) -> Labelled:
+    """The labels that count or, if the scope names a study, that study's."""
     if study := study_of(project, scope):
         assignments = judgments.submitted(project).filter(case__study=study)
         answers = judgments.final_answers(assignments, independent=study.mode != Mode.ASSISTED)
-        return [], [answers.filter(outcome__in=judgments.DECIDED)]
-    return [imported], [] if scope.study else [given]
+        return _narrowed(_read(project, [], [answers]), scope)
+    imported, given = judgments.counting_labels(project)
+    return _narrowed(_read(project, [imported], [] if scope.study else [given]), scope)
 
 
-def load(project: Project, scope: Scope) -> Labelled:
-    imported, given = _sources(project, scope)
+def assisted(project: Project, scope: Scope, grader: Rater) -> Labelled:
+    """The labels given with this grader's verdicts in sight, in any study."""
+    assignments = judgments.submitted(project).filter(case__study__mode=Mode.ASSISTED, grader_shown=grader)
+    return _narrowed(_read(project, [], [judgments.final_answers(assignments, independent=False)]), scope)
+
+
+def _narrowed(everything: Labelled, scope: Scope) -> Labelled:
+    keep = ~everything.facets["cluster"].equals("") | (scope.criteria == "all" or everything.is_widened)
+    for name, value in scope.filters().items():
+        keep &= everything.facets[name].equals(value)
+    return everything if keep.all() else everything.where(keep)
+
+
+def _read(project: Project, imported: list[QuerySet[Judgment]], given: list[QuerySet[Judgment]]) -> Labelled:
+    decided = [answers.filter(outcome__in=judgments.DECIDED) for answers in given]
     old = columns.integer_columns(imported, "item", "rater", "outcome")
-    new = columns.integer_columns(given, "item", "rater", "outcome", "assignment__case__study")
+    new = columns.integer_columns(decided, "item", "rater", "outcome", "assignment__case__study")
     item, physician, outcome = np.hstack([old, new[:3]])
     ids, index = np.unique(item, return_inverse=True)
-
-    about = "pk", "response", "response__conversation", "response__run", "response__length", "cluster"
-    found = {
-        row[0]: row
-        for chunk in bulk.chunks(ids.tolist(), 50_000)
-        for row in bulk.rows(
-            Item.objects.filter(pk__in=bulk.Ids(chunk)),
-            *about,
-            "rubric_item__points",
-            columns.tags_as_text("rubric_item__tags"),
-        )
-    }
-    _, response, conversation_id, run, length, cluster, points, tag_lists = columns.transposed(
-        [found[pk] for pk in ids.tolist()], 8
-    )
+    about = _About.of(ids)
     conversations = columns.conversations(project)
-    rank = conversations.rank(columns.integers(conversation_id))
-    clusters, run_names = Facet.of(cluster), dict(project.runs.values_list("pk", "name"))
-    # A meta-evaluation row has no rubric item, but a consensus criterion is always worth +5.
-    worth = np.array(points, dtype=float)
-    worth[np.isnan(worth) & ~clusters.equals("")] = 5
-    specialties = conversations.tagged("specialty")
-    facets = {
-        "theme": clusters.renamed([tags.theme_of_cluster(c) for c in clusters.names]).otherwise(
-            conversations.tagged("theme").at(rank)
-        ),
-        "cluster": clusters,
-        "axis": columns.first_tag(Facet.of([text or "[]" for text in tag_lists]), "axis"),
-        "language": conversations.language.at(rank),
-        "specialty": specialties.renamed([tags.specialty_key(name) for name in specialties.names]).at(rank),
-        "run": Facet.of([run_names[pk] for pk in run]),
-        "sign": Facet((worth > 0) + 2 * (worth < 0), ["", "positive", "negative"]),
-        "part": Facet.of([part_of(prompt_id) for prompt_id in conversations.prompt_ids]).at(rank),
-    }
-    if (facets["axis"].equals("") & ~clusters.equals("")).any():
-        axes = _cluster_axes(project)
-        facets["axis"] = facets["axis"].otherwise(clusters.renamed([axes.get(c, "") for c in clusters.names]))
-    everything = Labelled(
+    rank = conversations.rank(about.conversation_id)
+    facets = _facets(project, about, conversations, rank)
+    return Labelled(
         ids,
-        columns.integers(response),
-        rank,
-        columns.integers(conversation_id),
-        columns.integers(length),
-        worth,
+        about.response,
+        # The versions of an edited conversation are resampled together.
+        Facet.of(conversations.prompt_ids).codes[rank],
+        about.conversation_id,
+        about.length,
+        about.points,
         facets,
         Labels(index, physician, outcome == 1, len(ids)),
         np.concatenate([np.zeros(old.shape[1], np.int64), new[3]]),
-        is_widened=bool(len(ids)) and not clusters.present(),
+        is_widened=bool(len(ids)) and not about.cluster.present(),
         choices={name: facet.present() for name, facet in facets.items()},
     )
-    keep = np.ones(len(ids), bool) if scope.criteria == "all" or everything.is_widened else ~clusters.equals("")
-    for name, value in scope.filters().items():
-        keep &= facets[name].equals(value)
-    return everything if keep.all() else everything.where(keep)
+
+
+class _About(NamedTuple):
+    """What is stored of each item."""
+
+    response: Ints
+    conversation_id: Ints
+    run: Ints
+    length: Ints
+    cluster: Facet
+    points: Floats
+    tags: Facet
+
+    @classmethod
+    def of(cls, ids: Ints) -> "_About":
+        items = Item.objects.filter(pk__in=bulk.Ids(ids.tolist())).order_by("pk")
+        fields = "response", "response__conversation", "response__run", "response__length", "cluster"
+        rows = bulk.rows(items, *fields, "rubric_item__points", columns.tags_as_text("rubric_item__tags"))
+        response, conversation, run, length, cluster, points, tag_lists = columns.transposed(rows, 7)
+        clusters, worth = Facet.of(cluster), np.array(points, dtype=float)
+        # A meta-evaluation row has no rubric item, but a consensus criterion is always worth the same.
+        worth[np.isnan(worth) & ~clusters.equals("")] = CONSENSUS_POINTS
+        response_ids, conversation_ids, run_ids, lengths = map(columns.integers, (response, conversation, run, length))
+        lists = Facet.of([text or "[]" for text in tag_lists])
+        return cls(response_ids, conversation_ids, run_ids, lengths, clusters, worth, lists)
+
+
+def _facets(project: Project, about: _About, conversations: columns.Conversations, rank: Ints) -> dict[str, Facet]:
+    clusters, specialties = about.cluster, conversations.tagged("specialty")
+    themes = clusters.renamed([tags.theme_of_cluster(name) for name in clusters.names])
+    axes = columns.first_tag(about.tags, "axis")
+    if (axes.equals("") & ~clusters.equals("")).any():
+        known = _cluster_axes(project)
+        axes = axes.otherwise(clusters.renamed([known.get(name, "") for name in clusters.names]))
+    run_names = dict(project.runs.values_list("pk", "name"))
+    runs, run_index = np.unique(about.run, return_inverse=True)
+    return {
+        "theme": themes.otherwise(conversations.tagged("theme").at(rank)),
+        "cluster": clusters,
+        "axis": axes,
+        "language": conversations.language.at(rank),
+        "specialty": specialties.renamed([tags.specialty_key(name) for name in specialties.names]).at(rank),
+        "run": Facet.of([run_names[pk] for pk in runs.tolist()]).at(run_index),
+        "sign": Facet((about.points > 0) + 2 * (about.points < 0), ["", "positive", "negative"]),
+        "part": Facet.of([part_of(prompt_id) for prompt_id in conversations.prompt_ids]).at(rank),
+    }
 
 
 def _cluster_axes(project: Project) -> dict[str, str]:

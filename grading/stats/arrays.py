@@ -1,5 +1,6 @@
 """Array types, and the few operations that every statistic is made of."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,4 +33,4 @@ def sum_by_present(group: Ints, values: NDArray[Any]) -> Floats:
 
 
 def defined(value: Any) -> float | None:
-    return None if np.isnan(value) else float(value)
+    return None if math.isnan(value) else float(value)

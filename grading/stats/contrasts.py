@@ -28,6 +28,15 @@ def mean(conversation: Ints, values: Floats) -> Estimate:
     return difference_of_means(conversation, values, values)[0]
 
 
+def macro_f1_of_each(conversation: Ints, tables: Floats) -> list[Estimate]:
+    """From (row, side, 4) tables of pairs: each side's macro F1, all from the same draws."""
+    sides, counts = tables.shape[1], tables.reshape(len(tables), tables.shape[1] * 4)
+    used = counts.any(axis=1)
+    sums = sum_by_present(conversation[used], counts[used])
+    sizes = sums.reshape(len(sums), sides, 4).any(axis=2).sum(axis=0)
+    return bootstrap.estimate(sums, lambda s: pairs.macro_f1(s.reshape(*s.shape[:-1], sides, 4)), sizes=sizes)
+
+
 def macro_f1_differences(tables: Floats) -> list[Estimate]:
     """From (conversation, contrast, 8) counts, each two tables of pairs: the first's macro F1 less the second's."""
     count = tables.shape[1]

@@ -15,6 +15,8 @@ from grading.stats.arrays import Floats, Ints, sum_by_present
 from grading.stats.bootstrap import Interval
 
 MIN_CONVERSATIONS = 30
+# Our interval is as wide as the normal one would be with about this many fewer conversations.
+SPARE = 5
 Z = NormalDist().inv_cdf(0.975)
 
 
@@ -87,7 +89,7 @@ def sample_for_width(width: float, floor: float, residual_variance: float, total
     room = (width / (2 * Z)) ** 2 - floor
     if room <= 0:
         return None
-    return min(math.ceil(residual_variance / (room + residual_variance / total)), total)
+    return min(math.ceil(residual_variance / (room + residual_variance / total)) + SPARE, total)
 
 
 def variance_of_mean(scores: Floats, conversation: Ints) -> float:

@@ -21,6 +21,7 @@ class Cells:
     physician: Ints
     met: Floats
     unmet: Floats
+    first_is_met: Bools
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,10 @@ class Labels:
 
     @cached_property
     def cells(self) -> Cells:
-        width = int(self.physician.max(initial=0)) + 1
-        keys, index = np.unique(self.item * width + self.physician, return_inverse=True)
-        met, unmet = (sum_by(index, side, len(keys)) for side in (self.is_met, ~self.is_met))
-        return Cells(keys // width, keys % width, met, unmet)
+        keys = self.item * (int(self.physician.max(initial=0)) + 1) + self.physician
+        _, first, index = np.unique(keys, return_index=True, return_inverse=True)
+        met, unmet = (sum_by(index, side, len(first)) for side in (self.is_met, ~self.is_met))
+        return Cells(self.item[first], self.physician[first], met, unmet, self.is_met[first])
 
     @cached_property
     def pairs_by_cell(self) -> Floats:
@@ -55,6 +56,11 @@ class Labels:
     def physician_pairs(self) -> Floats:
         """For each item, all ordered pairs of different physicians."""
         return sum_by(self.cells.item, self.pairs_by_cell, self.item_count)
+
+    def first_ratings(self) -> Floats:
+        """For each item, how many physicians said "met" and "not met". One who labelled it twice counts once."""
+        cells = self.cells
+        return sum_by(cells.item, np.column_stack([cells.first_is_met, ~cells.first_is_met]), self.item_count)
 
     def between_physicians(self) -> tuple[Ints, Ints, Ints, Floats]:
         """For each two physicians on one item: the lower id, the higher, the item, and their table."""

@@ -1,16 +1,16 @@
 """The items behind a figure."""
 
 import numpy as np
-from django.urls import reverse
+from django.utils.text import Truncator
 
-from grading.reports import labelled
+from grading.reports import labelled, links
 from grading.reports.agreement import blind_spots
 from grading.reports.agreement.question import Question
 from grading.reports.document import Block, Cell, Link, Table, Text, columns
 from grading.reports.labelled import Labelled
 from grading.stats.arrays import MISSING, Bools, Ints
-from reviews import judgments
-from reviews.display import opening
+from reviews import bulk, judgments
+from reviews.display import counted, opening
 from reviews.models import Item, Membership
 
 KINDS = {
@@ -46,16 +46,21 @@ def of_kind(question: Question, items: Labelled, verdicts: Ints, kind: str) -> B
     return kinds.get(kind, np.ones(len(verdicts), bool))
 
 
-def keep_held_out_back(question: Question, items: Labelled, keep: Bools, kind: str) -> tuple[Bools, list[Block]]:
+def labelled_by(items: Labelled, physician: int) -> Bools:
+    return np.isin(np.arange(len(items.ids)), items.labels.item[items.labels.physician == physician])
+
+
+def keep_held_out_back(question: Question, items: Labelled, keep: Bools, **chosen: str) -> tuple[Bools, list[Block]]:
     """Held-out items are listed only when asked for by name, so that browsing does not spend them."""
     is_held_out = items.facets["part"].equals(labelled.HELD_OUT)
     if question.scope.part or not (keep & is_held_out).any():
         return keep, []
     text = (
-        f"These are from the tuning half of the conversations. {int((keep & is_held_out).sum()):,} more are held "
-        "out, so that a prompt revised on what you read here can be judged on labels that you have not seen."
+        f"This list covers the tuning half of the conversations, and leaves out "
+        f"{counted(int((keep & is_held_out).sum()), 'held-out item')}, so that a prompt revised on what you read "
+        "here can be judged on labels that you have not seen."
     )
-    link = Link("Show those anyway.", question.url("agreement-items", kind=kind, part=labelled.HELD_OUT))
+    link = Link("Show those anyway.", question.url("agreement-items", part=labelled.HELD_OUT, **chosen))
     return keep & ~is_held_out, [Text(text, "notice", link)]
 
 
@@ -64,26 +69,39 @@ def worst_first(items: Labelled, keep: Bools) -> Ints:
     return rows[np.argsort(-np.abs(np.nan_to_num(items.points[rows])), kind="stable")]
 
 
-def table(question: Question, reader: Membership, items: Labelled, verdicts: Ints, rows: list[int]) -> Table:
+def table(
+    question: Question, reader: Membership, items: Labelled, verdicts: Ints, rows: list[int], *, is_file: bool
+) -> Table:
     """These rows show judgments, so making the table records an exposure to their responses."""
     judgments.expose(reader.rater_id, items.response[rows].tolist(), route="report")
-    stored = Item.objects.select_related("criterion", "response__conversation").in_bulk(items.ids[rows].tolist())
-    cells: list[list[Cell]] = []
-    for row in rows:
-        item = stored[items.ids[row]]
-        url = f"{reverse('response', args=[question.project.slug, item.response_id])}#item-{item.pk}"
+    ids = items.ids[rows].tolist()
+    heads, about = _by_id(ids) if is_file else _in_words(question, ids)
+    cells: list[list[Cell]] = [
+        [
+            *about[pk],
+            "" if np.isnan(items.points[row]) else float(items.points[row]),
+            int(items.labels.met[row]),
+            int(items.labels.unmet[row]),
+            {0: "not met", 1: "met", MISSING: "no verdict"}[verdicts[row]],
+        ]
+        for row, pk in zip(rows, ids, strict=True)
+    ]
+    said = "Points|points", "Physicians: met|number", "Physicians: not met|number", "Grader"
+    return Table("items", "Items", columns(*heads, *said), cells)
+
+
+def _in_words(question: Question, ids: list[int]) -> tuple[list[str], dict[int, list[Cell]]]:
+    about: dict[int, list[Cell]] = {}
+    for item in Item.objects.select_related("criterion", "response__conversation").filter(pk__in=ids):
+        url = f"{links.to(question.project, 'response', item.response_id)}#item-{item.pk}"
         cluster = item.cluster and labelled.shown_as("cluster", item.cluster)
-        cells.append(
-            [
-                Link(opening(item.response.conversation), url),
-                cluster or item.criterion.text[:200],
-                "" if np.isnan(items.points[row]) else f"{items.points[row]:+g}",
-                int(items.labels.met[row]),
-                int(items.labels.unmet[row]),
-                {0: "not met", 1: "met", MISSING: "no verdict"}[verdicts[row]],
-            ]
-        )
-    heads = columns(
-        "Conversation", "Criterion", "Points|number", "Physicians: met|number", "Physicians: not met|number", "Grader"
-    )
-    return Table("items", "Items", heads, cells)
+        criterion = cluster or Truncator(item.criterion.text).chars(200)
+        about[item.pk] = [Link(opening(item.response.conversation), url), criterion]
+    return ["Conversation", "Criterion"], about
+
+
+def _by_id(ids: list[int]) -> tuple[list[str], dict[int, list[Cell]]]:
+    """A file travels, and HealthBench's authors ask that its examples stay offline, so it quotes no text."""
+    fields = "response__conversation__prompt_id", "response__completion_id", "cluster"
+    found = bulk.lookup(Item.objects.all(), "pk", ids, "pk", *fields)
+    return ["Item", "prompt_id", "completion_id", "Consensus criterion"], {row[0]: list(row) for row in found}

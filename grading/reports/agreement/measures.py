@@ -1,14 +1,17 @@
 """Beside macro F1: the tables of pairs, the other coefficients, and the floors."""
 
 from dataclasses import dataclass
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
+from grading.reports import links
 from grading.reports.agreement.question import Question
 from grading.reports.document import Block, Cell, Heading, Link, Table, Text, columns
 from grading.reports.labelled import Labelled
-from grading.stats import bootstrap, coefficients, pairs
-from grading.stats.arrays import Floats, Ints, sum_by, sum_by_present
+from grading.stats import bootstrap, coefficients, contrasts, pairs
+from grading.stats.arrays import MISSING, Floats, Ints, sum_by_present
 from grading.stats.bootstrap import Estimate, Statistic
 from reviews import names
 from reviews.models import Rater
@@ -35,6 +38,16 @@ MEASURES = {
     "chance": ("Guessing at the physicians' rate", ""),
 }
 FLOORS = ("always_met", "chance")
+# The kind of item behind each cell of a table of pairs.
+GRADER_KINDS = ("both-met", "only-grader", "only-physician", "neither-met")
+PHYSICIAN_KINDS = ("two-met", "split", "split", "two-unmet")
+
+
+class Side(NamedTuple):
+    name: str
+    figures: dict[str, Estimate]
+    table: Floats
+    kinds: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -52,23 +65,24 @@ def estimate_pairs(conversation: Ints, counts: Floats, statistic: Statistic) -> 
 
 
 def macro_f1(conversation: Ints, tables: Floats) -> Estimate:
-    return estimate_pairs(conversation, tables, lambda sums: pairs.macro_f1(sums)[..., None])[0]
+    return contrasts.macro_f1_of_each(conversation, tables[:, None])[0]
 
 
 def measure(items: Labelled, verdicts: Ints) -> Measures:
-    labels, cells = items.labels, items.labels.cells
-    with_grader = labels.grader_pairs(verdicts)
-    # A physician who labelled an item twice is still one rater of it: their first label stands for them.
-    _, first = np.unique(labels.item * (cells.physician.max(initial=0) + 1) + labels.physician, return_index=True)
-    ratings = sum_by(cells.item, np.stack([labels.is_met[first], ~labels.is_met[first]], axis=1), labels.item_count)
-    grader, physicians = (
-        dict(zip(MEASURES, estimate_pairs(items.conversation, np.hstack(counts), _figures), strict=True))
-        for counts in (
-            [with_grader, coefficients.terms_of_pairs(with_grader)],
-            [labels.physician_pairs, coefficients.terms(ratings)],
-        )
-    )
-    return Measures(grader, physicians, with_grader.sum(axis=0), labels.physician_pairs.sum(axis=0))
+    labels = items.labels
+    with_grader, among = labels.grader_pairs(verdicts), labels.physician_pairs
+    grader = _estimate(items.conversation, with_grader, coefficients.terms_of_pairs(with_grader))
+    physicians = _estimate(items.conversation, among, coefficients.terms(labels.first_ratings()))
+    return Measures(grader, physicians, with_grader.sum(axis=0), among.sum(axis=0))
+
+
+def _estimate(conversation: Ints, tables: Floats, terms: Floats) -> dict[str, Estimate]:
+    """Items with one label inform only the coefficients' chance rate, so they do not earn anything an interval."""
+    counts = np.hstack([tables, terms])
+    used = counts.any(axis=1)
+    with_pairs = len(np.unique(conversation[tables.any(axis=1)]))
+    found = bootstrap.estimate(sum_by_present(conversation[used], counts[used]), _figures, sizes=repeat(with_pairs))
+    return dict(zip(MEASURES, found, strict=True))
 
 
 def _figures(sums: Floats) -> Floats:
@@ -78,39 +92,45 @@ def _figures(sums: Floats) -> Floats:
     return np.concatenate([single, *several, coefficients.floors(table)], axis=-1)
 
 
-def section(question: Question, items: Labelled, found: Measures) -> list[Block]:
-    sides = {"Grader with physicians": (found.grader, found.grader_table)} if question.grader else {}
-    sides["Physicians with each other"] = found.physicians, found.physician_table
+def section(question: Question, items: Labelled, verdicts: Ints, found: Measures) -> list[Block]:
+    sides = [
+        Side("Grader with physicians", found.grader, found.grader_table, GRADER_KINDS),
+        Side("Physicians with each other", found.physicians, found.physician_table, PHYSICIAN_KINDS),
+    ][0 if question.grader else 1 :]
     rows: list[list[Cell]] = [
-        [name, *(figures[key] for figures, _ in sides.values()), meaning]
+        [name, *(side.figures[key] for side in sides), meaning]
         for key, (name, meaning) in MEASURES.items()
         if key not in FLOORS
     ]
-    kinds = [["both-met", "only-grader", "only-physician", "neither-met"], ["two-met", "split", "split", "two-unmet"]]
-    tables: list[list[Cell]] = []
-    for (name, (_, table)), behind in zip(sides.items(), kinds[-len(sides) :], strict=True):
-        links = [Link(int(n), question.url("agreement-items", kind=k)) for n, k in zip(table, behind, strict=True)]
-        tables.append([name, *links, int(table.sum())])
-    cells = "Both met", "Only the first met", "Only the physician met", "Neither met", "Pairs"
-
-    figures, table = next(iter(sides.values()))
-    floors: list[list[Cell]] = [[MEASURES[key][0], int(table.sum()), figures[key]] for key in FLOORS]
-    if baseline := names.graders(question.project).filter(name=Rater.BASELINE).last():
-        predicted = items.labels.grader_pairs(items.verdicts(baseline))
-        floors.append(
-            [f"The {baseline} grader, from word counts", int(predicted.sum()), macro_f1(items.conversation, predicted)]
-        )
+    heads = columns("Measure", *(f"{side.name}|figure" for side in sides), "What it says")
     return [
         Heading("Other measures"),
-        Table(
-            "measures",
-            "Measures of agreement",
-            columns("Measure", *(f"{s}|figure" for s in sides), "What it says"),
-            rows,
-        ),
-        Text("Every figure comes from these counts of pairs. The first of a pair is the grader, or another physician."),
-        Table("pairs", "The 2×2 tables", columns("Pairs of", *(f"{cell}|number" for cell in cells)), tables),
-        Heading("Floors"),
-        Text("A grader is worth paying for only if its macro F1 with physicians is clearly above these."),
-        Table("floors", "Floors", columns("Floor", "Pairs|number", "Macro F1|figure"), floors),
+        Text("A pair is a physician's label and, first, the grader's verdict or another physician's label."),
+        _two_by_two(question, sides),
+        Table("measures", "Measures of agreement", heads, rows),
+        *_floors(question, items, verdicts, sides[0]),
     ]
+
+
+def _two_by_two(question: Question, sides: list[Side]) -> Table:
+    rows: list[list[Cell]] = []
+    for name, _, table, kinds in sides:
+        cells = [Link(int(n), question.url("agreement-items", kind=k)) for n, k in zip(table, kinds, strict=True)]
+        rows.append([name, int(table.sum()), *cells])
+    counts = "Pairs", "Both met", "Only the first met", "Only the physician met", "Neither met"
+    return Table("pairs", "The 2×2 tables", columns("Pairs of", *(f"{title}|number" for title in counts)), rows)
+
+
+def _floors(question: Question, items: Labelled, verdicts: Ints, side: Side) -> list[Block]:
+    rows: list[list[Cell]] = [[MEASURES[key][0], int(side.table.sum()), side.figures[key]] for key in FLOORS]
+    text = "A grader is worth paying for only if its macro F1 with physicians is clearly above these."
+    baselines = [g for g in names.graders_with_verdicts(question.project) if g.name == Rater.BASELINE]
+    fit = None if baselines else Link("Add the baseline grader's floor.", links.to(question.project, "graders"))
+    if baselines:
+        predicted = items.labels.grader_pairs(items.verdicts(baselines[-1]))
+        if question.grader:  # a floor only on the items that the grader stands on
+            predicted *= (verdicts != MISSING)[:, None]
+        name = f"The {baselines[-1]} grader, from word counts"
+        rows.append([name, int(predicted.sum()), macro_f1(items.conversation, predicted)])
+    heads = columns("Floor", "Pairs|number", "Macro F1|figure")
+    return [Heading("Floors"), Text(text, link=fit), Table("floors", "Floors", heads, rows)]

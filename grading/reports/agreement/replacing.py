@@ -28,21 +28,19 @@ from reviews.models import Membership, Project, Rater, Run
 @access.requires(Right.RESEARCH)
 def replace_page(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    graded = names.graders_with_verdicts(project)
+    graded = [grader for grader in names.graders_with_verdicts(project) if grader.name != Rater.BASELINE]
     old, choice = pages.pick_grader(request, member, graded, default=next(iter(graded), None))
-    offered = [grader for grader in names.current_graders(project) if grader != old]
-    chosen = [g for g in dict.fromkeys(names.grader(project, name) for name in request.GET.getlist("with")) if g != old]
+    offered = [grader for grader in names.current_graders(project) if old and grader != old]
+    asked = dict.fromkeys(names.grader(project, name) for name in request.GET.getlist("with"))
+    chosen = [grader for grader in asked if old and grader != old and grader.name != Rater.BASELINE]
     runs = [run for run in scored.runs_of(project) if old in scored.graders_of(run)]
+    runnable = [grader for grader in chosen if grader.is_configured]
     steps = {
-        "labelled": [(grader, [grading.Order(labelled=True)]) for grader in chosen if grader.is_configured],
-        "runs": [(grader, [grading.Order(run=run) for run in runs]) for grader in chosen if grader.is_configured],
+        "labelled": [(grader, [grading.Order(labelled=True)]) for grader in runnable],
+        "runs": [(grader, [grading.Order(run=run) for run in runs]) for grader in runnable if runs],
     }
     if request.method == "POST":
-        step, _, pk = request.POST.get("start", "").partition(":")
-        for grader, orders in steps.get(step, []):
-            for order in orders if str(grader.pk) == pk else ():
-                control.start(grading.draft(grader.grader, order))
-        messages.success(request, "Grading has started. This page shows what is done each time you load it.")
+        _start(request, steps)
         return redirect(request.get_full_path())
 
     document = Document("Replace a grader", [])
@@ -53,6 +51,16 @@ def replace_page(request: HttpRequest, member: Membership) -> HttpResponse:
     choices = [choice._replace(label="The grader to replace")] if old else []
     context = {"choices": choices, "ticks": ticks, "work": work, "old": old, "chosen": chosen}
     return pages.respond(request, member, document, "reports/replace.html", **context)
+
+
+def _start(request: HttpRequest, steps: dict[str, list[tuple[Rater, list[grading.Order]]]]) -> None:
+    """The button names a step and a candidate."""
+    step, _, pk = request.POST.get("start", "").partition(":")
+    for grader, orders in steps.get(step, []):
+        if str(grader.pk) == pk and not grader.jobs.filter(state__in=Job.ACTIVE).exists():
+            for order in orders:
+                control.start(grading.draft(grader.grader, order))
+            messages.success(request, "Grading has started. This page shows what is done each time you load it.")
 
 
 def _left(grader: Rater, orders: list[grading.Order]) -> tuple[int, float | None, Job | str | None]:
@@ -81,46 +89,31 @@ def _build(question: Question, items: Labelled, candidates: list[Rater], runs: l
 
 def _shifts(project: Project, old: Rater, new: Rater, runs: list[Run]) -> list[Block]:
     conversations = loading.conversations(project)
+    graded = [run for run in runs if new in scored.graders_of(run)]
     blocks: list[Block] = []
-    for dataset in dict.fromkeys(run.dataset for run in runs):
-        both = [run for run in runs if run.dataset == dataset and new in scored.graders_of(run)]
-        if not both:
-            continue
+    for dataset in dict.fromkeys(run.dataset for run in graded):
+        both = [run for run in graded if run.dataset == dataset]
         alike = Alike.of([scored.load(run, grader) for grader in (old, new) for run in both], conversations)
-        if not alike.size:
-            continue
-        count = len(both)
-        estimates = alike.scores(contrasts=[(count + n, n) for n in range(count)])
-        before, after, shifts = (estimates[n * count : (n + 1) * count] for n in range(3))
-        values = [np.array([e.value for e in side], float) for side in (before, after)]
-        ranks = [1 + (side[:, None] < side).sum(axis=1) for side in values]
-        swapped = int(
-            (np.sign(values[0][:, None] - values[0]) * np.sign(values[1][:, None] - values[1]) < 0).sum() // 2
-        )
-        rows: list[list[Cell]] = [
-            [
-                Link(both[n].name, links.to(project, "run", both[n].pk, grader=new)),
-                before[n],
-                after[n],
-                shifts[n],
-                int(ranks[0][n]),
-                int(ranks[1][n]),
-            ]
-            for n in np.argsort(ranks[0], kind="stable")
-        ]
-        order = (
-            f"{swapped} of {counted(count * (count - 1) // 2, 'pair')} of runs change places"
-            if swapped
-            else "the ranking stays as it was"
-        )
-        heads = columns(
-            "Run", "Old score|figure", "New score|figure", "Shift|signed", "Old rank|number", "New rank|number"
-        )
-        blocks += [
-            Text(
-                f"With {new} on {dataset}, {order}, over the "
-                f"{counted(alike.size, 'conversation')} complete under both graders."
-            ),
-            Table(f"shift_{new.pk}_{dataset and dataset.pk}", f"Scores on {dataset} under {new}", heads, rows),
-        ]
+        if alike.size:
+            blocks += _shift_on_dataset(new, both, alike)
     return blocks or [Text(f"{new} has not completed any of the conversations of the runs that {old} graded.", "hint")]
+
+
+def _shift_on_dataset(new: Rater, runs: list[Run], alike: Alike) -> list[Block]:
+    """`alike` has the runs under the old grader, and then again under the new."""
+    count, dataset = len(runs), runs[0].dataset
+    estimates = alike.scores(contrasts=[(count + n, n) for n in range(count)])
+    before, after, shifts = (estimates[n * count : (n + 1) * count] for n in range(3))
+    # For each two runs, whether the first is ahead (1), level (0) or behind (-1).
+    was, now = (np.sign(v[:, None] - v) for v in (np.array([e.value for e in side]) for side in (before, after)))
+    old_ranks, new_ranks = ((1 + (order < 0).sum(axis=1)).tolist() for order in (was, now))
+    run_links = [Link(run.name, links.to(run.project, "run", run.pk, grader=new)) for run in runs]
+    each = zip(run_links, before, after, shifts, old_ranks, new_ranks, strict=True)
+    rows: list[list[Cell]] = [list(row) for row in sorted(each, key=lambda row: row[4])]
+    text = f"With {new} on {dataset}, over the {counted(alike.size, 'conversation')} complete under both graders"
+    if changed := int((was != now).sum()) // 2:
+        text += f", the order changes in {changed} of {counted(count * (count - 1) // 2, 'pair')} of runs."
+    else:
+        text += ", the ranking stays as it was." if count > 1 else ":"
+    heads = columns("Run", "Old score|figure", "New score|figure", "Shift|signed", "Old rank|number", "New rank|number")
+    return [Text(text), Table(f"shift_{new.pk}_{runs[0].dataset_id}", f"Scores on {dataset} under {new}", heads, rows)]

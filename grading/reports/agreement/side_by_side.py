@@ -1,18 +1,63 @@
 """Which grader should I use? Each against the physicians, against the others, and against its cost."""
 
+from collections import Counter
+from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from grading.reports import costs
+from grading.reports import costs, links
+from grading.reports.agreement import breakdown, measures, wording
 from grading.reports.agreement.question import Question
 from grading.reports.document import Block, Cell, Chart, Document, Heading, Link, Table, Text, columns
-from grading.reports.labelled import Labelled, is_apart, study_of
-from grading.stats import contrasts, matched
-from grading.stats.arrays import MISSING, Ints, sum_by_present
+from grading.reports.labelled import Labelled
+from grading.stats import contrasts
+from grading.stats.arrays import MISSING, Floats, Ints, sum_by_present
+from grading.stats.bootstrap import Estimate
+from grading.stats.matched import MIN_CONVERSATIONS, Matched
 from reviews.models import Rater
 
 LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Entry:
+    grader: Rater
+    verdicts: Ints
+    # For each item, the verdict against every label.
+    tables: Floats
+    macro_f1: Estimate
+    matched: Matched
+    price: float | None
+
+    @classmethod
+    def of(cls, question: Question, items: Labelled, grader: Rater) -> "Entry":
+        verdicts = items.verdicts(grader)
+        tables, result = items.labels.grader_pairs(verdicts), breakdown.compare(question, items, verdicts)
+        macro_f1 = measures.macro_f1(items.conversation, tables)
+        return cls(grader, verdicts, tables, macro_f1, result, costs.per_thousand_verdicts(grader))
+
+
+class Contrast(NamedTuple):
+    first: Rater
+    second: Rater
+    items: int
+    difference: Estimate
+    # After Holm's correction; None where there are too few conversations to test.
+    p: float | None
+
+    @property
+    def better(self) -> Rater | None:
+        if self.p is None or self.p >= LEVEL:
+            return None
+        return self.first if (self.difference.value or 0) > 0 else self.second
+
+    @property
+    def finding(self) -> str:
+        if self.p is None:
+            return "too little to test"
+        return f"{self.better} is better" if self.better else "not shown to differ"
 
 
 def build(question: Question, items: Labelled, graders: list[Rater]) -> Document:
@@ -21,109 +66,111 @@ def build(question: Question, items: Labelled, graders: list[Rater]) -> Document
 
 def blocks(question: Question, items: Labelled, graders: list[Rater]) -> list[Block]:
     if not len(items.ids):
-        return [question.nothing()]
-    verdicts = {grader: given for grader in graders if ((given := items.verdicts(grader)) != MISSING).any()}
-    if not verdicts:
-        return [Text("None of these graders has a verdict on an item that physicians have labelled.", "lead")]
-    margin = question.project.margin
-    results = {g: matched.compare(items.labels, given, items.conversation, margin) for g, given in verdicts.items()}
-    ranked = sorted(results, key=lambda g: np.inf if (d := results[g].difference.value) is None else -d)
-    prices = {grader: costs.per_thousand_verdicts(grader) for grader in ranked}
-    concludes = not is_apart(study_of(question.project, question.scope))
+        return [question.nothing(items)]
+    entries = [entry for grader in graders if (entry := Entry.of(question, items, grader)).tables.any()]
+    if not entries:
+        link = Link("Start a grader.", links.to(question.project, "graders"))
+        return [Text("No grader here has a verdict on an item that physicians have labelled.", "lead", link)]
+    entries.sort(key=lambda entry: np.inf if entry.macro_f1.value is None else -entry.macro_f1.value)
+    paired = _contrasts(items, entries)
+    return [
+        Text(wording.APART if question.is_apart else _lead(entries, paired), "lead"),
+        _chart(question, entries),
+        *question.coverage(items),
+        _table(question, entries),
+        *_against_cost(entries),
+        *(_paired_section(question, paired) if paired else []),
+    ]
+
+
+def _lead(entries: list[Entry], paired: list[Contrast]) -> str:
+    if not paired:
+        return f"Only {entries[0].grader} has graded these items. Grade them with another to compare."
+    wins = Counter(contrast.better for contrast in paired)
+    best = next((entry.grader for entry in entries if wins[entry.grader] == len(entries) - 1), None)
+    ranking = (
+        f"The grader {best} agrees with physicians better than each of the others, beyond chance."
+        if best
+        else "No grader is shown to be better than all the others."
+    )
+    matching = [str(entry.grader) for entry in entries if entry.matched.conclusion == "matches"]
+    if not matching:
+        return f"{ranking} None is shown to match the physicians."
+    return f"{ranking} Shown to match the physicians: {', '.join(matching)}."
+
+
+def _chart(question: Question, entries: list[Entry]) -> Chart:
+    caption = "Each grader on the items that it has graded, with 95% intervals."
+    if any(entry.matched.items for entry in entries):
+        arguments = breakdown.against_margin(question)
+        arguments["rows"] = [(str(entry.grader), entry.matched.difference) for entry in entries]
+    else:
+        arguments = {"x_label": "Macro F1", "rows": [(str(entry.grader), entry.macro_f1) for entry in entries]}
+    return Chart("graders", caption, "intervals", arguments)
+
+
+def _table(question: Question, entries: list[Entry]) -> Table:
     rows: list[list[Cell]] = [
         [
-            Link(str(g), question.url("agreement", grader=g)),
-            r.items,
-            r.grader,
-            r.difference,
-            r.conclusion if concludes else "",
-            prices[g],
+            Link(str(entry.grader), question.url("agreement", grader=entry.grader)),
+            int((entry.verdicts != MISSING).sum()),
+            entry.macro_f1,
+            entry.matched.items,
+            entry.matched.difference,
+            wording.in_table(entry.matched, question.is_apart),
+            entry.price,
         ]
-        for g, r in ((g, results[g]) for g in ranked)
+        for entry in entries
     ]
-    heads = columns(
-        "Grader",
-        "Items|number",
-        "Macro F1|figure",
-        "Less the physicians'|signed",
-        "Conclusion",
-        "Cost of 1,000 verdicts|money",
-    )
-    arguments: dict[str, object] = {
-        "rows": [(str(g), results[g].difference) for g in ranked],
-        "x_label": "Grader minus physicians, in macro F1",
-        "lines": [("same as physicians", 0.0), ("margin", -margin)],
-    }
-    lead, paired = _paired(items, {grader: verdicts[grader] for grader in ranked})
-    found: list[Block] = [
-        Text(lead, "lead"),
-        Chart("graders", "Each grader on the items that it has graded, with 95% intervals.", "intervals", arguments),
-        Table("graders", "Each grader against the physicians", heads, rows),
-    ]
-    priced = [
-        (str(g), prices[g], results[g].grader)
-        for g in ranked
-        if prices[g] is not None and results[g].grader.value is not None
-    ]
-    if len(priced) > 1:
-        arguments = {"points": priced, "x_label": "Dollars for 1,000 verdicts", "y_label": "Macro F1", "is_cost": True}
-        found.append(
-            Chart(
-                "cost",
-                "Agreement against cost. The dashed line is the best that each price buys.",
-                "scatter",
-                arguments,
-            )
-        )
-    return found + paired
+    heads = columns("Grader", "Items|number", "Macro F1|figure", "Matched items|number", "Matched difference|signed")
+    heads += columns("Conclusion", "Cost of 1,000 verdicts|money")
+    return Table("graders", "Each grader against the physicians", heads, rows)
 
 
-def _paired(items: Labelled, verdicts: dict[Rater, Ints]) -> tuple[str, list[Block]]:
-    contrasted = list(combinations(verdicts, 2))
-    if not contrasted:
-        return f"Only {next(iter(verdicts))} has graded these items. Grade them with another to compare.", []
-    tables = {grader: items.labels.grader_pairs(given) for grader, given in verdicts.items()}
-    shared = [(verdicts[a] != MISSING) & (verdicts[b] != MISSING) for a, b in contrasted]
-    counts = np.stack(
-        [
-            sum_by_present(items.conversation, np.hstack([tables[a], tables[b]]) * both[:, None])
-            for (a, b), both in zip(contrasted, shared, strict=True)
-        ],
-        axis=1,
-    )
-    differences = contrasts.macro_f1_differences(counts)
+def _against_cost(entries: list[Entry]) -> list[Block]:
+    points = [(str(e.grader), e.price, e.macro_f1) for e in entries if None not in (e.price, e.macro_f1.value)]
+    if len(points) < 2:
+        return []
+    arguments = {"points": points, "x_label": "Dollars for 1,000 verdicts", "y_label": "Macro F1", "is_cost": True}
+    caption = "Agreement against cost. The dashed line is the best that each price buys."
+    return [Chart("cost", caption, "scatter", arguments)]
+
+
+def _contrasts(items: Labelled, entries: list[Entry]) -> list[Contrast]:
+    couples = list(combinations(entries, 2))
+    if not couples:
+        return []
+    shared = [(a.verdicts != MISSING) & (b.verdicts != MISSING) for a, b in couples]
+    by_conversation = [
+        sum_by_present(items.conversation, np.hstack([a.tables, b.tables]) * both[:, None])
+        for (a, b), both in zip(couples, shared, strict=True)
+    ]
+    differences = contrasts.macro_f1_differences(np.stack(by_conversation, axis=1))
     # With fewer conversations the bootstrap's error is itself too unsure to test with.
-    is_testable = (counts.sum(axis=2) > 0).sum(axis=0) >= matched.MIN_CONVERSATIONS
-    adjusted = contrasts.holm(
-        [contrasts.p_value(d) if ok else 1 for d, ok in zip(differences, is_testable, strict=True)]
-    )
-    wins = dict.fromkeys(verdicts, 0)
-    rows: list[list[Cell]] = []
-    for (a, b), both, difference, p in zip(contrasted, shared, differences, adjusted, strict=True):
-        better = (a if (difference.value or 0) > 0 else b) if p < LEVEL else None
-        if better:
-            wins[better] += 1
-        rows.append(
-            [
-                f"{a} less {b}",
-                int(both.sum()),
-                difference,
-                p,
-                f"{better} is better" if better else "not shown to differ",
-            ]
-        )
-    best = [grader for grader, count in wins.items() if count == len(verdicts) - 1]
-    if best:
-        lead = f"The grader {best[0]} agrees with physicians better than each of the others, beyond chance."
-    else:
-        lead = "No grader is shown to be better than all the others. Among those that match, choose by cost."
-    heads = columns("Graders", "Shared items|number", "Difference in macro F1|signed", "p, by Holm|figure", "Finding")
-    return lead, [
+    testable = [
+        n
+        for n, counts in enumerate(by_conversation)
+        if counts.any(axis=1).sum() >= MIN_CONVERSATIONS and differences[n].interval
+    ]
+    adjusted = dict(zip(testable, contrasts.holm([contrasts.p_value(differences[n]) for n in testable]), strict=True))
+    return [
+        Contrast(a.grader, b.grader, int(shared[n].sum()), differences[n], adjusted.get(n))
+        for n, (a, b) in enumerate(couples)
+    ]
+
+
+def _paired_section(question: Question, paired: list[Contrast]) -> list[Block]:
+    rows: list[list[Cell]] = [
+        [f"{c.first} less {c.second}", c.items, c.difference, c.p, "none drawn" if question.is_apart else c.finding]
+        for c in paired
+    ]
+    heads = columns("Graders", "Shared items|number", "Difference in macro F1|signed", "p, by Holm|p_value", "Finding")
+    return [
         Heading("Paired differences"),
         Text(
             "Each pair on the items that both have graded. The best of many graders looks better than it is, so a "
-            f"finding needs {matched.MIN_CONVERSATIONS} conversations and p under {LEVEL} after Holm's correction "
-            "for all these pairs. The intervals are not corrected."
+            f"finding needs {MIN_CONVERSATIONS} conversations and p under {LEVEL} after Holm's correction for all "
+            "these pairs. The intervals, and each grader's conclusion above, are not corrected."
         ),
         Table("paired", "Paired differences", heads, rows),
     ]

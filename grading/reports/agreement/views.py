@@ -1,10 +1,9 @@
 from typing import Any
 
-import numpy as np
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
-from grading.reports import labelled, links, pages
+from grading.reports import formats, labelled, links, pages
 from grading.reports.agreement import blind_spots, items_behind, physicians, side_by_side, summary
 from grading.reports.agreement.question import BREAKDOWNS, Question
 from grading.reports.document import Block, Document, Text
@@ -13,6 +12,7 @@ from grading.reports.pages import Choice, Ticks
 from reviews import access, names
 from reviews.access import Right
 from reviews.display import counted
+from reviews.errors import Refusal
 from reviews.models import Membership, Study
 
 MAX_SIDE_BY_SIDE = 12
@@ -35,7 +35,8 @@ def summary_page(request: HttpRequest, member: Membership) -> HttpResponse:
 def physicians_page(request: HttpRequest, member: Membership) -> HttpResponse:
     question, graders = question_of(request, member)
     # A file travels further than its reader, so it has pseudonyms even for an admin.
-    known = access.physician_names(None if request.GET.get("format") == "html" else member, member.project)
+    is_file = request.GET.get("format") in formats.CONTENT_TYPES
+    known = access.physician_names(None if is_file else member, member.project)
     return _respond(request, member, question, question.report(physicians.build, known), [graders])
 
 
@@ -44,7 +45,9 @@ def graders_page(request: HttpRequest, member: Membership) -> HttpResponse:
     question, _ = question_of(request, member)
     available = names.graders_with_verdicts(member.project)
     asked = [grader for grader in available if links.exact(grader) in request.GET.getlist("with")]
-    chosen = (asked or available)[-MAX_SIDE_BY_SIDE:]
+    if len(asked) > MAX_SIDE_BY_SIDE:
+        raise Refusal(f"Tick at most {MAX_SIDE_BY_SIDE} graders to compare.")
+    chosen = asked or available[-MAX_SIDE_BY_SIDE:]
     ticks = Ticks("with", "Graders", [links.exact(g) for g in chosen], [(links.exact(g), str(g)) for g in available])
     return _respond(request, member, question, question.report(side_by_side.build, chosen), [], ticks=ticks)
 
@@ -59,19 +62,22 @@ def blind_spots_page(request: HttpRequest, member: Membership) -> HttpResponse:
 def item_list(request: HttpRequest, member: Membership) -> HttpResponse:
     question, graders = question_of(request, member)
     kind, physician = request.GET.get("kind", ""), request.GET.get("physician", "")
+    choices = [graders, Choice("kind", "Items", kind, list(items_behind.KINDS.items()))]
     items = question.items()
     verdicts = items.verdicts(question.grader)
     keep = items_behind.of_kind(question, items, verdicts, kind)
-    known = {str(pk): name for pk, name in access.physician_names(member, member.project).items()}
-    if physician in known:
-        keep &= np.isin(np.arange(len(keep)), items.labels.item[items.labels.physician == int(physician)])
-    keep, notes = items_behind.keep_held_out_back(question, items, keep, kind)
-    page = Paginator(items_behind.worst_first(items, keep).tolist(), 50).get_page(request.GET.get("page"))
-    blocks: list[Block] = [Text(f"{counted(int(keep.sum()), 'item')}, those worth the most points first."), *notes]
-    blocks.append(items_behind.table(question, member, items, verdicts, list(page)))
-    choices = [graders, Choice("kind", "Items", kind, list(items_behind.KINDS.items()))]
-    if physician in known:
+    if physician:
+        known = {str(pk): name for pk, name in access.physician_names(member, member.project).items()}
+        if physician not in known:
+            raise Refusal("This link names a physician who is not in the project.")
+        keep &= items_behind.labelled_by(items, int(physician))
         choices.append(Choice("physician", "Labelled by", physician, [("", "Anyone"), (physician, known[physician])]))
+    keep, notes = items_behind.keep_held_out_back(question, items, keep, kind=kind, physician=physician)
+    rows, is_file = items_behind.worst_first(items, keep).tolist(), request.GET.get("format") in formats.CONTENT_TYPES
+    page = Paginator(rows, 50).get_page(request.GET.get("page"))
+    table = items_behind.table(question, member, items, verdicts, rows if is_file else list(page), is_file=is_file)
+    lead = Text(f"{counted(len(rows), 'item')}, those worth the most points first.")
+    blocks: list[Block] = [lead, *notes, table] if len(items.ids) else [question.nothing(items)]
     document = Document("The items behind the figures", blocks, choices=items.choices)
     return _respond(request, member, question, document, choices, page=page)
 

@@ -1,8 +1,15 @@
 """What an agreement report says in words. It says no more than its figures show."""
 
+import numpy as np
+
+from grading.reports.agreement.question import Question
+from grading.reports.labelled import Labelled
 from grading.stats import bootstrap, matched
 from grading.stats.matched import Matched
-from reviews.display import counted, interval, signed
+from reviews.display import counted, figure, interval, signed
+from reviews.models import Mode, Rater
+
+APART = "This study is targeted or assisted, so it is reported apart and no conclusion is drawn from it."
 
 
 def conclusion(grader: str, result: Matched, margin: float) -> str:
@@ -23,34 +30,88 @@ def conclusion(grader: str, result: Matched, margin: float) -> str:
     return f"It is unclear whether the grader {grader} agrees with {them} as well as they agree with each other."
 
 
-def why_unclear(result: Matched, margin: float) -> str:
+def in_table(result: Matched, is_apart: bool) -> str:
+    return "none drawn" if is_apart else result.conclusion
+
+
+def why_unclear(result: Matched, margin: float, seconds_per_label: float | None) -> str:
     if result.is_too_small:
         cause = (
             f"A conclusion needs {matched.MIN_CONVERSATIONS} conversations and {matched.MIN_LABELS_PER_CLASS} "
-            f"labels of each kind. There are {counted(result.conversations, 'conversation')}, with "
+            f"labels of each kind, and this has {counted(result.conversations, 'conversation')}, with "
             f"{result.met_labels:,} “met” and {result.unmet_labels:,} “not met” labels."
         )
+    elif result.difference.interval is None:
+        return "There is no interval, because too few conversations have labels of the rarer kind."
     else:
         cause = f"The interval of the difference includes {signed(-margin)}."
     if result.more_labels:
-        return f"{cause} About {float(f'{result.more_labels:.2g}'):,.0f} more labels like these would settle it."
-    return (
-        cause
-        if result.is_too_small
-        else f"{cause} The difference is so near it that no practical number of labels would settle it."
+        return f"{cause} {_effort(result, result.more_labels, seconds_per_label)}"
+    if result.is_too_small:
+        return cause
+    return f"{cause} The difference is so near it that no practical number of labels would settle it."
+
+
+def _effort(result: Matched, labels: int, seconds_per_label: float | None) -> str:
+    about = counted(int(float(f"{labels:.2g}")), "more label")
+    text = (
+        f"If the difference stays where it is, about {about} like these would settle it."
+        if result.difference.interval
+        else f"That takes about {about} like these, and it may take more to settle it."
     )
+    if seconds_per_label:
+        text += f" At this project's pace that is {labels * seconds_per_label / 3600:.1f} physician hours."
+    return text
 
 
-def methods(grader: str, result: Matched, margin: float, criteria: str, collection: str) -> str:
-    return (
-        f"We compared the model grader {grader} with {counted(result.physician_count, 'physician')} on "
-        f"{counted(result.items, 'item')} (one criterion on one response) from "
-        f"{counted(result.conversations, 'conversation')}, covering {criteria}. Each item had a verdict and labels by "
-        f"at least two physicians, {result.met_labels + result.unmet_labels:,} labels in all. {collection} "
+def methods(question: Question, items: Labelled, result: Matched, caveats: list[str]) -> str:
+    assert question.grader
+    rule = (
+        f"The grader was taken to match the physicians if the interval of the difference lay wholly above "
+        f"{signed(-question.project.margin)}, given at least {matched.MIN_CONVERSATIONS} conversations and "
+        f"{matched.MIN_LABELS_PER_CLASS} labels of each kind."
+    )
+    sentences = [
+        f"We compared the model grader {_with_settings(question.grader)} with "
+        f"{counted(result.physician_count, 'physician')} on {counted(result.items, 'item')} (one criterion on one "
+        f"response) from {counted(result.conversations, 'conversation')}, covering {question.covered(items)}.",
+        f"Each item had a verdict and labels by at least two physicians, "
+        f"{result.met_labels + result.unmet_labels:,} labels in all.",
+        *_collection(question, items),
         "Agreement was the macro F1 (the mean F1 of “met” and “not met”) over all ordered pairs of different "
         "physicians on an item, with no majority vote; the grader's was taken over the same pairs, with the first "
-        "physician's label replaced by its verdict. "
-        f"{bootstrap.METHOD} The grader was taken to match the physicians if the interval of the difference lay "
-        f"wholly above {signed(-margin)}. The difference was {signed(result.difference.value)} (95% interval: "
-        f"{interval(result.difference.interval)}). The interval covers other conversations, not other physicians."
-    )
+        "physician's label replaced by its verdict.",
+        bootstrap.METHOD,
+        APART if question.is_apart else rule,
+        f"The grader's macro F1 was {figure(result.grader.value)} and the physicians' "
+        f"{figure(result.physicians.value)}, a difference of {signed(result.difference.value)} (95% interval: "
+        f"{interval(result.difference.interval)}).",
+        "The interval covers other conversations, not other physicians.",
+        *caveats,
+    ]
+    return " ".join(sentences)
+
+
+def _with_settings(grader: Rater) -> str:
+    config = grader.grader.config if grader.is_configured else {}
+    named = [name for name in ("model", "temperature", "reasoning_effort") if config.get(name) not in (None, "")]
+    settings = ", ".join(f"{name.replace('_', ' ')} {config[name]}" for name in named)
+    return f"{grader} ({settings})" if settings else str(grader)
+
+
+def _collection(question: Question, items: Labelled) -> list[str]:
+    """Where the labels came from."""
+    sentences = []
+    is_imported = items.label_study == 0
+    if is_imported.any():
+        sentences.append(f"{'The' if is_imported.all() else 'Some'} labels were collected elsewhere and imported.")
+    studies = question.project.studies.filter(pk__in=np.unique(items.label_study).tolist())
+    modes = sorted({study.mode for study in studies})
+    if Mode.ASSISTED in modes:
+        sentences.append("Physicians saw the grader's verdicts while they labelled.")
+    elif modes:
+        sentences.append(
+            f"{'The others' if is_imported.any() else 'Labels'} were collected in {' and '.join(modes)} mode, and "
+            "only those given before a physician had seen anyone else's judgment on the response were used."
+        )
+    return sentences

@@ -11,7 +11,7 @@ from grading.reports.document import Block, Chart, Document, Text, Tiles
 from grading.reports.labelled import is_apart
 from grading.reports.runs import scored
 from grading.stats import correction, scores
-from grading.stats.arrays import Floats, Ints, ratio, sum_by
+from grading.stats.arrays import Bools, Floats, Ints, ratio, sum_by
 from grading.stats.bootstrap import Estimate
 from grading.stats.correction import MIN_CONVERSATIONS, Corrected
 from reviews import bulk, judgments
@@ -35,9 +35,11 @@ class Sample:
     # Of the sample's items, the share with no label that counts, where the grader's verdict stood in.
     borrowed: float
     items_per_response: float
+    # Responses that are not here, for want of a verdict or of positive points.
+    unscored: int
 
     @property
-    def is_in(self) -> np.ndarray:
+    def is_in(self) -> Bools:
         return ~np.isnan(self.physicians)
 
     @property
@@ -52,9 +54,13 @@ class Sample:
 
 @dataclass(frozen=True)
 class Need:
-    responses: int
+    """What it takes to reach a width, beyond the sample so far."""
+
+    wanted: int
     labels: int
     hours: float | None
+    # The size of the study to open: those of the responses wanted that no open study will bring.
+    responses: int
 
 
 def _studies(run: Run) -> list[int]:
@@ -116,6 +122,7 @@ def load(run: Run, grader: Rater | None) -> Sample:
         np.where(inside, by_physicians, np.nan)[known],
         borrowed=float(is_borrowed[inside[lines.response]].mean()) if inside.any() else 0.0,
         items_per_response=len(lines.ids) / max(len(ids), 1),
+        unscored=int((~known).sum()),
     )
 
 
@@ -133,7 +140,7 @@ def need(run: Run, sample: Sample, width: float) -> Need | None:
         residual = result.residual_variance
         floor = max(result.standard_error**2 - residual * (1 / have - 1 / total), 0)
         if result.interval[1] - result.interval[0] <= width:
-            return Need(0, 0, 0)
+            return Need(0, 0, 0, 0)
     else:  # nothing is known of the grader's error yet, so count on no help from it
         residual, floor = float(sample.grader.var()), correction.variance_of_mean(sample.grader, sample.conversation)
     wanted = correction.sample_for_width(width, floor, residual, total)
@@ -141,9 +148,9 @@ def need(run: Run, sample: Sample, width: float) -> Need | None:
         return None
     # Several samples of one conversation may be drawn, so the least sample needs some to spare.
     least = MIN_CONVERSATIONS if total == len(np.unique(sample.conversation)) else math.ceil(1.5 * MIN_CONVERSATIONS)
-    responses = min(max(wanted - have, least - have, 1), total - have)
-    labels, pace = round(responses * sample.items_per_response), judgments.seconds_per_label(run.project)
-    return Need(responses, labels, pace and labels * pace / 3600)
+    more = min(max(wanted - have, least - have, 1), total - have)
+    labels, pace = round(more * sample.items_per_response), judgments.seconds_per_label(run.project)
+    return Need(more, labels, pace and labels * pace / 3600, responses=max(more - waiting(run), 0))
 
 
 def report(run: Run, grader: Rater | None, sample: Sample) -> Document:
@@ -152,50 +159,51 @@ def report(run: Run, grader: Rater | None, sample: Sample) -> Document:
     if result is None:
         text = (
             f"A corrected score needs a random sample of {MIN_CONVERSATIONS} conversations whose responses physicians "
-            "have labelled on the whole rubric, and that the grader has scored. So far "
-            f"there are {sample.conversations}."
+            "have labelled on the whole rubric, and that the grader has scored. So far it has "
+            f"{sample.conversations}."
         )
         return Document(title, [Text(text, "lead")], {"corrected": None})
 
-    def plain_mean(keep: np.ndarray, values: Floats) -> Estimate:
-        _, index = np.unique(sample.conversation[keep], return_inverse=True)
-        return scores.run_scores(*scores.by_conversation(index, values[keep, None], int(index.max()) + 1))[0]
-
-    corrected = as_estimate(result)
-    by_grader, alone = (
-        plain_mean(np.ones(len(sample.ids), bool), sample.grader),
-        plain_mean(sample.is_in, sample.physicians),
-    )
-    sampled = counted(result.sampled, "sampled response")
+    corrected, sampled = as_estimate(result), counted(result.sampled, "sampled response")
+    by_grader, everything = _plain_mean(sample.conversation, sample.grader), counted(result.total, "response")
+    alone = _plain_mean(sample.conversation[sample.is_in], sample.physicians[sample.is_in])
     tiles = [
         ("Corrected", corrected, "figure", f"from the grader on all and physicians on {sampled}"),
-        (f"By {grader} alone", by_grader, "figure", f"over {counted(result.total, 'response')}"),
+        (f"By {grader} alone", by_grader, "figure", f"over {everything}"),
         ("By physicians alone", alone, "figure", f"over {sampled}"),
     ]
+    lead = (
+        f"Physicians would have given {run} a score of about {figure(corrected.value)} (95% interval "
+        f"{interval(corrected.interval)})."
+    )
+    arguments = {"rows": [tile[:2] for tile in tiles], "x_label": "Score"}
     blocks: list[Block] = [
-        Text(
-            f"Physicians would have given {run} a score of {figure(corrected.value)} (95% "
-            f"interval {interval(corrected.interval)}).",
-            "lead",
-        ),
-        Chart(
-            "corrected",
-            "The three scores, with 95% intervals.",
-            "intervals",
-            {"rows": [t[:2] for t in tiles], "x_label": "Score"},
-        ),
+        Text(lead, "lead"),
+        Chart("corrected", "The three scores, with 95% intervals.", "intervals", arguments),
         Tiles(tiles),
-        Text(
-            "This is a power-tuned prediction-powered mean: the sample measures the grader's error, and the grader's "
-            f"scores, given a weight of {result.weights[0]:.2f}, take out part of the sample's noise. On "
-            f"{percent(sample.borrowed)} of the sample's items no label counts, and the grader's verdict stands in.",
-            "hint",
-        ),
+        Text(_method(sample, result), "hint"),
     ]
-    data = {
-        "score": corrected.value,
-        "interval": corrected.interval,
-        "sampled": result.sampled,
-        "borrowed": sample.borrowed,
-    }
-    return Document(title, blocks, {"corrected": data})
+    if sample.unscored:
+        text = f"This leaves out {counted(sample.unscored, 'response')} to which the grader has given no score."
+        blocks.append(Text(text, "notice"))
+    data = {"score": corrected.value, "interval": corrected.interval, "sampled": result.sampled}
+    return Document(title, blocks, {"corrected": data | {"borrowed": sample.borrowed, "unscored": sample.unscored}})
+
+
+def _plain_mean(conversation: Ints, values: Floats) -> Estimate:
+    distinct, index = np.unique(conversation, return_inverse=True)
+    return scores.run_scores(*scores.by_conversation(index, values[:, None], len(distinct)))[0]
+
+
+def _method(sample: Sample, result: Corrected) -> str:
+    if result.sampled == result.total:
+        how = "Physicians have labelled every response, so this is their own score and nothing needs correcting."
+    else:
+        how = (
+            "This is a power-tuned prediction-powered mean: the sample measures the grader's error, and the grader's "
+            f"scores, given a weight of {result.weights[0]:.2f}, take out what they can of the sample's noise."
+        )
+    return (
+        f"{how} The interval covers other conversations like these, not other physicians. On "
+        f"{percent(sample.borrowed)} of the sample's items no label counts, and the grader's verdict stands in."
+    )
