@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from grading.stats import bootstrap, contrasts
+from grading.stats.bootstrap import Estimate
+
+VALUES = np.random.default_rng(0).random(400)
+EACH_ITS_OWN = np.arange(400)
+
+
+def test_every_draw_takes_as_many_conversations_as_there_are():
+    assert bootstrap.resampled_sums(np.ones((700, 1))).tolist() == [[700]] * 1000
+
+
+def test_interval_of_a_mean_is_seeded_and_near_students():
+    found = contrasts.mean(EACH_ITS_OWN, VALUES)
+    assert found == contrasts.mean(EACH_ITS_OWN, VALUES)
+    assert found.interval == pytest.approx(tuple(stats.ttest_1samp(VALUES, 0).confidence_interval()), abs=0.004)
+
+
+def test_more_copies_of_a_conversations_item_do_not_narrow_the_interval():
+    copied = contrasts.mean(np.repeat(EACH_ITS_OWN, 5), np.repeat(VALUES, 5))
+    assert copied.interval == pytest.approx(contrasts.mean(EACH_ITS_OWN, VALUES).interval)
+
+
+def test_an_interval_needs_ten_conversations():
+    assert contrasts.mean(EACH_ITS_OWN % 9, VALUES).interval is None
+    assert contrasts.mean(EACH_ITS_OWN % 10, VALUES).interval is not None
+
+
+def test_no_interval_is_given_if_many_draws_are_undefined():
+    one_unmet = np.array([[1.0, 0, 0, 0]] * 29 + [[0, 0, 0, 1]])
+    assert contrasts.macro_f1_of_each(np.arange(30), one_unmet[:, None]) == [Estimate(1.0)]
+
+
+def test_a_side_with_few_conversations_does_not_borrow_the_others():
+    everywhere = np.ones((40, 4))
+    few = everywhere * (np.arange(40) < 9)[:, None]
+    found = contrasts.macro_f1_of_each(np.arange(40), np.stack([everywhere, few], axis=1))
+    assert found[0].interval
+    assert found[1] == Estimate(0.5)
+
+
+def test_both_sides_of_a_difference_use_the_same_draws():
+    assert contrasts.difference_of_means(EACH_ITS_OWN, VALUES + 0.1, VALUES)[2].interval == pytest.approx((0.1, 0.1))
+
+
+def test_p_value_is_two_sided():
+    assert contrasts.p_value(Estimate(-0.2, (-0.4, 0), 0.1)) == pytest.approx(2 * stats.norm.sf(2))
+
+
+def test_holm_equals_statsmodels():
+    p_values = [0.04, 0.001, 0.7, 0.012, 0.012, 0.3, 0.0]
+    assert contrasts.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+    assert contrasts.holm([]) == []
