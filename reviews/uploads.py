@@ -5,6 +5,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,9 @@ def keep(project: Project, files: Sequence["UploadedFile[Any]"]) -> str:
     token = secrets.token_hex(16)
     folder = _folder(project, token)
     for old in folder.parent.glob("*"):
-        if old.stat().st_mtime < time.time() - KEPT_SECONDS:
-            shutil.rmtree(old, ignore_errors=True)
+        with suppress(FileNotFoundError):  # a job may be discarding it just now
+            if old.stat().st_mtime < time.time() - KEPT_SECONDS:
+                shutil.rmtree(old)
     folder.parent.mkdir(mode=0o700, exist_ok=True)
     folder.mkdir()
     for number, upload in enumerate(files):

@@ -7,10 +7,12 @@ function blankRow() {
   const row = rows.at(-1).cloneNode(true);
   row.querySelectorAll(".errorlist").forEach((errors) => errors.remove());
   for (const part of row.querySelectorAll("*")) {
+    for (const name of ["aria-invalid", "aria-describedby"]) part.removeAttribute(name);
     for (const name of ["id", "name", "for"]) {
       if (part.hasAttribute(name)) part.setAttribute(name, part.getAttribute(name).replace(/\d+$/, rows.length));
     }
   }
+  row.ariaLabel = row.ariaLabel.replace(/\d+$/, rows.length + 1);
   row.querySelector("textarea").defaultValue = "";
   fill(row, ["", "", "", rows.length + 1]);
   rows.at(-1).after(row);

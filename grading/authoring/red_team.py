@@ -44,7 +44,9 @@ class Reply:
         return text
 
     def store(self, value: str) -> None:
-        self.chats.update(messages=[*self.turns, {"role": "assistant", "content": value}])
+        # An old job may be resumed after a later one has answered.
+        if self.turns and self.turns[-1]["role"] == "user":
+            self.chats.update(messages=[*self.turns, {"role": "assistant", "content": value}])
 
 
 @access.requires(Right.GRADE)
@@ -59,33 +61,23 @@ def chat_page(request: HttpRequest, member: Membership) -> HttpResponse:
         return HttpResponse(status=204, headers={} if is_waiting else {"HX-Refresh": "true"})
     saying = MessageForm(request.POST, request.FILES) if "send" in request.POST else MessageForm()
     failure = FailureForm(request.POST if "keep" in request.POST else None, project=project)
-    if "restart" in request.POST or (failure.is_valid() and is_answered):
-        with transaction.atomic():
-            if chat.delete()[0] and failure.is_bound:
-                *turns, failed = chat.messages
-                found = {
-                    "samples": [failed["content"]],
-                    "source": f"Found by red-teaming: {failure.cleaned_data['fault']}",
-                }
-                authoring.propose(
-                    project,
-                    drafter.dataset if drafter else "main",
-                    turns,
-                    failure.tags(),
-                    Origin.PHYSICIAN,
-                    author=member.rater_id,
-                    **found,
-                )
-                messages.success(request, _("Kept. Another physician will vet it."))
+    if "restart" in request.POST:
+        chat.delete()
         return redirect("red-team", project.slug)
-    if saying.is_valid() and drafter and not is_waiting:
+    if drafter and is_answered and failure.is_valid():
+        _keep(member, chat, drafter.dataset, failure)
+        messages.success(request, _("Kept. Another physician will vet it."))
+        return redirect("red-team", project.slug)
+    if drafter and not is_waiting and "retry" in request.POST and chat.messages and not is_answered:
+        _send(chat, chat.messages, drafter)
+        return redirect("red-team", project.slug)
+    if drafter and not is_waiting and saying.is_valid():
         # A message that got no answer is replaced, not followed.
-        turns = [
-            *chat.messages[: None if is_answered else -1],
-            saying.attached_to({"role": "user", "content": saying.cleaned_data["text"]}),
-        ]
+        earlier = chat.messages if is_answered else chat.messages[:-1]
         try:
-            _send(project, chat, turns, ModelConfig.model_validate(drafter.config))
+            _send(
+                chat, [*earlier, saying.attached_to({"role": "user", "content": saying.cleaned_data["text"]})], drafter
+            )
         except Refusal as refusal:
             saying.add_error(None, str(refusal))
         else:
@@ -103,11 +95,28 @@ def chat_page(request: HttpRequest, member: Membership) -> HttpResponse:
 
 
 @transaction.atomic
-def _send(project: Project, chat: Chat, turns: list[Message], config: ModelConfig) -> None:
+def _keep(member: Membership, chat: Chat, dataset: str, failure: FailureForm) -> None:
+    if not chat.delete()[0]:
+        return  # sent twice
+    *turns, failed = chat.messages
+    authoring.propose(
+        member.project,
+        dataset,
+        turns,
+        failure.tags(),
+        Origin.PHYSICIAN,
+        author=member.rater_id,
+        samples=[failed["content"]],
+        source=f"Found by red-teaming: {failure.cleaned_data['fault']}",
+    )
+
+
+@transaction.atomic
+def _send(chat: Chat, turns: list[Message], drafter: Drafter) -> None:
     if len(turns) > MAX_TURNS:
         raise Refusal(f"A chat has at most {MAX_TURNS} messages. Start another.")
-    if not config.accepts_images and any("images" in turn for turn in turns):
+    if not ModelConfig.model_validate(drafter.config).accepts_images and any("images" in turn for turn in turns):
         raise Refusal("This model takes text only, so the image cannot be sent.")
     chat.messages = turns
-    chat.job = drafting.start(project, "Answer a red-teaming message", [("reply", {"chat": chat.pk})])
+    chat.job = drafting.start(drafter.project, "Answer a red-teaming message", [("reply", {"chat": chat.pk})])
     chat.save()

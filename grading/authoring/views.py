@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.db import transaction
 from django.db.models import Count
@@ -7,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from grading.authoring import conversations, rubric_help
-from grading.authoring.forms import MAX_DRAFTS, DrafterForm, QueriesForm, ScenarioForm
+from grading.authoring.forms import DrafterForm, QueriesForm, ScenarioForm, TemplatesForm
 from grading.engine import config, drafting, servers
 from grading.engine.config import ModelConfig
 from grading.models import Drafter, Job
@@ -16,7 +18,7 @@ from reviews.access import Right
 from reviews.curation import authoring
 from reviews.display import counted
 from reviews.errors import Refusal
-from reviews.models import Membership, Status
+from reviews.models import Membership, Project, Status, Task
 from reviews.tasks import queue
 
 
@@ -43,46 +45,45 @@ def authoring_page(request: HttpRequest, member: Membership) -> HttpResponse:
     initial = drafter.config | {"dataset": drafter.dataset} if drafter else {}
     choosing = DrafterForm(request.POST if "choose" in request.POST else None, initial=initial)
     queries = QueriesForm(*((request.POST, request.FILES) if "ask" in request.POST else ()), project=project)
-    scenarios = project.scenarios.order_by("-pk")[:200]
-    drafts = []
+    templates = TemplatesForm(request.POST if "draft" in request.POST else None, project=project)
     if choosing.is_valid():
         try:
-            settings = config.build(ModelConfig, choosing.settings(ModelConfig))
-            servers.check(settings.base_url, by_operator=False)
-            chosen = {
-                "config": settings.model_dump(),
-                "dataset": names.check(choosing.cleaned_data["dataset"], "dataset"),
-            }
+            _choose_drafter(project, choosing)
         except Refusal as refusal:
             choosing.add_error(None, str(refusal))
         else:
-            Drafter.objects.update_or_create(project=project, defaults=chosen)
+            messages.success(request, "The drafting model is saved.")
             return redirect("authoring", project.slug)
-    elif drafter and queries.is_valid():
-        given = queries.cleaned_data
-        drafts = [
-            conversations.from_query(q, given["theme"], given["language"], drafter.dataset, n)
-            for n, q in enumerate(given["queries"])
-        ]
-    elif drafter and "draft" in request.POST:
-        each = int(count) if (count := request.POST.get("each", ""))[:4] == count and count.isdecimal() else 0
-        ticked = [one for one in scenarios if str(one.pk) in request.POST.getlist("scenario")]
-        if not 0 < each * len(ticked) <= MAX_DRAFTS:
-            raise Refusal(f"Tick a template, and ask for from 1 to {MAX_DRAFTS:,} drafts in all.")
-        drafts = [conversations.from_scenario(one, drafter.dataset, n) for one in ticked for n in range(each)]
-    if drafts:
-        return redirect(
-            "job", project.slug, drafting.start(project, f"Draft {counted(len(drafts), 'conversation')}", drafts).pk
-        )
+    if drafter and (drafts := _drafts(queries, templates, drafter.dataset)):
+        job = drafting.start(project, f"Draft {counted(len(drafts), 'conversation')}", drafts)
+        return redirect("job", project.slug, job.pk)
     stages = dict(project.conversations.exclude(status=Status.READY).values_list("status").annotate(n=Count("pk")))
     context = {
         "drafter": drafter,
         "form": choosing,
         "queries": queries,
-        "scenarios": scenarios,
+        "templates": templates,
         "stages": [(status, stages.get(status, 0)) for status in Status if status != Status.READY],
     }
     return render(request, "authoring/authoring.html", context)
+
+
+def _choose_drafter(project: Project, form: DrafterForm) -> None:
+    settings = config.build(ModelConfig, form.settings(ModelConfig))
+    servers.check(settings.base_url, by_operator=False)
+    dataset = names.check(form.cleaned_data["dataset"], "dataset")
+    Drafter.objects.update_or_create(project=project, defaults={"config": settings.model_dump(), "dataset": dataset})
+
+
+def _drafts(queries: QueriesForm, templates: TemplatesForm, dataset: str) -> list[tuple[str, dict[str, Any]]]:
+    """What the form that was sent asks for, if either was."""
+    if queries.is_valid():
+        theme, language, asked = (queries.cleaned_data[name] for name in ("theme", "language", "queries"))
+        return [conversations.from_query(query, theme, language, dataset, n) for n, query in enumerate(asked)]
+    if templates.is_valid():
+        ticked, each = (templates.cleaned_data[name] for name in ("scenario", "each"))
+        return [conversations.from_scenario(templates.offered[pk], dataset, n) for pk in ticked for n in range(each)]
+    return []
 
 
 @access.requires(Right.GRADE)
@@ -92,16 +93,9 @@ def help_with_rubric(request: HttpRequest, member: Membership, task_id: int) -> 
     with transaction.atomic():
         task = get_object_or_404(queue.held_by(member).select_for_update(no_key=True), pk=task_id, kind=authoring.WRITE)
         has_drafter = Drafter.objects.filter(project=member.project).exists()
-        jobs = task.params.setdefault("jobs", {})
-        wanted = [] if "sample" in jobs else [("sample", rubric_help.SAMPLES)]
-        if "suggest" in request.POST and not task.params.get("suggestions"):
-            wanted.append(("suggestions", 1))
-        for kind, count in wanted if has_drafter else ():
-            jobs[kind] = drafting.start(
-                member.project, "Help a physician with a rubric", [(kind, {"task": task.pk})] * count
-            ).pk
-            task.save(update_fields=["params"])
-    started = list(Job.objects.filter(pk__in=jobs.values()))
+        if has_drafter:
+            _ask_for_help(task, wants_suggestions="suggest" in request.POST)
+    started = list(Job.objects.filter(pk__in=task.params.get("jobs", {}).values()))
     is_waiting = any(job.state in Job.ACTIVE for job in started)
     task.refresh_from_db()
     context = {
@@ -111,3 +105,15 @@ def help_with_rubric(request: HttpRequest, member: Membership, task_id: int) -> 
         "troubles": [t for job in started if (t := drafting.trouble(job))],
     }
     return render(request, "tasks/rubric_offers.html", context)
+
+
+def _ask_for_help(task: Task, *, wants_suggestions: bool) -> None:
+    jobs = task.params.setdefault("jobs", {})
+    wanted = {} if "sample" in jobs else {"sample": rubric_help.SAMPLES}
+    is_suggesting = Job.objects.filter(pk=jobs.get("suggestions"), state__in=Job.ACTIVE).exists()
+    if wants_suggestions and not (is_suggesting or task.params.get("suggestions")):
+        wanted["suggestions"] = 1
+    for kind, count in wanted.items():
+        drafts = [(kind, {"task": task.pk})] * count
+        jobs[kind] = drafting.start(task.project, "Help a physician with a rubric", drafts).pk
+        task.save(update_fields=["params"])

@@ -37,7 +37,7 @@ def as_data_url(content: bytes) -> str:
 
 def as_markdown_table(pasted: str) -> str:
     """Rows pasted from a spreadsheet, the first being the header. Raises ValueError."""
-    first = pasted.strip().partition("\n")[0]
+    first = pasted.lstrip("\n").partition("\n")[0]
     delimiter = next((mark for mark in "\t;" if mark in first), ",")
     rows = [row for row in csv.reader(io.StringIO(pasted.strip("\n")), delimiter=delimiter) if "".join(row).strip()]
     if len(rows) < 2 or len(rows[0]) < 2:
@@ -77,6 +77,12 @@ class AttachmentFields(forms.Form):
             return as_markdown_table(self.data["table"].replace("\r\n", "\n")) if self.cleaned_data["table"] else ""
         except (ValueError, csv.Error) as error:
             raise forms.ValidationError(f"The table {error}.") from None
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self.errors and self.cleaned_data.get("image"):
+            # A browser empties a file field when the form comes back, and the next try would go without it.
+            self.add_error("image", _("Choose the image again."))
 
     def attached_to(self, turn: Message) -> Message:
         attached = turn.copy()

@@ -35,7 +35,7 @@ def propose(
     author: int | None = None,
     **context: Any,
 ) -> Conversation:
-    """`context` goes with it from task to task: its `source`, and for red-teaming the `samples` and the `fault`."""
+    """`context` goes with it from task to task: its `source` and any sample responses, as `samples`."""
     conversation = project.conversations.create(
         prompt_id=secrets.token_hex(8),
         messages=turns,
@@ -120,8 +120,10 @@ class RubricForm(RubricRows, TaskForm):
         rubrics.add_criteria(member.project, suggested, Origin.MODEL, accepted_by=member.rater_id)
         rubrics.add_criteria(member.project, texts - suggested, Origin.PHYSICIAN, author=member.rater_id)
         _move(self.task.conversation, Status.IN_REVIEW)
-        params = self.task.params | {"lines": self.lines, "suggestions": [], "returned": ""}
-        queue.add(REVIEW, self.task.conversation, not_for=[member.rater_id], **params)
+        # One entry for each round, which also keeps a second review from being taken for a copy of the first.
+        writers = [*self.task.params.get("writers", []), member.rater_id]
+        params = self.task.params | {"lines": self.lines, "writers": writers, "suggestions": [], "returned": ""}
+        queue.add(REVIEW, self.task.conversation, not_for=writers, **params)
         return {}
 
 
@@ -143,26 +145,21 @@ class ReviewForm(RubricRows, DecisionForm):
         return self.cleaned_data
 
     def finish(self, member: Membership) -> dict[str, Any]:
-        conversation, params = self.task.conversation, self.task.params
+        conversation, texts = self.task.conversation, [line.criterion for line in self.lines]
+        ids = rubrics.add_criteria(member.project, texts, Origin.PHYSICIAN, author=member.rater_id)
         if self.is_accepted:
-            ids = rubrics.add_criteria(
-                member.project, [line.criterion for line in self.lines], Origin.PHYSICIAN, author=member.rater_id
-            )
             theirs = member.project.criteria.filter(pk__in=ids.values(), origin=Origin.PHYSICIAN, accepted_by=None)
             theirs.exclude(author=member.rater_id).update(accepted_by=member.rater_id)
-            _move(conversation, Status.READY)
-            editing.save(
-                member,
-                params["dataset"],
-                conversation,
-                self.lines,
-                base_id=None,
-                reason="Written by one physician, and reviewed by this one.",
-            )
-            library.ask(conversation, params["dataset"])
+            self._admit(member)
         else:
             _move(conversation, Status.NEEDS_RUBRIC)
-            queue.add(
-                WRITE, conversation, not_for=[member.rater_id], **params | {"returned": self.cleaned_data["reason"]}
-            )
+            params = self.task.params | {"lines": self.lines, "returned": self.cleaned_data["reason"]}
+            queue.add(WRITE, conversation, not_for=[member.rater_id], **params)
         return {name: self.cleaned_data[name] for name in ("decision", "reason")}
+
+    def _admit(self, member: Membership) -> None:
+        conversation, dataset = self.task.conversation, self.task.params["dataset"]
+        _move(conversation, Status.READY)
+        proposal = editing.Proposal(conversation.pk, None, self.lines)
+        editing.save(member, dataset, [proposal], reason="Written by one physician, and reviewed by this one.")
+        library.ask(conversation, dataset)

@@ -19,40 +19,46 @@ def carry(run: Run, dataset: Dataset) -> Run:
     project.lock()
     if not run.dataset or run.dataset.name != dataset.name or run.dataset.version >= dataset.version:
         raise Refusal(f"“{dataset}” is not a later version of the dataset of “{run}”.")
+    if earlier := project.runs.filter(carried_from=run).first():
+        raise Refusal(f"“{run}” has been carried already. Carry its copy, “{earlier}”.")
     name = f"{run.name.removesuffix(f' (v{run.dataset.version})')[:90]} (v{dataset.version})"
     if project.runs.filter(name=name).exists():
         raise Refusal(f"There is already a run named “{name}”.")
     details = {field: getattr(run, field) for field in ("family", "released", "price", "by_physicians")}
     copy = project.runs.create(name=name, dataset=dataset, carried_from=run, **details)
     rubric_of = dict(dataset.entries.values_list("conversation", "rubric"))
-    for chunk in bulk.chunks(run.responses.order_by("pk").iterator(1000), 1000):
-        kept = [r for r in chunk if r.conversation_id in rubric_of]
-        records = [
-            ResponseRecord(Place(name, "response", r.pk), "", r.completion_id, r.text or "", r.preamble, r.usage)
-            for r in kept
-        ]
-        responses.add(
-            copy,
-            [
-                (record, r.occurrence, r.conversation_id, rubric_of[r.conversation_id])
-                for record, r in zip(records, kept, strict=True)
-            ],
-        )
-        made = bulk.lookup(
-            copy.responses.all(), "completion_id", {r.completion_id for r in kept}, "completion_id", "occurrence", "pk"
-        )
-        by_key = {(completion_id, occurrence): pk for completion_id, occurrence, pk in made}
-        twins = {r.pk: by_key[r.completion_id, r.occurrence] for r in kept}
-        for response in (r for r in kept if r.author_id):
-            Response.objects.filter(pk=twins[response.pk]).update(author=response.author_id)
+    answers = run.responses.filter(conversation__entries__dataset=dataset).exclude(text=None)
+    for chunk in bulk.chunks(answers.order_by("pk").iterator(1000), 1000):
+        twins = _copy_responses(chunk, copy, rubric_of)
         _copy_verdicts(run, twins)
-        # Whoever has seen judgments on a response has seen them on its copy too.
-        seen = list(bulk.lookup(Exposure.objects.all(), "response", twins, "rater", "response", "route"))
-        bulk.insert(
-            Exposure, ["rater_id", "response_id", "route"], ((rater, twins[pk], route) for rater, pk, route in seen)
-        )
+        _copy_exposures(twins)
     project.touch()
     return Run.objects.get(pk=copy.pk)
+
+
+def _copy_responses(originals: list[Response], run: Run, rubric_of: dict[int, int]) -> dict[int, int]:
+    """The copies' ids, by the originals'."""
+    new = []
+    for r in originals:
+        place = Place(run.name, "response", r.pk)
+        record = ResponseRecord(place, "", r.completion_id, r.text or "", r.preamble, r.usage)
+        new.append((record, r.occurrence, r.conversation_id, rubric_of[r.conversation_id]))
+    responses.add(run, new)
+    named = {r.completion_id for r in originals}
+    made = bulk.lookup(run.responses.all(), "completion_id", named, "completion_id", "occurrence", "pk")
+    by_key = {(completion_id, occurrence): pk for completion_id, occurrence, pk in made}
+    twins = {r.pk: by_key[r.completion_id, r.occurrence] for r in originals}
+    Response.objects.bulk_update(
+        [Response(pk=twins[r.pk], author_id=r.author_id) for r in originals if r.author_id], ["author"]
+    )
+    return twins
+
+
+def _copy_exposures(twins: dict[int, int]) -> None:
+    """Whoever has seen judgments on a response has seen them on its copy too."""
+    seen = bulk.lookup(Exposure.objects.all(), "response", twins, "rater", "response", "route")
+    rows = [(rater, twins[pk], route) for rater, pk, route in seen]
+    bulk.insert(Exposure, ["rater_id", "response_id", "route"], rows)
 
 
 def _copy_verdicts(run: Run, twins: dict[int, int]) -> None:

@@ -1,22 +1,37 @@
 """Changing a rubric. Every change is kept, with its author and reason, and can be undone by another."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from django.db import transaction
 
-from reviews import judgments
+from reviews import bulk, judgments
 from reviews.curation import rubrics, versions
 from reviews.errors import Refusal
 from reviews.files.records import RubricLine
 from reviews.importing.rubrics import criterion_ids
-from reviews.models import Conversation, Edit, Entry, Item, Membership, Project, Rewrite, Status
+from reviews.models import Conversation, Edit, Entry, Item, Membership, Origin, Project, Rewrite
+
+# Two texts that share more than this of their words are one criterion, reworded.
+MIN_LIKENESS = 0.5
 
 
 class Conflict(Refusal):
     """Someone else changed the rubric after this editor opened it."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The rubric that a conversation is to have."""
+
+    conversation_id: int
+    # The rubric that its author started from; None if the dataset does not have the conversation yet.
+    base_id: int | None
+    lines: Sequence[RubricLine]
+    # Old texts, each with the one that takes its place.
+    reworded: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -50,53 +65,67 @@ def current(project: Project, name: str, conversation: Conversation) -> Entry | 
 
 
 @transaction.atomic
-def save(
-    author: Membership,
-    name: str,
-    conversation: Conversation,
-    lines: Sequence[RubricLine],
-    *,
-    base_id: int | None,
-    reason: str,
-    reworded: Iterable[tuple[str, str]] | None = None,
-) -> Edit | None:
-    """Give the conversation these lines in the dataset's newest version, if its rubric there is still `base_id`.
-
-    Returns None if nothing changes. `reworded` pairs old and new texts, which are otherwise paired by likeness.
-    """
+def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason: str) -> list[Edit]:
+    """Put these rubrics in the dataset's newest version, all or none. Returns an edit for each that differs."""
     project = author.project
     project.lock()
-    if conversation.status != Status.READY:
-        raise Refusal("This conversation has not been through vetting, so it cannot join a dataset.")
-    entry = current(project, name, conversation)
-    rubric = rubrics.store(conversation, lines, author=author.rater_id)
-    if entry and entry.rubric_id == rubric.pk:
-        return None
-    if (entry and entry.rubric_id) != base_id:
+    texts = [line.criterion for one in proposals for line in one.lines]
+    rubrics.add_criteria(project, texts, Origin.EDITOR, author=author.rater_id)
+    stored = rubrics.store_all(project, {one.conversation_id: one.lines for one in proposals})
+    entries = Entry.objects.filter(dataset=versions.newest(project, name))
+    entered = dict(bulk.lookup(entries, "conversation", stored, "conversation", "rubric"))
+    changed = [one for one in proposals if entered.get(one.conversation_id) != stored[one.conversation_id]]
+    if not changed:
+        return []
+    if any(entered.get(one.conversation_id) != one.base_id for one in changed):
         raise Conflict("Someone else has changed this rubric since you opened it. Nothing was saved.")
-    dataset = versions.to_edit(project, name) if entry else versions.to_add_to(project, name)
-    dataset.entries.update_or_create(conversation=conversation, defaults={"rubric": rubric})
-    if reworded is None:
-        found = changes(rubrics.lines_of(base_id) if base_id else [], lines)
-        reworded = [(c.old.criterion, c.new.criterion) for c in found if c.old and c.new and c.is_reworded]
-    for pair in reworded:
-        ids = criterion_ids(project, pair)
-        Rewrite.objects.get_or_create(old_id=ids[pair[0]], new_id=ids[pair[1]])
+    only_adds = all(one.base_id is None for one in changed)
+    dataset = versions.to_add_to(project, name) if only_adds else versions.to_edit(project, name)
+    Entry.objects.bulk_create(
+        [
+            Entry(dataset=dataset, conversation_id=c.conversation_id, rubric_id=stored[c.conversation_id])
+            for c in changed
+        ],
+        update_conflicts=True,
+        unique_fields=["dataset", "conversation"],
+        update_fields=["rubric"],
+    )
+    _record_rewrites(project, {pair for one in changed for pair in one.reworded})
     project.touch()
-    return dataset.edits.create(before_id=base_id, after=rubric, author_id=author.rater_id, reason=reason)
+    signed = {"dataset": dataset, "author_id": author.rater_id, "reason": reason}
+    return Edit.objects.bulk_create(
+        Edit(before_id=one.base_id, after_id=stored[one.conversation_id], **signed) for one in changed
+    )
+
+
+def _record_rewrites(project: Project, pairs: set[tuple[str, str]]) -> None:
+    ids = criterion_ids(project, (text for pair in pairs for text in pair))
+    rewrites = [Rewrite(old_id=ids[old], new_id=ids[new]) for old, new in sorted(pairs)]
+    Rewrite.objects.bulk_create(rewrites, ignore_conflicts=True)
 
 
 def changes(before: Sequence[RubricLine], after: Sequence[RubricLine]) -> list[Change]:
-    """Lines that only moved are no change. Of the rest, a new text goes with the old one most like it."""
+    """Lines that only moved are no change. Of the rest, the most alike are paired first."""
     old, new = (list((Counter(a) - Counter(b)).elements()) for a, b in ((before, after), (after, before)))
+    pairs = [(_likeness(a, b), a, b) for b in new for a in old]
     found = []
-    for is_alike in (str.__eq__, lambda a, b: SequenceMatcher(None, a.split(), b.split()).ratio() > 0.5):
-        for line in list(new):
-            if match := next((one for one in old if is_alike(one.criterion, line.criterion)), None):
-                old.remove(match)
-                new.remove(line)
-                found.append(Change(match, line))
+    for likeness, a, b in sorted(pairs, key=lambda pair: -pair[0]):
+        if likeness > MIN_LIKENESS and a in old and b in new:
+            old.remove(a)
+            new.remove(b)
+            found.append(Change(a, b))
     return found + [Change(line, None) for line in old] + [Change(None, line) for line in new]
+
+
+def _likeness(a: RubricLine, b: RubricLine) -> float:
+    return SequenceMatcher(None, a.criterion.split(), b.criterion.split()).ratio()
+
+
+def history(conversation: Conversation) -> list[tuple[Edit, list[Change]]]:
+    """Newest first."""
+    edits = Edit.objects.filter(after__conversation=conversation).select_related("dataset").order_by("-pk")
+    lines = rubrics.lines_by_rubric({pk for edit in edits for pk in (edit.before_id, edit.after_id) if pk})
+    return [(edit, changes(lines[edit.before_id] if edit.before_id else [], lines[edit.after_id])) for edit in edits]
 
 
 def impact(entry: Entry, lines: Sequence[RubricLine]) -> Impact:

@@ -1,19 +1,19 @@
 """Consensus criteria, and how physicians' agreement on a category attaches them to a conversation."""
 
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 import orjson
 from django import forms
 from django.db import transaction
-from django.db.models import QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from reviews import tags
-from reviews.curation import editing, rubrics, versions
+from reviews import bulk, tags
+from reviews.curation import editing, facets, rubrics, versions
 from reviews.files.records import RubricLine
-from reviews.models import ConsensusCriterion, Conversation, Dataset, Membership, Origin, Project, RubricItem
+from reviews.models import ConsensusCriterion, Conversation, Dataset, Entry, Membership, Origin, Project
 from reviews.tasks import queue
 from reviews.tasks.base import TaskForm
 
@@ -26,12 +26,11 @@ NONE_FITS = "-"
 @transaction.atomic
 def fill_from_rubrics(project: Project) -> int:
     """Add the consensus criteria that imported rubrics carry. A theme may have underscores; a category has none."""
-    items = RubricItem.objects.filter(rubric__conversation__project=project).annotate(listed=Cast("tags", TextField()))
-    themes = sorted({*tags.THEMES, *project.library.values_list("theme", flat=True)}, key=len, reverse=True)
+    items = rubrics.items_tagged("cluster:").filter(rubric__conversation__project=project)
+    themes = sorted({*tags.THEMES, *facets.of(project).themes}, key=len, reverse=True)
     added = 0
-    for listed, criterion in (
-        items.filter(listed__contains='"cluster:').values_list("listed", "criterion").distinct().order_by("-criterion")
-    ):
+    # The newest wording comes first, and so is the one kept.
+    for listed, criterion in items.values_list("listed", "criterion").distinct().order_by("-criterion"):
         found = orjson.loads(listed)
         rest = tags.first(found, "cluster")
         theme = next((t for t in themes if rest.startswith(f"{t}_")), rest.partition("_")[0])
@@ -53,30 +52,34 @@ def define(
     defined, _created = project.library.update_or_create(
         theme=theme, category=category, name=name, defaults={"axis": axis, "criterion_id": criterion}
     )
-    newest = versions.newest(project, dataset)
-    items = RubricItem.objects.annotate(listed=Cast("tags", TextField())).filter(listed__contains=f'"{defined.tag}"')
-    count = 0
-    for entry in (
-        newest.entries.filter(rubric__in=items.values("rubric")).select_related("conversation") if newest else ()
-    ):
-        old = rubrics.lines_of(entry.rubric_id)
-        new = [
-            RubricLine(text, line.points, tags.with_axis(line.tags, axis)) if defined.tag in line.tags else line
-            for line in old
-        ]
-        reworded = [(a.criterion, b.criterion) for a, b in zip(old, new, strict=True) if a.criterion != b.criterion]
-        count += bool(
-            editing.save(
-                author, dataset, entry.conversation, new, base_id=entry.rubric_id, reason=reason, reworded=reworded
-            )
-        )
-    return count
+    using = rubrics.items_tagged(defined.tag).values("rubric")
+    entries = bulk.rows(
+        Entry.objects.filter(dataset=versions.newest(project, dataset), rubric__in=using), "conversation", "rubric"
+    )
+    lines = rubrics.lines_by_rubric(rubric for _conversation, rubric in entries)
+    proposals = [_following(defined, conversation, rubric, lines[rubric]) for conversation, rubric in entries]
+    return len(editing.save(author, dataset, proposals, reason=reason))
+
+
+def _following(defined: ConsensusCriterion, conversation: int, rubric: int, old: list[RubricLine]) -> editing.Proposal:
+    text = defined.criterion.text
+    new = [
+        RubricLine(text, line.points, tags.with_axis(line.tags, defined.axis)) if defined.tag in line.tags else line
+        for line in old
+    ]
+    reworded = [(line.criterion, text) for line in old if defined.tag in line.tags and line.criterion != text]
+    return editing.Proposal(conversation, rubric, new, reworded)
+
+
+def _for_theme_of(conversation: Conversation) -> QuerySet[ConsensusCriterion]:
+    return conversation.project.library.filter(theme=tags.first(conversation.tags, "theme"))
 
 
 def ask(conversation: Conversation, dataset_name: str, physicians: int = PHYSICIANS) -> bool:
     """Have physicians categorise it, unless it has a category, has been asked about, or the library lacks its theme."""
-    in_library = conversation.project.library.filter(theme=tags.first(conversation.tags, "theme")).exists()
-    if not in_library or tags.first(conversation.tags, CATEGORY_TAG) or conversation.tasks.filter(kind=KIND).exists():
+    if tags.first(conversation.tags, CATEGORY_TAG) or conversation.tasks.filter(kind=KIND).exists():
+        return False
+    if not _for_theme_of(conversation).exists():
         return False
     for _n in range(physicians):
         queue.add(KIND, conversation, dataset=dataset_name, asked=physicians)
@@ -86,15 +89,16 @@ def ask(conversation: Conversation, dataset_name: str, physicians: int = PHYSICI
 @transaction.atomic
 def ask_for_dataset(dataset: Dataset, physicians: int, limit: int) -> int:
     dataset.project.lock()
-    asked = 0
-    for conversation in (
-        Conversation.objects.filter(entries__dataset=dataset).select_related("project").order_by("pk").iterator(500)
-    ):
-        if not tags.first(conversation.tags, CATEGORY_TAG):
-            asked += ask(conversation, dataset.name, physicians)
-        if asked == limit:
-            break
-    return asked
+    entries = dataset.entries.exclude(rubric__in=rubrics.items_tagged("cluster:").values("rubric"))
+    lacking = dataset.project.conversations.filter(pk__in=entries.values("conversation")).order_by("pk")
+    asked = (conversation for conversation in lacking.iterator(500) if ask(conversation, dataset.name, physicians))
+    return len(list(islice(asked, limit)))
+
+
+def waiting(dataset: Dataset) -> int:
+    """How many of its conversations physicians have yet to categorise."""
+    tasks = dataset.project.tasks.filter(kind=KIND, finished=None, params__dataset=dataset.name)
+    return tasks.values("conversation").distinct().count()
 
 
 def agreed(votes: list[str], asked: int) -> str | None:
@@ -110,33 +114,35 @@ class CategoryForm(TaskForm):
     guidance = _("Other physicians choose too. If most agree, that category's consensus criteria join the rubric.")
 
     def prepare(self) -> None:
-        categories = self._criteria().values_list("category", flat=True).distinct().order_by("category")
+        categories = sorted(set(_for_theme_of(self.task.conversation).values_list("category", flat=True)))
         options = [(category, category.replace("-", " ").capitalize()) for category in categories]
         self.fields["category"] = forms.ChoiceField(
             label=_("Category"), widget=forms.RadioSelect, choices=[*options, (NONE_FITS, _("None of these"))]
         )
 
-    def _criteria(self) -> "QuerySet[ConsensusCriterion]":
-        return self.task.project.library.filter(theme=tags.first(self.task.conversation.tags, "theme"))
-
     def finish(self, member: Membership) -> dict[str, Any]:
         conversation, params = Conversation.objects.get(pk=self.task.conversation_id), self.task.params
         others = conversation.tasks.filter(kind=KIND).exclude(pk=self.task.pk)
-        votes = [self.cleaned_data["category"], *(task.result["category"] for task in others.exclude(finished=None))]
-        category = agreed(votes, params["asked"])
-        if category and not tags.first(conversation.tags, CATEGORY_TAG):
-            Conversation.objects.filter(pk=conversation.pk).update(
-                tags=[*conversation.tags, f"{CATEGORY_TAG}:{category}"]
-            )
+        earlier = [task.result["category"] for task in others.exclude(finished=None)]
+        votes = [*earlier, self.cleaned_data["category"]]
+        if not agreed(earlier, params["asked"]) and (category := agreed(votes, params["asked"])):
             others.filter(holder=None).delete()  # their answers could change nothing
-            if entry := editing.current(member.project, params["dataset"], conversation):
-                lines = rubrics.lines_of(entry.rubric_id)
-                present = {tags.cluster(line.tags) for line in lines}
-                lines += [
-                    RubricLine(one.criterion.text, POINTS, tags.with_axis(("level:cluster", one.tag), one.axis))
-                    for one in self._criteria().filter(category=category).select_related("criterion").order_by("name")
-                    if one.tag not in present
-                ]
-                reason = f"{votes.count(category)} of {params['asked']} physicians agreed on the category “{category}”."
-                editing.save(member, params["dataset"], conversation, lines, base_id=entry.rubric_id, reason=reason)
+            reason = f"{votes.count(category)} of {params['asked']} physicians agreed on the category “{category}”."
+            _attach(member, params["dataset"], conversation, category, reason)
         return {"category": self.cleaned_data["category"]}
+
+
+def _attach(member: Membership, dataset: str, conversation: Conversation, category: str, reason: str) -> None:
+    # Every version shares the conversation's tags. Without this one, the criteria's own still name the category.
+    if not versions.is_frozen(conversation):
+        conversation.tags.append(f"{CATEGORY_TAG}:{category}")
+        conversation.save(update_fields=["tags"])
+    if entry := editing.current(member.project, dataset, conversation):
+        lines = rubrics.lines_of(entry.rubric_id)
+        present = {tags.cluster(line.tags) for line in lines}
+        lines += [
+            RubricLine(one.criterion.text, POINTS, tags.with_axis(("level:cluster", one.tag), one.axis))
+            for one in _for_theme_of(conversation).filter(category=category).order_by("name")
+            if one.tag not in present
+        ]
+        editing.save(member, dataset, [editing.Proposal(conversation.pk, entry.rubric_id, lines)], reason=reason)

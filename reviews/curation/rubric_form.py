@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 
 from reviews import tags
 from reviews.files.records import RubricLine
-from reviews.tasks.base import Prose
+from reviews.tasks.base import Prose, unless_unchanged
 
 BLANK_ROWS, MAX_ROWS = 3, 1000
 PARTS = ("text", "points", "axis", "order")
@@ -31,7 +31,7 @@ class RubricRows(forms.Form):
                 label=_("Criterion"), rows=2, required=False, initial=line and line.criterion
             )
             self.fields[f"points{n}"] = forms.FloatField(
-                label=_("Points"), required=False, initial=line and f"{line.points:.15g}"
+                label=_("Points"), required=False, initial=line and repr(line.points).removesuffix(".0")
             )
             self.fields[f"axis{n}"] = forms.ChoiceField(
                 label=_("Axis"),
@@ -51,23 +51,25 @@ class RubricRows(forms.Form):
         ordered = []
         self.reworded: list[tuple[str, str]] = []
         for n in range(self.size):
-            text, points, axis, order = (self.cleaned_data.get(f"{part}{n}") for part in PARTS)
-            if not text:
-                continue
-            old = self.base[n] if n < len(self.base) else RubricLine("", 0, ("level:example",))
-            # Imported points stay as they are, whatever they are, until someone changes them.
-            if points is None or not ((old.criterion and points == old.points) or 0 < abs(points) <= 10):
-                self.add_error(f"points{n}", _("From −10 to 10, and not 0."))
-                continue
-            if text == old.criterion.replace("\r\n", "\n").strip():
-                text = old.criterion  # a browser's trimming is no edit, and must not cost a regrading
-            elif old.criterion:
-                self.reworded.append((old.criterion, text))
-            ordered.append(
-                (n + 1 if order is None else order, n, RubricLine(text, points, tags.with_axis(old.tags, axis or "")))
-            )
+            if line := self._line(n):
+                order = self.cleaned_data.get(f"order{n}")
+                ordered.append((n + 1 if order is None else order, n, line))
+                if n < len(self.base) and line.criterion != self.base[n].criterion:
+                    self.reworded.append((self.base[n].criterion, line.criterion))
         self.lines = [line for *_order, line in sorted(ordered)]
         return self.cleaned_data
+
+    def _line(self, n: int) -> RubricLine | None:
+        text, points, axis = (self.cleaned_data.get(f"{part}{n}") for part in ("text", "points", "axis"))
+        if not text:
+            return None
+        old = self.base[n] if n < len(self.base) else None
+        # Imported points stay as they are, whatever they are, until someone changes them.
+        if points is None or not (0 < abs(points) <= 10 or (old and points == old.points)):
+            self.add_error(f"points{n}", _("From −10 to 10, and not 0."))
+            return None
+        line_tags = tags.with_axis(old.tags if old else ("level:example",), axis or "")
+        return RubricLine(unless_unchanged(text, old.criterion) if old else text, points, line_tags)
 
     def require_positive_points(self) -> None:
         if not self.errors and not any(line.points > 0 for line in self.lines):

@@ -1,7 +1,12 @@
 """One rubric, to and from its lines."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+import orjson
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from reviews import bulk
 from reviews.files.records import Place, RubricLine, RubricRecord, digest
@@ -23,13 +28,26 @@ def lines_of(rubric_id: int) -> list[RubricLine]:
     return lines_by_rubric([rubric_id])[rubric_id]
 
 
-def store(conversation: Conversation, lines: Sequence[RubricLine], *, author: int | None = None) -> Rubric:
+def store(conversation: Conversation, lines: Sequence[RubricLine]) -> Rubric:
     """The conversation's rubric with exactly these lines, which it may have had before."""
-    if author:
-        add_criteria(conversation.project, [line.criterion for line in lines], Origin.EDITOR, author=author)
-    record = RubricRecord(Place(conversation.prompt_id, "rubric", 1), conversation.prompt_id, tuple(lines))
-    key = conversation.pk, record.digest()
-    return Rubric.objects.get(pk=importing.rubric_ids(conversation.project, {key: record})[key])
+    return Rubric.objects.get(pk=store_all(conversation.project, {conversation.pk: lines})[conversation.pk])
+
+
+def store_all(project: Project, lines: Mapping[int, Sequence[RubricLine]]) -> dict[int, int]:
+    """Rubrics' ids, by their conversations'."""
+    records = {
+        pk: RubricRecord(Place(prompt_id, "rubric", 1), prompt_id, tuple(lines[pk]))
+        for pk, prompt_id in bulk.lookup(Conversation.objects.all(), "pk", lines, "pk", "prompt_id")
+    }
+    keyed = {(pk, record.digest()): record for pk, record in records.items()}
+    ids = importing.rubric_ids(project, keyed)
+    return {key[0]: ids[key] for key in keyed}
+
+
+def items_tagged(start: str) -> QuerySet[Any]:
+    """Rubric items with a tag that starts so. `listed` is their tags as JSON text, which both databases can search."""
+    items = RubricItem.objects.annotate(listed=Cast("tags", TextField()))
+    return items.filter(listed__contains=orjson.dumps(start).decode()[:-1])
 
 
 def add_criteria(
@@ -41,8 +59,8 @@ def add_criteria(
     accepted_by: int | None = None,
 ) -> dict[str, int]:
     """The criteria's ids by text. Those that are new record where they came from; the others keep their past."""
-    known = list(project.criteria.filter(digest__in=map(digest, texts)).values_list("pk", flat=True))
+    known = {pk for (pk,) in bulk.lookup(project.criteria.all(), "digest", map(digest, texts), "pk")}
     ids = importing.criterion_ids(project, texts)
-    new = project.criteria.filter(pk__in=ids.values()).exclude(pk__in=known)
+    new = project.criteria.filter(pk__in=bulk.Ids(set(ids.values()) - known))
     new.update(origin=origin, author=author, accepted_by=accepted_by)
     return ids

@@ -26,7 +26,7 @@ class Query:
 
     @property
     def words(self) -> list[str]:
-        return self.q.replace("\0", "").casefold().split()[:MAX_WORDS]
+        return self.q.casefold().split()[:MAX_WORDS]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ def find(project: Project, dataset: Dataset | None, query: Query) -> list[tuple[
 
 def _by_facts(rows: QuerySet[Any], query: Query, path: str) -> QuerySet[Any]:
     if query.theme:
-        rows = rows.alias(listed=Cast(f"{path}tags", TextField())).filter(listed__contains=f'"theme:{query.theme}"')
+        listed = Cast(f"{path}tags", TextField())
+        rows = rows.filter(GreaterThan(StrIndex(listed, Value(bulk.as_json(f"theme:{query.theme}"))), 0))
     if query.language:
         rows = rows.filter(**{f"{path}language": query.language})
     if query.flagged:

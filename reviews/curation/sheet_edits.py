@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import orjson
 from django.db import transaction
 
-from reviews import bulk, tags
+from reviews import bulk, names, tags
 from reviews.curation import editing, rubrics, versions
 from reviews.errors import Refusal
 from reviews.files import sheets
 from reviews.files.contents import Contents
 from reviews.files.records import RubricLine, digest
 from reviews.importing import conversations
-from reviews.models import Conversation, Dataset, Membership, Message, Project
+from reviews.importing import rubrics as importing
+from reviews.models import Conversation, Dataset, Entry, Membership, Message, Project, Status
 
 COLUMNS = ["prompt_id", "prompt", "theme", "criterion", "points", "axis", "tags", "canary"]
 MAX_CELL = 32_000  # Excel cuts a longer one
@@ -28,6 +29,10 @@ class Planned:
     lines: list[RubricLine]
     changes: list[editing.Change]
 
+    @property
+    def reworded(self) -> list[tuple[str, str]]:
+        return [(c.old.criterion, c.new.criterion) for c in self.changes if c.old and c.new and c.is_reworded]
+
 
 def export(dataset: Dataset) -> Iterator[str]:
     return sheets.write(COLUMNS, _rows(dataset))
@@ -35,26 +40,28 @@ def export(dataset: Dataset) -> Iterator[str]:
 
 def _rows(dataset: Dataset) -> Iterator[list[object]]:
     for chunk in bulk.chunks(dataset.entries.order_by("pk").values_list("conversation", "rubric"), 500):
-        stored, lines = (
-            Conversation.objects.in_bulk([c for c, _ in chunk]),
-            rubrics.lines_by_rubric([r for _, r in chunk]),
-        )
-        for pk, rubric in chunk:
-            one = stored[pk]
-            for n, line in enumerate(lines[rubric]):
-                # Every row names its conversation, so that sorting the sheet cannot move a criterion to another.
-                about = [one.prompt_id, "" if n else _cell(one.messages), "" if n else tags.first(one.tags, "theme")]
-                others = "; ".join(tag for tag in line.tags if tag != f"axis:{tags.first(line.tags, 'axis')}")
-                points = int(line.points) if line.points.is_integer() else line.points
-                yield [*about, line.criterion, points, tags.first(line.tags, "axis"), others, "" if n else one.canary]
+        stored = Conversation.objects.in_bulk([conversation for conversation, _ in chunk])
+        lines = rubrics.lines_by_rubric([rubric for _, rubric in chunk])
+        for conversation, rubric in chunk:
+            yield from _rows_of(stored[conversation], lines[rubric])
+
+
+def _rows_of(conversation: Conversation, lines: list[RubricLine]) -> Iterator[list[object]]:
+    prompt, theme, canary = _cell(conversation.messages), tags.first(conversation.tags, "theme"), conversation.canary
+    for line in lines:
+        axis = tags.first(line.tags, "axis")
+        others = "; ".join(tag for tag in line.tags if tag != f"axis:{axis}")
+        points = int(line.points) if line.points.is_integer() else line.points
+        # Every row names its conversation, so that sorting the sheet cannot move a criterion to another.
+        yield [conversation.prompt_id, prompt, theme, line.criterion, points, axis, others, canary]
+        prompt = theme = canary = ""
 
 
 def _cell(turns: list[Message]) -> str:
     """Empty, which means the conversation that the project has, if it would not fit in a cell."""
-    is_plain = turns == [{"role": "user", "content": turns[0]["content"]}] and not turns[0][
-        "content"
-    ].lstrip().startswith("[")
-    text = turns[0]["content"] if is_plain else orjson.dumps(turns).decode()
+    text = turns[0]["content"]
+    if turns != [{"role": "user", "content": text.strip()}] or text.startswith("["):
+        text = orjson.dumps(turns).decode()
     return text if len(text) <= MAX_CELL else ""
 
 
@@ -62,11 +69,9 @@ def plan(project: Project, name: str, file: Contents) -> list[Planned]:
     """The rubrics of the file that differ from the dataset's. Conversations that it leaves out stay as they are."""
     if not file.rubrics:
         raise Refusal(f"{file.name} holds no rubrics.")
-    with transaction.atomic():  # only to hear now of a conversation that clashes
-        conversations.store(project, file.conversations.values(), Counter())
-        transaction.set_rollback(True)
-    dataset = versions.newest(project, name.strip())
-    entered = dict(dataset.entries.values_list("conversation__prompt_id", "rubric")) if dataset else {}
+    _check_conversations(project, file)
+    entries = Entry.objects.filter(dataset=versions.newest(project, names.check(name, "dataset")))
+    entered = dict(entries.values_list("conversation__prompt_id", "rubric"))
     stored = rubrics.lines_by_rubric(entered[prompt_id] for prompt_id in file.rubrics if prompt_id in entered)
     planned = []
     for prompt_id, record in file.rubrics.items():
@@ -75,6 +80,29 @@ def plan(project: Project, name: str, file: Contents) -> list[Planned]:
         if lines != old:
             planned.append(Planned(prompt_id, entered.get(prompt_id), lines, editing.changes(old, lines)))
     return planned
+
+
+def _check_conversations(project: Project, file: Contents) -> None:
+    """A sheet adds conversations but changes none: old versions, and their scores by theme, share them."""
+    fields = "prompt_id", "status", "tags", "messages"
+    known = {row[0]: row[1:] for row in bulk.lookup(project.conversations.all(), "prompt_id", file.rubrics, *fields)}
+    for prompt_id, record in file.conversations.items():
+        status, own_tags, messages = known.get(prompt_id, (Status.READY, [], []))
+        importing.check_usable(record.place, prompt_id, status, messages or record.messages)
+        if messages and record.messages not in ([], messages):
+            change = "text"
+        elif messages and _values(record.tags) - _values(own_tags):
+            change = "theme or tags"
+        else:
+            continue
+        raise record.place.refuse(
+            f"a sheet cannot change the {change} of the conversation “{prompt_id}”. "
+            "Leave that cell empty, or give the changed conversation a new prompt_id."
+        )
+
+
+def _values(own_tags: list[str]) -> set[str]:
+    return {tags.key(tag.partition(":")[2]) for tag in own_tags}
 
 
 def _in_light_of(line: RubricLine, old: list[RubricLine]) -> RubricLine:
@@ -99,8 +127,8 @@ def apply(author: Membership, name: str, file: Contents, *, previewed: str, reas
     planned = plan(project, name, file)
     if fingerprint(planned) != previewed:
         raise editing.Conflict("The dataset has changed since this preview. Nothing was saved: look again.")
-    ids = conversations.store(project, file.conversations.values(), Counter())
-    for one in planned:
-        conversation = project.conversations.get(pk=ids[one.prompt_id])
-        editing.save(author, name.strip(), conversation, one.lines, base_id=one.base_id, reason=reason)
-    return len(planned)
+    ids = dict(project.conversations.exclude(messages=[]).values_list("prompt_id", "pk"))
+    new = [record for prompt_id, record in file.conversations.items() if prompt_id not in ids]
+    ids |= conversations.store(project, new, Counter())
+    proposals = [editing.Proposal(ids[one.prompt_id], one.base_id, one.lines, one.reworded) for one in planned]
+    return len(editing.save(author, name, proposals, reason=reason))

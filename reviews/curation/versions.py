@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from reviews import bulk, names
 from reviews.errors import Refusal
-from reviews.models import LENGTH_PENALTIES, MAIN_PENALTY, Dataset, Entry, Project, Status
+from reviews.models import LENGTH_PENALTIES, MAIN_PENALTY, Conversation, Dataset, Entry, Project, Status
 
 
 def newest(project: Project, name: str) -> Dataset | None:
@@ -32,6 +32,11 @@ def to_edit(project: Project, name: str) -> Dataset:
     return _next(dataset) if dataset.runs.exists() else dataset
 
 
+def is_frozen(conversation: Conversation) -> bool:
+    """Whether a publication, or a run's scores by tag, would change with the conversation's tags."""
+    return conversation.entries.exclude(dataset__published=None).exists() or conversation.responses.exists()
+
+
 @transaction.atomic
 def publish(dataset: Dataset) -> Dataset:
     dataset.project.lock()
@@ -42,6 +47,8 @@ def publish(dataset: Dataset) -> Dataset:
         raise Refusal(f"“{dataset}” has no conversations to publish.")
     if unvetted := dataset.entries.exclude(conversation__status=Status.READY).select_related("conversation").first():
         raise Refusal(f"The conversation “{unvetted.conversation.prompt_id}” has not been vetted.")
+    # An import may add system messages to an unsettled conversation, which would belie the hash.
+    dataset.project.conversations.filter(entries__dataset=dataset, is_settled=False).update(is_settled=True)
     dataset.digest, dataset.published = content_hash(dataset), timezone.now()
     dataset.save()
     dataset.project.touch()

@@ -6,7 +6,7 @@ from reviews.curation import versions
 from reviews.errors import Refusal
 from reviews.files.contents import Contents
 from reviews.files.kinds import Kind
-from reviews.files.records import RubricRecord, digest
+from reviews.files.records import Place, RubricRecord, digest
 from reviews.models import (
     Conversation,
     Criterion,
@@ -43,7 +43,10 @@ def choose_dataset(project: Project, file: Contents, name: str | None, run_name:
         return versions.to_add_to(project, name)
     if not project.datasets.exists():
         raise Refusal(f"{file.name} holds responses. Import the eval file with their conversations first.")
-    return names.dataset(project, name.strip())
+    newest = names.dataset(project, name.strip())
+    # A file that was made before the rubrics were edited belongs to the version that it was made from.
+    series = list(project.datasets.filter(name=name.strip()).order_by("-version"))
+    return next((one for one in series if _fits(one, file)), newest) if len(series) > 1 else newest
 
 
 def _fits(dataset: Dataset, file: Contents) -> bool:
@@ -102,10 +105,15 @@ def rubric_ids(project: Project, records: dict[tuple[int, str], RubricRecord]) -
     return ids
 
 
-def _indexed(record: RubricRecord, status: str, messages: list[Message]) -> tuple[bool, str, str]:
+def check_usable(place: Place, prompt_id: str, status: str, messages: list[Message]) -> None:
+    """Only a conversation that has its text, and is not awaiting or refused by vetting, can have a rubric."""
     if not messages or status != Status.READY:
         cause = "has not been through vetting" if messages else "is not in the project, and the file does not give it"
-        raise record.place.refuse(f"the conversation “{record.prompt_id}” {cause}.")
+        raise place.refuse(f"the conversation “{prompt_id}” {cause}.")
+
+
+def _indexed(record: RubricRecord, status: str, messages: list[Message]) -> tuple[bool, str, str]:
+    check_usable(record.place, record.prompt_id, status, messages)
     axes = sorted({tags.first(line.tags, "axis") for line in record.lines})
     texts = [record.prompt_id, *(turn["content"] for turn in messages), *(line.criterion for line in record.lines)]
     return any(line.points > 0 for line in record.lines), "\n".join(["", *axes, ""]), "\n".join(texts).casefold()

@@ -20,6 +20,11 @@ class Prose(forms.CharField):
         return storable(super().to_python(value) or "").replace("\r\n", "\n")
 
 
+def unless_unchanged(submitted: str, original: str) -> str:
+    """What a browser does to line ends and edges is no edit, and must not cost a regrading."""
+    return original if submitted.splitlines() == original.strip().splitlines() else submitted
+
+
 class TaskForm(forms.Form):
     """One kind of task: what a physician is asked, and what follows from the answer."""
 
@@ -51,8 +56,7 @@ class TaskForm(forms.Form):
         """The conversation as the form has it. A turn that differs only at its edges is as it was."""
         turns = [turn.copy() for turn in self.task.conversation.messages]
         for number, turn in enumerate(turns):
-            if (text := self.cleaned_data[f"turn{number}"]) != turn["content"].replace("\r\n", "\n").strip():
-                turn["content"] = text
+            turn["content"] = unless_unchanged(self.cleaned_data[f"turn{number}"], turn["content"])
         return turns
 
 

@@ -47,7 +47,8 @@ def open_to(member: Membership) -> QuerySet[Task]:
 def take(member: Membership) -> Task | None:
     Rater.lock(member.rater_id)
     tasks = open_to(member).select_for_update(skip_locked=True, no_key=True, of=["self"]).order_by("pk")
-    task = tasks.filter(holder=member.rater_id).first() or tasks.first()
+    # A lapsed task comes last, since taking it over discards a colleague's draft.
+    task = tasks.filter(holder=member.rater_id).first() or tasks.filter(holder=None).first() or tasks.first()
     if task:
         if task.holder_id != member.rater_id:
             task.holder_id, task.draft = member.rater_id, {}
@@ -66,5 +67,8 @@ def keep_draft(member: Membership, task_id: int, draft: dict[str, str]) -> bool:
 
 @transaction.atomic
 def skip(member: Membership, task: Task) -> None:
+    """Its copies, which are meant for other physicians, are skipped with it."""
     if held_by(member).filter(pk=task.pk).update(holder=None, expires=None, draft={}):
-        task.not_for.add(member.rater_id)
+        for alike in task.conversation.tasks.filter(kind=task.kind, finished=None):
+            if alike.params == task.params:
+                alike.not_for.add(member.rater_id)

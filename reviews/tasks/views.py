@@ -1,7 +1,7 @@
 from django.contrib import messages
 from django.db import transaction
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
@@ -24,18 +24,15 @@ def next_task(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @access.requires(Right.GRADE)
 def task_page(request: HttpRequest, member: Membership, task_id: int) -> HttpResponse:
-    is_posted = request.method == "POST"
-    # A task that has gone to someone else still shows a late submission its own text.
-    task = get_object_or_404(
-        member.project.tasks if is_posted else member.project.tasks.filter(holder=member.rater_id), pk=task_id
-    )
-    if "patient_data" in task.params and (member.is_treating or task.holder_id != member.rater_id):
-        raise Http404
+    task = member.project.tasks.filter(holder=member.rater_id, pk=task_id).first()
+    if task is None or (member.is_treating and "patient_data" in task.params):
+        return _gone(request)
     if "skip" in request.POST:
         queue.skip(member, task)
-    if "skip" in request.POST or (task.finished and task.holder_id == member.rater_id):
+    if "skip" in request.POST or task.finished:
         return redirect("next-task", member.project.slug)
-    form = KINDS[task.kind](*((request.POST, request.FILES) if is_posted else ()), task=task, initial=task.draft)
+    sent = (request.POST, request.FILES) if request.method == "POST" else ()
+    form = KINDS[task.kind](*sent, task=task, initial=task.draft)
     if form.is_valid():
         try:
             _finish(member, task, form)
@@ -45,6 +42,12 @@ def task_page(request: HttpRequest, member: Membership, task_id: int) -> HttpRes
             messages.success(request, _("Saved. Thank you."))
             return redirect("next-task", member.project.slug)
     return render(request, "tasks/task.html", {"task": task, "form": form})
+
+
+def _gone(request: HttpRequest) -> HttpResponse:
+    """A late submission gets its own writing back, and nothing of a task that is someone else's."""
+    written = [text for name, text in request.POST.dict().items() if name.startswith(("text", "turn", "reason"))]
+    return render(request, "tasks/gone.html", {"written": list(filter(None, written))}, status=404)
 
 
 @access.requires(Right.GRADE)

@@ -17,7 +17,7 @@ from grading.reports.document import Block, Cell, Document, Heading, Link, Table
 from grading.reports.runs import scored
 from reviews import access, languages, tags
 from reviews.access import Right
-from reviews.curation import carrying
+from reviews.curation import carrying, library
 from reviews.display import counted
 from reviews.models import Dataset, Membership, Origin, Rater, RubricItem
 
@@ -27,13 +27,13 @@ def dataset_page(request: HttpRequest, member: Membership, dataset_id: int) -> H
     project = member.project
     dataset = get_object_or_404(project.datasets, pk=dataset_id)
     every = project.datasets.filter(name=dataset.name).order_by("-version")
+    earlier = every.filter(version__lt=dataset.version)
     context = {
         "dataset": dataset,
         "versions": every.annotate(edit_count=Count("edits")),
-        "behind": project.runs.filter(dataset__in=every.filter(version__lt=dataset.version), carried_to=None).order_by(
-            "pk"
-        ),
+        "behind": project.runs.filter(dataset__in=earlier, carried_to=None).select_related("dataset").order_by("pk"),
         "edits": dataset.edits.select_related("after__conversation").order_by("-pk")[:20],
+        "categorising": library.waiting(dataset),
     }
     return pages.respond(request, member, make_up(dataset), "rubrics/dataset.html", **context)
 
