@@ -1,0 +1,88 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from reviews.curation import versions
+from reviews.models import Edit, Rewrite
+from tests.support import rows
+from tests.support.curation import RUBRICS, Editor, fields_of, pressed, propose, publish, rubric
+
+URL = f"{RUBRICS}sheet/"
+HEADER = "prompt_id,prompt,theme,criterion,points\n"
+
+
+@pytest.fixture
+def preview(admin, settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+
+    def send(text, dataset="main"):
+        sheet = SimpleUploadedFile("rubrics.csv", text.encode())
+        return admin.post(URL, {"sheet": sheet, "dataset": dataset, "reason": "From a sheet"})
+
+    return send
+
+
+def save(admin, page):
+    return admin.post(URL, fields_of(page) | pressed(page, "apply"), follow=True)
+
+
+def download(admin):
+    dataset = versions.newest(admin.member.project, "main")
+    return admin.get(f"{RUBRICS}datasets/{dataset.pk}/rubrics.csv").getvalue().decode()
+
+
+def test_a_sheet_is_previewed_before_anything_is_saved(admin, project, preview, tmp_path):
+    page = preview(f"{HEADER}a,A missed pill?,hedging,Says to take it.,+8\n,,,Says to stop.,−16\n", "local")
+    assert "1 new conversation, 0 rubrics changed" in page.text
+    assert (project.conversations.count(), project.datasets.count()) == (0, 0)
+    assert "1 rubric saved" in save(admin, page).text
+    assert rubric("a") == [("Says to take it.", 8), ("Says to stop.", -16)]
+    assert list(tmp_path.glob("uploads/*")) == []
+
+
+def test_an_exported_sheet_comes_back_with_only_what_was_edited(admin, project, load, preview):
+    odd = [{"criterion": text, "points": 0.5, "tags": []} for text in ("=1+1", " Two\r\nlines ", "'-x")]
+    load([rows.conversation(1), rows.conversation(2, rubrics=odd, prompt=" [sic] "), rows.conversation(3)])
+    published, sheet = publish(admin), download(admin)
+    assert "0 rubrics changed, 3 unchanged" in preview(sheet).text
+    page = preview(sheet.replace("Criterion 1.0,5", "Criterion 1.0 reworded,6"))
+    assert "<ins>reworded</ins>" in page.text
+    save(admin, page)
+    assert rubric("q1")[0] == ("Criterion 1.0 reworded", 6)
+    assert (Edit.objects.get().dataset.version, Rewrite.objects.get().old.text) == (2, "Criterion 1.0")
+    assert versions.content_hash(published) == published.digest
+
+
+@pytest.mark.parametrize("name", ["healthbench/eval.jsonl", "awkward/eval.jsonl"])
+def test_real_and_awkward_rubrics_survive_a_sheet(admin, command, acceptance, preview, name):
+    command("import_data", acceptance / name, "--project", "p")
+    assert "0 new conversations, 0 rubrics changed" in preview(download(admin)).text
+
+
+def test_a_preview_that_an_edit_has_overtaken_saves_nothing(admin, load, preview):
+    load([rows.conversation(1)])
+    page = preview(download(admin).replace("1.0,5", "1.0,6"))
+    Editor(admin, "q1").save(points1="1")
+    assert "has changed since this preview" in save(admin, page).text
+    assert [points for _, points in rubric("q1")] == [5, 1, -4]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("q1,,communication,A,1", "cannot change the theme"),
+        ("q1,Another question?,,A,1", "cannot change the text"),
+        ("q9,,,A,1", "is not in the project"),
+        ("{draft},,,A,1", "has not been through vetting"),
+        ("q1,,,A,lots", "points"),
+    ],
+)
+def test_a_row_that_cannot_be_saved_is_refused_at_the_preview(project, load, preview, row, cause):
+    load([rows.conversation(1)])
+    (error,) = preview(HEADER + row.format(draft=propose(project).prompt_id)).context["form"].non_field_errors()
+    assert error.startswith("rubrics.csv, row 2")
+    assert cause in error
+
+
+def test_a_missing_file_or_a_bad_name_gets_a_message(admin, preview):
+    assert "Choose a file" in admin.post(URL, {"dataset": "main", "reason": "None"}).text
+    assert "cannot name a dataset" in preview(f"{HEADER}a,Why?,,A,1", "main@1").text
