@@ -98,28 +98,29 @@ def _short(text: str, length: int) -> str:
 
 
 def intervals(rows: Sequence[tuple[str, Estimate]], x_label: str, lines: Sequence[tuple[str, float]] = ()) -> Axes:
-    """A dot and a bar for each estimate. The first reference line is solid, the second dashed."""
-    axes = _rows(
-        [name + ("" if e.value is not None else " (undefined)") for name, e in rows], x_label, top=0.3 if lines else 0.1
-    )
+    """A dot and a bar for each estimate. A dot with no bar is hollow and says so, lest it look the most precise."""
+    names = [name + (" (undefined)" if e.value is None else "" if e.interval else " (no interval)") for name, e in rows]
+    axes = _rows(names, x_label, top=0.3 if lines else 0.1)
     bars = [(y, *estimate.interval) for y, (_, estimate) in enumerate(rows) if estimate.interval]
     if bars:
         axes.hlines(*zip(*bars, strict=True), color=ACCENT, linewidth=2.5)
-    axes.plot(
-        [np.nan if e.value is None else e.value for _, e in rows], range(len(rows)), "o", color=ACCENT, markersize=6.5
-    )
-    for (name, x), colour, dashes, side in zip(lines, (QUIET, WARNING), ("-", "--"), ("left", "right"), strict=False):
-        # In pieces, so as not to strike through the rows' names.
-        at = np.arange(-1, len(rows))
-        axes.vlines(np.full(len(at), x), at - 0.12, at + 0.48, color=colour, linestyle=dashes, linewidth=0.9, zorder=1)
-        axes.text(
-            x, 1.01, f" {name} ", transform=axes.get_xaxis_transform(), ha=side, va="bottom", color=colour, size=8
-        )
-    if lines:  # leave room for their names
-        low, high = axes.get_xlim()
-        room, marks = (high - low) * 0.3, [x for _, x in lines]
-        axes.set_xlim(min(low, min(marks) - room), max(high, max(marks) + room))
+    for has_bar, fill in ((True, ACCENT), (False, "none")):
+        xs = [e.value if e.value is not None and bool(e.interval) == has_bar else np.nan for _, e in rows]
+        axes.plot(xs, range(len(rows)), "o", color=ACCENT, markerfacecolor=fill, markersize=6.5)
+    if lines:
+        _reference_lines(axes, lines, len(rows))
     return axes
+
+
+def _reference_lines(axes: Axes, lines: Sequence[tuple[str, float]], rows: int) -> None:
+    """The first is solid, the second dashed. Both are in pieces, so as not to strike through the rows' names."""
+    at, above = np.arange(-1, rows), axes.get_xaxis_transform()
+    for (name, x), colour, dashes, side in zip(lines, (QUIET, WARNING), ("-", "--"), ("left", "right"), strict=False):
+        axes.vlines(np.full(len(at), x), at - 0.12, at + 0.48, color=colour, linestyle=dashes, linewidth=0.9, zorder=1)
+        axes.text(x, 1.01, f" {name} ", transform=above, ha=side, va="bottom", color=colour, size=8)
+    low, high = axes.get_xlim()
+    room, marks = (high - low) * 0.3, [x for _, x in lines]  # for their names
+    axes.set_xlim(min(low, min(marks) - room), max(high, max(marks) + room))
 
 
 def physicians_and_grader(rows: Sequence[tuple[str, list[float], list[float], float | None]]) -> Axes:

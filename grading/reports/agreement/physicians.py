@@ -36,7 +36,7 @@ def build(question: Question, items: Labelled, names: dict[int, str]) -> Documen
     table = _each_physician(question, items, busiest, names)
     marks = [(row[0], row[4]) for row in table.rows[:MATRIX_SIZE]]
     who = f"the {MATRIX_SIZE} with the most labels" if len(ids) > MATRIX_SIZE else "each"
-    caption = f"Macro F1 of {who} with the other physicians, with 95% intervals."
+    caption = f"Macro F1 with the other physicians, for {who}, with 95% intervals."
     blocks: list[Block] = [
         Text(f"{counted(len(ids), 'physician')}, those with the most labels first.", "lead"),
         Chart("physicians", caption, "intervals", {"rows": marks, "x_label": "Macro F1"}),

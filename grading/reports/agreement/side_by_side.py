@@ -86,6 +86,11 @@ def blocks(question: Question, items: Labelled, graders: list[Rater]) -> list[Bl
 def _lead(entries: list[Entry], paired: list[Contrast]) -> str:
     if not paired:
         return f"Only {entries[0].grader} has graded these items. Grade them with another to compare."
+    if all(contrast.p is None for contrast in paired):
+        return (
+            f"It cannot be said yet which grader is best: that takes {MIN_CONVERSATIONS} conversations that two of "
+            "them have graded, with labels of both kinds."
+        )
     wins = Counter(contrast.better for contrast in paired)
     best = next((entry.grader for entry in entries if wins[entry.grader] == len(entries) - 1), None)
     ranking = (

@@ -105,7 +105,7 @@ def _respond(
     context |= {
         "choices": [choice for choice in choices if choice.options],
         "filters": filters,
-        "is_filtered": scope != Scope(),
+        "filters_set": [dict(choice.options).get(choice.value, choice.value) for choice in filters if choice.value],
         "query": question.url("agreement").partition("?")[2],
     }
     return pages.respond(request, member, document, "reports/agreement.html", **context)

@@ -36,4 +36,4 @@ def test_graders_are_ranked_even_with_one_physician(labels, verdicts, reader):
         ("good", 1),
         ("poor", 0.25),
     ]
-    assert "None is shown to match the physicians." in reader.text("graders/")
+    assert "It cannot be said yet which grader is best" in reader.text("graders/")
