@@ -5,6 +5,7 @@ from grading.authoring import red_team
 from grading.authoring import views as authoring
 from grading.engine import answer_views
 from grading.engine import views as graders
+from grading.jobs import import_views
 from grading.jobs import views as jobs
 from grading.reports import study_views
 from grading.reports.agreement import frozen, replacing
@@ -16,7 +17,7 @@ from grading.reports.runs import views as runs
 
 urlpatterns = [
     path("", overview.overview, name="project"),
-    path("import/", jobs.import_page, name="data"),
+    path("import/", import_views.import_page, name="data"),
     path("jobs/<int:job_id>/", jobs.job_page, name="job"),
     path("jobs/<int:job_id>/steer/", jobs.steer, name="steer-job"),
     path("graders/", graders.grader_list, name="graders"),

@@ -1,18 +1,28 @@
 from collections.abc import Callable
+from urllib.parse import urlsplit
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 View = Callable[[HttpRequest], HttpResponse]
 
-POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; object-src 'none'"
+POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; object-src 'none'; "
+    "frame-ancestors 'none'; form-action 'self'"
+)
 
 
 def private_pages(get_response: View) -> View:
     """Pages load nothing from other hosts, and stay out of the cache of a shared hospital computer."""
 
+    # The sign-in form's reply leads on to the provider, whose sign-in page may be on another host than its issuer.
+    provider = f" https: {'://'.join(urlsplit(settings.OIDC_URL)[:2])}" if settings.OIDC_URL else ""
+
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
+        response.headers.setdefault(
+            "Content-Security-Policy", POLICY + (provider if request.path.startswith("/accounts/") else "")
+        )
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 

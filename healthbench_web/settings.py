@@ -26,7 +26,13 @@ if PUBLIC_URL:
         raise ImproperlyConfigured("HEALTHBENCH_URL must look like https://healthbench.example.org")
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+if PUBLIC_URL.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS, SECURE_HSTS_PRELOAD = 365 * 24 * 3600, True, True
+    SECURE_PROXY_SSL_HEADER = "HTTP_X_FORWARDED_PROTO", "https"
+    SECURE_REDIRECT_EXEMPT = [r"^health/$"]
+    # Sign-in is rate-limited by the address that the proxy reports, or everyone would share the proxy's.
+    ALLAUTH_TRUSTED_PROXY_COUNT = 1
 SESSION_COOKIE_AGE = 30 * 24 * 3600
 
 try:
@@ -67,6 +73,7 @@ CACHES = {
 }
 
 CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL", "")
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -77,7 +84,10 @@ INSTALLED_APPS = [
     "django.forms",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "django_htmx",
+    "ninja",
     "healthbench_web.accounts",
     "reviews",
     "grading",
@@ -95,6 +105,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "healthbench_web.accounts.second_factor.required",
     "django_htmx.middleware.HtmxMiddleware",
     "reviews.errors.RefusalMiddleware",
 ]
@@ -138,6 +149,25 @@ ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
 
+REQUIRES_SECOND_FACTOR = os.environ.get("HEALTHBENCH_REQUIRE_2FA") == "1"
+MFA_TOTP_ISSUER = "healthbench-web"
+MFA_ALLOW_UNVERIFIED_EMAIL = True  # nobody can sign up under another's address, which is what this guards against
+
+OIDC_URL = os.environ.get("HEALTHBENCH_OIDC_URL", "")
+SOCIALACCOUNT_PROVIDERS = {}
+if OIDC_URL:
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
+    _provider = {
+        "provider_id": "sso",
+        "name": os.environ.get("HEALTHBENCH_OIDC_NAME", "your organisation"),
+        "client_id": os.environ.get("HEALTHBENCH_OIDC_CLIENT_ID", ""),
+        "secret": os.environ.get("HEALTHBENCH_OIDC_SECRET", ""),
+        "settings": {"server_url": OIDC_URL, "oauth_pkce_enabled": True},
+    }
+    SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_provider]}
+# The provider's verified address signs in the invited account that has it.
+SOCIALACCOUNT_EMAIL_AUTHENTICATION = True
+
 _mail = urlsplit(os.environ.get("HEALTHBENCH_SMTP_URL", ""))
 SENDS_MAIL = bool(_mail.hostname)
 if SENDS_MAIL:
@@ -163,7 +193,10 @@ TIME_ZONE = "UTC"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {
+        "discreet": {"()": "healthbench_web.logs.Discreet", "format": "%(asctime)s %(levelname)s %(message)s"}
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "discreet"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}, "matplotlib": {"level": "ERROR"}},
 }

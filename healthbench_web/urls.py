@@ -1,6 +1,11 @@
 from django.urls import include, path
 
+from grading.api.routes import api
+from healthbench_web.health import health
+
 urlpatterns = [
+    path("health/", health),
+    path("api/v1/", api.urls),
     path("accounts/", include("healthbench_web.accounts.urls")),
     path("", include("reviews.urls")),
     path("", include("grading.trials.urls")),

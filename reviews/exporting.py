@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from django.db.models import QuerySet
 
-from reviews import bulk, judgments, names
+from reviews import audit, bulk, judgments, names
 from reviews.files import sheets
 from reviews.files.judged import LABEL_COLUMNS, OPTIONAL_LABEL_COLUMNS
 from reviews.files.records import as_prompted
@@ -76,6 +76,8 @@ def export(
     reader: Membership | None = None,
 ) -> Export:
     """Start an export. If it holds judgments and goes to a member, that is recorded as an exposure."""
+    about = ", ".join(filter(None, [kind, dataset, run, grader]))
+    audit.record(project, reader.user if reader else None, "export", f"Asked for an export: {about}")
     if kind == "eval":
         chosen = names.dataset(project, dataset)
         return Export(f"{chosen.name}.jsonl", _eval(chosen))

@@ -15,7 +15,7 @@ from django.template.loader import render_to_string
 from healthbench_web import address
 from healthbench_web.accounts import links
 from healthbench_web.accounts.models import SignInLink, User
-from reviews import access, enlisting, languages, tags
+from reviews import access, audit, enlisting, languages, tags
 from reviews.errors import Refusal
 from reviews.models import Membership, Project, Role
 from reviews.studies import leases
@@ -51,6 +51,9 @@ def invite(project: Project, email: str, role: Role, *, actor: User | None = Non
         user.is_verified = False
     user.save()
     member = enlisting.enlist(project, user, role)
+    audit.record(
+        project, actor, "role", f"Invited {user.email} as {role.value}{', with a sign-in link' if signs_in else ''}"
+    )
     destination = f"/projects/{project.slug}/"
     link = links.issue(user, destination) if signs_in else address.absolute(destination)
     return Invitation(member, link, signs_in)
@@ -77,19 +80,31 @@ def _letter(invitation: Invitation) -> EmailMessage:
 
 @transaction.atomic
 def describe(
-    member: Membership, *, role: Role, grades: bool, specialties: Sequence[str], spoken: Sequence[str]
+    member: Membership,
+    *,
+    role: Role,
+    grades: bool,
+    specialties: Sequence[str],
+    spoken: Sequence[str],
+    actor: User | None = None,
 ) -> None:
     member.role, member.grades = role, grades or role == Role.PHYSICIAN
     member.specialties = sorted({tags.specialty_key(name) for name in specialties} - {""})
     member.languages = sorted({languages.known_code(member.project, name) for name in spoken if name.strip()})
+    before = Membership.objects.values_list("role", "grades", "is_treating").get(pk=member.pk)
     member.save()
+    if before != (member.role, member.grades, member.is_treating):
+        marks = [member.role, *["grades"] * member.grades, *["treating clinician"] * member.is_treating]
+        audit.record(member.project, actor, "role", f"{member.user.email} is now: {', '.join(marks)}")
     if not member.grades:
         leases.release_all(member.rater_id)
 
 
 @transaction.atomic
-def remove(member: Membership) -> None:
+def remove(member: Membership, *, actor: User | None = None) -> None:
     """Access ends at once. Their labels stay, and their unfinished work goes back to the pool."""
+    audit.record(member.project, actor, "role", f"Removed {member.user.email}")
+    member.project.tokens.filter(user=member.user).delete()
     member.is_active = False
     member.save()
     SignInLink.objects.filter(user=member.user, destination=f"/projects/{member.project.slug}/").delete()

@@ -70,6 +70,18 @@ def grader(project: Project, name: str | None, among: Iterable[Rater] | None = N
     return only([g for g in fitting if g.name != Rater.BASELINE] or fitting, "grader", None, known)
 
 
+def grader_if_any(project: Project, name: str | None) -> Rater | None:
+    """As `grader`, among those with verdicts; None if none is named and there is none."""
+    available = graders_with_verdicts(project)
+    return grader(project, name, available) if name or available else None
+
+
+def dataset_to_answer(project: Project, run_name: str, name: str | None) -> Dataset:
+    """The one named; else that of the run, if it exists; else the only one."""
+    earlier = None if name else project.runs.filter(name=run_name).first()
+    return earlier.dataset if earlier and earlier.dataset else dataset(project, name)
+
+
 def _newest(versions: Sequence[V], name: str | None) -> list[V]:
     if name and "@" in name:
         return [v for v in versions if f"{v.name}@{v.version}" == name]

@@ -1,13 +1,15 @@
 from django.urls import include, path
 
 from reviews.curation import views as curation
-from reviews.pages import exports, people, projects, responses, rubrics
+from reviews.pages import exports, oversight, people, projects, responses, rubrics
 from reviews.studies import views as studies
 from reviews.tasks import views as tasks
 from reviews.workspace import views as workspace
 
 in_project = [
     path("settings/", projects.project_settings, name="settings"),
+    path("settings/audit/", oversight.audit_log, name="audit"),
+    path("tokens/", oversight.token_list, name="tokens"),
     path("members/", people.member_list, name="members"),
     path("members/<int:member_id>/", people.member_page, name="member"),
     path("export/", exports.export, name="export"),

@@ -3,9 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
-from django.core.files.uploadedfile import UploadedFile
 from django.db import InterfaceError, OperationalError
 
 from grading.jobs import control
@@ -13,27 +11,42 @@ from grading.jobs.leases import Lease
 from grading.models import Job
 from reviews import importing, uploads
 from reviews.errors import Refusal
-from reviews.models import Project
+from reviews.models import Membership
 
 
 def start(
-    project: Project, files: Sequence["UploadedFile[Any]"], published: Sequence[str], target: importing.Target
+    member: Membership,
+    token: str,
+    published: Sequence[str],
+    target: importing.Target,
+    mappings: Sequence[dict[str, str]] = (),
 ) -> Job:
-    token = uploads.keep(project, files)
-    names = [name for name, _ in uploads.kept(project, token)]
-    params = {"uploads": token, "published": list(published), "target": asdict(target)}
+    """Import the published files of these names, and the uploads that are kept under `token`."""
+    names = [name for name, _ in uploads.kept(member.project, token)]
+    params = {
+        "uploads": token,
+        "mappings": list(mappings) or [{}] * len(names),
+        "published": list(published),
+        "target": asdict(target),
+        "member": member.pk,
+    }
     title = f"Import {', '.join([*published, *names])}"[:300]
-    return control.start(Job(project=project, kind="import", title=title, params=params, locks=["import"]))
+    return control.start(Job(project=member.project, kind="import", title=title, params=params, locks=["import"]))
 
 
 def run(lease: Lease) -> None:
     params, project = lease.job.params, lease.job.project
     try:
         sources = [importing.Source(name) for name in params["published"]]
-        sources += [importing.Source(*file) for file in uploads.kept(project, params["uploads"])]
+        sources += [
+            importing.Source(*file, mapping)
+            for file, mapping in zip(uploads.kept(project, params["uploads"]), params["mappings"], strict=True)
+        ]
         with lease.kept_alive():
             target = importing.Target(**params["target"])
-            summaries = importing.import_files(project.slug, sources, target, lease.progress)
+            summaries = importing.import_files(
+                project.slug, sources, target, lease.progress, actor=project.members.get(pk=params["member"]).user
+            )
         lease.end(Job.State.DONE, "\n".join(map(str, summaries)))
     except Refusal as refusal:
         lease.end(Job.State.FAILED, f"{refusal}\nNothing was imported.")

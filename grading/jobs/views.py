@@ -8,55 +8,15 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from grading.engine.outcomes import UNREADABLE
-from grading.jobs import control, imports
-from reviews import access, importing, judgments
+from grading.jobs import control
+from reviews import access, judgments
 from reviews.access import Right
 from reviews.errors import Refusal
-from reviews.files import published
 from reviews.models import Membership
-
-
-class _FilesInput(forms.FileInput):
-    allow_multiple_selected = True
-
-
-class ImportForm(forms.Form):
-    published = forms.MultipleChoiceField(
-        label="Download published files",
-        choices=[(name, entry.description) for name, entry in published.FILES.items()],
-        widget=forms.CheckboxSelectMultiple,
-        required=False,
-    )
-    uploads = forms.Field(
-        label="Upload files",
-        widget=_FilesInput,
-        required=False,
-        help_text="Eval, meta-evaluation, responses, verdicts, allresults or a CSV of labels.",
-    )
-    dataset = forms.CharField(max_length=100, required=False, help_text="For the rubrics. Default: main.")
-    run = forms.CharField(max_length=100, required=False, help_text="For the responses. Default: the file's name.")
-    grader = forms.CharField(max_length=100, required=False, help_text="Who gave the verdicts. Default: imported.")
-
-    def clean(self) -> dict[str, Any]:
-        if not self.cleaned_data.get("published") and not self.cleaned_data.get("uploads"):
-            raise forms.ValidationError("Choose a published file, or upload one.")
-        return self.cleaned_data
 
 
 class ResumeForm(forms.Form):
     cap = forms.FloatField(label="Spending cap, in dollars", min_value=0, required=False)
-
-
-@access.requires(Right.RESEARCH)
-def import_page(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
-    if form.is_valid():
-        given = form.cleaned_data
-        target = importing.Target(given["dataset"] or None, given["run"] or None, given["grader"] or None)
-        job = imports.start(member.project, given["uploads"] or [], given["published"], target)
-        return redirect("job", member.project.slug, job.pk)
-    jobs = member.project.jobs.filter(kind="import").order_by("-pk")[:10]
-    return render(request, "data/import.html", {"form": form, "jobs": jobs})
 
 
 @access.requires(Right.RESEARCH)

@@ -29,20 +29,21 @@ def site_owner() -> User:
 
 def issue(user: User, destination: str = "/") -> str:
     token = secrets.token_urlsafe(32)
-    user.links.create(digest=_digest(token), destination=destination, expires=timezone.now() + LIFETIME)
+    user.links.create(digest=digest(token), destination=destination, expires=timezone.now() + LIFETIME)
     return address.absolute(f"/accounts/link/{token}/")
 
 
 def unspent(token: str) -> QuerySet[SignInLink]:
-    return SignInLink.objects.filter(digest=_digest(token), expires__gt=timezone.now())
+    return SignInLink.objects.filter(digest=digest(token), expires__gt=timezone.now())
 
 
 def reclaim(user: User) -> None:
-    """End every session, link and password of an account that someone else may have set up."""
+    """End every way into an account that someone else may have set up."""
     user.set_unusable_password()
     user.save()
-    user.links.all().delete()
+    for ways in ("links", "tokens", "authenticator_set", "socialaccount_set"):
+        getattr(user, ways).all().delete()
 
 
-def _digest(token: str) -> str:
+def digest(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()

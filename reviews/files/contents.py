@@ -1,7 +1,7 @@
 """Reading a file of any kind into records, holding each distinct text once."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -68,7 +68,7 @@ class Contents:
                 self.items.append(record)
 
 
-def read(path: Path, name: str, progress: Progress) -> Contents:
+def read(path: Path, name: str, progress: Progress, mapping: Mapping[str, str] | None = None) -> Contents:
     contents = None
     try:
         if path.exists() and not path.is_file():
@@ -76,7 +76,7 @@ def read(path: Path, name: str, progress: Progress) -> Contents:
         if (size := path.stat().st_size) > MAX_SIZE:
             raise Refusal(f"{name} is larger than the limit of {MAX_SIZE // 2**30} GB.")
         with path.open("rb") as stream:
-            kind, rows = _rows(stream, name)
+            kind, rows = _rows(stream, name, mapping)
             for count, (place, value) in enumerate(rows):
                 if not isinstance(value, dict):
                     raise place.refuse("a record must be a JSON object.")
@@ -92,14 +92,21 @@ def read(path: Path, name: str, progress: Progress) -> Contents:
     return contents
 
 
-def _rows(stream: IO[bytes], name: str) -> tuple[Kind | None, Iterator[tuple[Place, Any]]]:
-    """A sheet's kind is known from its header, and a JSON file's only from its first record."""
+def json_encoding(stream: IO[bytes]) -> str | None:
+    """None if the file is not JSON, and so is a sheet. An empty one counts as JSON with no records."""
     head = stream.read(4096)
     stream.seek(0)
     encoding = json.detect_encoding(head)
-    if head.decode(encoding, errors="ignore").lstrip().startswith(("{", "[")):
+    return encoding if head.decode(encoding, errors="ignore").lstrip()[:1] in ("{", "[", "") else None
+
+
+def _rows(
+    stream: IO[bytes], name: str, mapping: Mapping[str, str] | None
+) -> tuple[Kind | None, Iterator[tuple[Place, Any]]]:
+    """A sheet's kind is known from its header, and a JSON file's only from its first record."""
+    if encoding := json_encoding(stream):
         return None, json_stream.read(stream, name, encoding)
-    return sheet_rows.understand(sheet_rows.open_sheet(stream, name)) if head.strip() else (None, iter(()))
+    return sheet_rows.understand(sheet_rows.open_sheet(stream, name, mapping))
 
 
 def _kind(row: dict[str, Any], place: Place) -> Kind:

@@ -28,13 +28,17 @@ SYNONYMS = {
     **{column: [] for column in ("theme", "axis", "tags", "language", "specialty", "occurrence", "run", "canary")},
 }
 _COLUMNS = {grids.key(title): column for column, others in SYNONYMS.items() for title in [column, *others]}
+IGNORE = "ignore"
 MAX_MESSAGES_CELL = 2**20
 Rows = Iterator[tuple[Place, dict[str, Any]]]
 
 
 def open_sheet(stream: IO[bytes], name: str, mapping: Mapping[str, str] | None = None) -> Grid:
     """`mapping` gives the column of titles that we would not know, or would take for another."""
-    given = {grids.key(title): column for title, column in (mapping or {}).items()}
+    if unknown := [column for column in (mapping or {}).values() if column not in [*SYNONYMS, IGNORE, ""]]:
+        raise Refusal(f"“{unknown[0]}” is no column. Choose from: {', '.join([*SYNONYMS, IGNORE])}.")
+    # Each ignored title is a column of its own, which nothing reads.
+    given = {grids.key(t): f"{IGNORE} {t}" if column == IGNORE else column for t, column in (mapping or {}).items()}
     return grids.read(
         stream, name, lambda title: (given if grids.key(title) in given else _COLUMNS).get(grids.key(title), "")
     )

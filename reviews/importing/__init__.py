@@ -2,13 +2,14 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from django.db import transaction
 
-from reviews import bulk, names
+from healthbench_web.accounts.models import User
+from reviews import audit, bulk, names
 from reviews.curation import variants
 from reviews.files import contents, published
 from reviews.files.contents import Contents, Progress
@@ -36,6 +37,8 @@ class Source:
 
     name: str
     path: Path | None = None
+    # For a sheet: the column that each of these titles means.
+    mapping: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,12 @@ class Summary:
 
 
 def import_files(
-    slug: str, sources: Sequence[Source], target: Target, progress: Progress = lambda *_: None
+    slug: str,
+    sources: Sequence[Source],
+    target: Target,
+    progress: Progress = lambda *_: None,
+    *,
+    actor: User | None = None,
 ) -> list[Summary]:
     """Every file is read and checked before the database is touched, which keeps its lock short."""
     names.check_slug(slug)
@@ -73,6 +81,7 @@ def import_files(
         project.lock()
         for file, summary in files:
             store(project, file, target, summary)
+            audit.record(project, actor, "import", f"Imported {summary}")
     return [summary for _, summary in files]
 
 
@@ -116,6 +125,6 @@ def _read(source: Source, progress: Progress) -> tuple[Contents, Summary]:
         path = source.path or Path(folder, "download")
         if source.path is None:
             as_recorded = published.download(source.name, path, progress)
-        file = contents.read(path, source.name, progress)
+        file = contents.read(path, source.name, progress, source.mapping)
     warning = "" if as_recorded else " The download's SHA-256 differs from the one on record."
     return file, Summary(file.name, file.kind, warning=warning)

@@ -2,10 +2,11 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
@@ -77,4 +78,33 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         task = bar.add_task("Starting", total=None)
         yield lambda doing, done, total: bar.update(
             task, description=escape(doing), completed=done, total=total or None
+        )
+
+
+@contextmanager
+def written_whole(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """A write that fails midway leaves the file that was there before."""
+    try:
+        if path.exists() and not path.is_file():  # such as a pipe, which cannot be replaced
+            with path.open("wb") as file:
+                yield file
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+            partial = Path(folder, target.name)
+            partial.touch(mode=0o600 if private else 0o666)
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def fail_under(name: str, value: float | None, least: float | None) -> None:
+    """Gate a pipeline on a figure. One that is undefined does not pass."""
+    if least is not None and (value is None or not value >= least):
+        raise CommandError(
+            f"{name} is {'undefined' if value is None else f'{value:.6g}'}, under {least:g}.", returncode=3
         )

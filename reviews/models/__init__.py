@@ -1,6 +1,6 @@
 from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario
 from reviews.models.judgments import Exposure, Judgment, Outcome, Rater, Reason
-from reviews.models.projects import Change, Membership, Project, Role
+from reviews.models.projects import Change, Membership, Project, Role, Token
 from reviews.models.responses import Item, Response, Run
 from reviews.models.rubrics import (
     LENGTH_PENALTIES,
@@ -57,5 +57,6 @@ __all__ = [
     "Status",
     "Study",
     "Task",
+    "Token",
     "Variant",
 ]

@@ -55,10 +55,21 @@ class Membership(models.Model):
 
 
 class Change(models.Model):
-    """A change to a project that readers of its reports should know of, such as a new margin."""
+    """An entry of the audit log. Reports also show those that their readers should know of, such as a new margin."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="changes")
+    # None for a sign-in.
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="changes")
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
     subject = models.CharField(max_length=20)
     description = models.TextField()
+    created = models.DateTimeField(auto_now_add=True)
+
+
+class Token(models.Model):
+    """An API token. Only its hash is stored, and revoking it deletes the row."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tokens")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
     created = models.DateTimeField(auto_now_add=True)

@@ -88,7 +88,7 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
     person = get_object_or_404(member.project.members.select_related("user"), pk=member_id, is_active=True)
     is_fixed = person == member or person.user.is_owner  # so that a project always keeps an admin
     if "remove" in request.POST and not is_fixed:
-        members.remove(person)
+        members.remove(person, actor=member.user)
         messages.success(request, f"{person.user.email} no longer has access. Their labels stay.")
         return redirect("members", member.project.slug)
     initial = {"specialties": ", ".join(person.specialties), "languages": ", ".join(person.languages)}
@@ -107,6 +107,7 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
                 grades=given["grades"],
                 specialties=re.split("[,;]", given["specialties"]),
                 spoken=re.split("[,;]", given["languages"]),
+                actor=member.user,
             )
         except Refusal as refusal:
             form.add_error("languages", str(refusal))

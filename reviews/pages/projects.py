@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.utils.text import slugify
 
 from healthbench_web.accounts.models import User
-from reviews import access
+from reviews import access, audit
 from reviews.access import Right
 from reviews.models import Membership, Project
 
@@ -58,7 +58,7 @@ def project_settings(request: HttpRequest, member: Membership) -> HttpResponse:
         with transaction.atomic():
             if (margin := form.cleaned_data["margin"]) != project.margin:
                 description = f"The margin was changed from {project.margin:g} to {margin:g}"
-                project.changes.create(actor=member.user, subject="margin", description=description)
+                audit.record(project, member.user, "margin", description)
             Project.objects.filter(pk=project.pk).update(**form.cleaned_data)
             project.touch()
         messages.success(request, "Settings saved.")

@@ -7,7 +7,7 @@ from grading.reports.agreement import paper_table, summary
 from grading.reports.agreement.question import BREAKDOWNS, Question
 from grading.reports.labelled import FACETS, Scope
 from reviews import names
-from reviews.management.base import ProjectCommand
+from reviews.management.base import ProjectCommand, fail_under
 
 
 class Command(ProjectCommand):
@@ -21,17 +21,19 @@ class Command(ProjectCommand):
         add("--criteria", choices=["consensus", "all"], help="default: consensus")
         add("--by", choices=BREAKDOWNS, default="theme", help="what to break the figures down by")
         add("--study", metavar="NAME", help="only this study's labels, or `imported`")
+        add("--fail-under", type=float, metavar="F1", help="exit with 3 if the grader's macro F1 is lower")
         for name, title in FACETS.items():
             add(f"--{name}", metavar="VALUE", help=f"filter by {title.lower()}")
 
     def handle(self, *args: Any, **options: Any) -> None:
         project = names.project(options["project"])
-        available = names.graders_with_verdicts(project)
-        grader = names.grader(project, options["grader"], available) if options["grader"] or available else None
+        grader = names.grader_if_any(project, options["grader"])
         scope = Scope.of(options)
         if options["format"] == "simple-evals":
-            text = formats.as_json(paper_table.simple_evals(project, grader, scope))
+            result = paper_table.simple_evals(project, grader, scope)
+            text, macro_f1 = formats.as_json(result), result["score"]
         else:
             document = Question(project, grader, scope, options["by"]).report(summary.build)
-            text = formats.render(document, options["format"], project)
+            text, macro_f1 = formats.render(document, options["format"], project), document.data["grader_macro_f1"]
         self.stdout.write(text, ending="")
+        fail_under("The grader's macro F1", macro_f1, options["fail_under"])

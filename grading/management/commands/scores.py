@@ -6,7 +6,7 @@ from grading.reports import formats
 from grading.reports.document import Text
 from grading.reports.runs import scores as run_scores
 from reviews import names
-from reviews.management.base import ProjectCommand
+from reviews.management.base import ProjectCommand, fail_under
 
 
 class Command(ProjectCommand):
@@ -17,6 +17,9 @@ class Command(ProjectCommand):
         parser.add_argument("--run", metavar="NAME")
         parser.add_argument("--grader", metavar="NAME")
         parser.add_argument("--format", choices=["table", *formats.CONTENT_TYPES, "simple-evals"], default="table")
+        parser.add_argument(
+            "--fail-under", type=float, metavar="SCORE", help="exit with 3 if the score is or may be lower"
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         project = names.project(options["project"])
@@ -25,9 +28,11 @@ class Command(ProjectCommand):
         document = run_scores.report(run, grader)
         if options["format"] != "simple-evals":
             self.stdout.write(formats.render(document, options["format"], project), ending="")
-            return
-        # The reference's shape has no place to say that responses are incomplete.
-        for block in document.blocks:
-            if isinstance(block, Text) and block.tone == "notice":
-                self.say(block.text)
-        self.stdout.write(formats.as_json(run_scores.simple_evals(run, grader)), ending="")
+        else:
+            # The reference's shape has no place to say that responses are incomplete.
+            for block in document.blocks:
+                if isinstance(block, Text) and block.tone == "notice":
+                    self.say(block.text)
+            self.stdout.write(formats.as_json(run_scores.simple_evals(run, grader)), ending="")
+        bounds = document.data["bounds"]
+        fail_under("The score, with any missing verdicts at their worst,", bounds and bounds[0], options["fail_under"])

@@ -63,7 +63,11 @@ def _listen(host: str, port: int) -> socket.socket:
     deadline = time.monotonic() + 3
     while True:
         try:
-            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family, backlog=2048)
+            # Now, so that connections made while the server starts inherit it too.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
         except (OSError, OverflowError) as error:
             if time.monotonic() > deadline:
                 raise Refusal(f"Cannot serve on port {port} of {host}: {error}. Try another --port.") from None

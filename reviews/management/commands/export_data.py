@@ -1,13 +1,10 @@
-import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandParser
 
 from reviews import exporting, names
-from reviews.errors import Refusal
-from reviews.management.base import ProjectCommand
+from reviews.management.base import ProjectCommand, written_whole
 
 
 class Command(ProjectCommand):
@@ -29,24 +26,8 @@ class Command(ProjectCommand):
             grader=options["grader"],
         )
         if options["output"]:
-            _write_whole(options["output"], export.chunks)
+            with written_whole(options["output"]) as file:
+                file.writelines(export.chunks)
         else:
             for chunk in export.chunks:
                 self.stdout.write(chunk.decode(), ending="")
-
-
-def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
-    """An export that fails midway leaves the file that was there before."""
-    try:
-        if path.exists() and not path.is_file():  # such as a pipe, which cannot be replaced
-            with path.open("wb") as file:
-                file.writelines(chunks)
-            return
-        target = path.resolve()
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".export-") as folder:
-            partial = Path(folder, target.name)
-            with partial.open("wb") as file:
-                file.writelines(chunks)
-            partial.replace(target)
-    except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}.") from None

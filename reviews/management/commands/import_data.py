@@ -17,10 +17,20 @@ class Command(ProjectCommand):
         parser.add_argument("--dataset", metavar="NAME", help="the dataset of the rubrics (default: main)")
         parser.add_argument("--run", metavar="NAME", help="the run of the responses (default: the file's name)")
         parser.add_argument("--grader", metavar="NAME", help="who gave the verdicts (default: imported)")
+        parser.add_argument(
+            "--column",
+            action="append",
+            default=[],
+            metavar="TITLE=COLUMN",
+            help="what a sheet's column means, or `ignore`",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
+        mapping = dict(pair.rpartition("=")[::2] for pair in options["column"])
         sources = [
-            importing.Source(name) if name in published.FILES else importing.Source(Path(name).name, Path(name))
+            importing.Source(name)
+            if name in published.FILES
+            else importing.Source(Path(name).name, Path(name), mapping)
             for name in options["files"]
         ]
         target = importing.Target(options["dataset"], options["run"], options["grader"])

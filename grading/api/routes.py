@@ -1,0 +1,192 @@
+"""The JSON API: thin doors to the functions behind the pages and commands."""
+
+from typing import Any, Literal
+
+from django.db import transaction
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from ninja import File, Form, NinjaAPI, Query, Status, UploadedFile
+from ninja.errors import HttpError
+from ninja.security import HttpBearer
+
+from grading.api import shapes
+from grading.api.shapes import Cursor, JobOut, JudgmentOut, Page
+from grading.engine import answering, graders, grading
+from grading.jobs import control, imports
+from grading.models import Job
+from grading.reports import formats
+from grading.reports.agreement import summary
+from grading.reports.agreement.question import BREAKDOWNS, Question
+from grading.reports.labelled import Scope
+from grading.reports.runs import scores
+from reviews import access, audit, bulk, importing, judgments, names, tokens, uploads
+from reviews.access import Right
+from reviews.errors import Refusal
+from reviews.files import published as published_files
+from reviews.models import Judgment, Membership
+
+
+class ProjectToken(HttpBearer):
+    def authenticate(self, request: HttpRequest, token: str) -> Membership | None:
+        member = tokens.holder(token)
+        return member if member and access.allows(member, Right.RESEARCH) else None
+
+
+api = NinjaAPI(
+    title="healthbench-web",
+    version="1",
+    description="Make a token under Export, API tokens. It acts as you, in that project. A refusal is a 400.",
+    auth=ProjectToken(),
+    docs_url="/",
+)
+JUDGMENT_FIELDS = {
+    "id": "pk",
+    "item": "item",
+    "run": "item__response__run__name",
+    "prompt_id": "item__response__conversation__prompt_id",
+    "completion_id": "item__response__completion_id",
+    "criterion": "item__criterion__text",
+    "rater": "rater__name",
+    "met": "outcome",
+    "note": "note",
+    "response": "item__response",
+}
+
+
+@api.exception_handler(Refusal)
+def _refused(request: HttpRequest, refusal: Exception) -> HttpResponse:
+    return api.create_response(request, {"detail": str(refusal)}, status=400)
+
+
+def _member(request: HttpRequest) -> Membership:
+    member: Membership = request.auth  # type: ignore[attr-defined]
+    return member
+
+
+@api.post("/imports", response={202: JobOut}, tags=["jobs"])
+def start_import(
+    request: HttpRequest,
+    files: File[list[UploadedFile]] = [],  # noqa: B006 - never changed
+    published: Form[list[str]] = [],  # noqa: B006
+    dataset: Form[str | None] = None,
+    run: Form[str | None] = None,
+    grader: Form[str | None] = None,
+) -> Any:
+    """Import uploaded files, or published ones by name. All of them are imported, or none."""
+    if not (files or published) or not set(published) <= set(published_files.FILES):
+        raise Refusal(f"Send files, or name published ones: {', '.join(published_files.FILES)}.")
+    member = _member(request)
+    token = uploads.keep(member.project, files)
+    return Status(202, imports.start(member, token, published, importing.Target(dataset, run, grader)))
+
+
+@api.post("/jobs/grade", response={202: JobOut}, tags=["jobs"])
+@transaction.atomic
+def start_grading(request: HttpRequest, order: shapes.GradeIn) -> Any:
+    """Grade what a grader has not yet graded."""
+    member = _member(request)
+    project, changes = member.project, order.model_dump(include={"model", "base_url"}, exclude_none=True)
+    if changes and not access.allows(member, Right.ADMINISTER):
+        raise HttpError(403, "Only an admin's token can make or change a grader.")
+    grader = graders.define(project, order.grader, changes) if changes else grading.runnable(project, order.grader)
+    run = names.run(project, order.run) if order.run else None
+    job = grading.draft(grader, grading.Order(run, order.labelled, order.limit, order.concurrency, order.cap))
+    return Status(202, control.start(job))
+
+
+@api.post("/jobs/respond", response={202: JobOut}, tags=["jobs"])
+@transaction.atomic
+def start_answering(request: HttpRequest, order: shapes.RespondIn) -> Any:
+    """Have a model answer a dataset."""
+    project = _member(request).project
+    settings = order.model_dump(include={"model", "base_url", "system_prompt"}, exclude_none=True)
+    run = answering.define(names.dataset_to_answer(project, order.run, order.dataset), order.run, settings)
+    grader = grading.runnable(project, order.grader) if order.grader else None
+    job = answering.draft(run, answering.Order(order.samples, order.limit, order.concurrency, order.cap, grader))
+    return Status(202, control.start(job))
+
+
+@api.get("/jobs", response=Page[JobOut], tags=["jobs"])
+def list_jobs(request: HttpRequest, cursor: Query[Cursor]) -> Any:
+    jobs = list(_member(request).project.jobs.filter(pk__gt=cursor.after).order_by("pk")[: cursor.limit + 1])
+    return {"items": jobs[: cursor.limit], "next": jobs[-2].pk if len(jobs) > cursor.limit else None}
+
+
+@api.get("/jobs/{int:job_id}", response=JobOut, tags=["jobs"])
+def watch_job(request: HttpRequest, job_id: int) -> Job:
+    return get_object_or_404(_member(request).project.jobs, pk=job_id)
+
+
+@api.post("/jobs/{int:job_id}/{action}", response=JobOut, tags=["jobs"])
+def steer_job(request: HttpRequest, job_id: int, action: Literal["pause", "resume", "cancel"]) -> Job:
+    job = get_object_or_404(_member(request).project.jobs.exclude(kind="import"), pk=job_id)
+    if action == "resume":
+        control.resume(job, cap=job.cap)
+    else:
+        (control.pause if action == "pause" else control.cancel)(job)
+    return watch_job(request, job_id)
+
+
+@api.get("/runs", response=list[shapes.RunOut], tags=["data"])
+def list_runs(request: HttpRequest) -> Any:
+    runs = _member(request).project.runs.select_related("dataset").annotate(size=Count("responses")).order_by("pk")
+    return [{"name": run.name, "dataset": run.dataset and str(run.dataset), "responses": run.size} for run in runs]
+
+
+@api.get("/graders", response=list[shapes.GraderOut], tags=["data"])
+def list_graders(request: HttpRequest) -> Any:
+    return names.graders(_member(request).project)
+
+
+@api.get("/labels", response=Page[JudgmentOut], tags=["data"])
+def list_labels(request: HttpRequest, cursor: Query[Cursor], run: str | None = None) -> Any:
+    """The physicians' labels that count. If you grade, reading them ends your turn on their responses."""
+    member = _member(request)
+    return _page(member, "labels", judgments.counting_labels(member.project), cursor, run)
+
+
+@api.get("/verdicts", response=Page[JudgmentOut], tags=["data"])
+def list_verdicts(
+    request: HttpRequest, cursor: Query[Cursor], grader: str | None = None, run: str | None = None
+) -> Any:
+    """A grader's verdicts. If you grade, reading them ends your turn on their responses."""
+    member = _member(request)
+    return _page(member, "verdicts", [judgments.verdicts(names.grader(member.project, grader))], cursor, run)
+
+
+def _page(
+    member: Membership, what: str, queries: list[QuerySet[Judgment]], cursor: Cursor, run: str | None
+) -> dict[str, Any]:
+    narrowing = {"item__response__run": names.run(member.project, run)} if run else {}
+    later = (query.filter(pk__gt=cursor.after, **narrowing).order_by("pk")[: cursor.limit + 1] for query in queries)
+    ids = sorted(pk for query in later for (pk,) in bulk.rows(query, "pk"))
+    found = bulk.rows(Judgment.objects.filter(pk__in=bulk.Ids(ids[: cursor.limit])), *JUDGMENT_FIELDS.values())
+    items = [dict(zip(JUDGMENT_FIELDS, row, strict=True)) for row in sorted(found)]
+    judgments.expose(member.rater_id, (item["response"] for item in items), route="export")
+    audit.record(member.project, member.user, "export", f"Read {len(items):,} {what} through the API")
+    return {"items": items, "next": items[-1]["id"] if len(ids) > cursor.limit else None}
+
+
+@api.get("/scores", response=dict[str, Any], tags=["reports"])
+def read_scores(request: HttpRequest, run: str | None = None, grader: str | None = None) -> HttpResponse:
+    """As `scores --format json`."""
+    project = _member(request).project
+    found = names.run(project, run, scored=True)
+    return _json(formats.render(scores.report(found, scores.choose_grader(found, grader)), "json", project))
+
+
+@api.get("/agreement", response=dict[str, Any], tags=["reports"])
+def read_agreement(request: HttpRequest, filters: Query[shapes.Filters]) -> HttpResponse:
+    """As `agreement --format json`."""
+    project = _member(request).project
+    if filters.by not in BREAKDOWNS:
+        raise Refusal(f"`by` is one of: {', '.join(BREAKDOWNS)}.")
+    question = Question(
+        project, names.grader_if_any(project, filters.grader), Scope.of(filters.model_dump()), filters.by
+    )
+    return _json(formats.render(question.report(summary.build), "json", project))
+
+
+def _json(text: str) -> HttpResponse:
+    return HttpResponse(text, content_type="application/json")

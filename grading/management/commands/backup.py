@@ -1,0 +1,19 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+from healthbench_web import backups
+from reviews.management.base import SiteCommand, written_whole
+
+
+class Command(SiteCommand):
+    help = "Write the whole site to one file, while it is in use. The file holds its secret key: keep it as safe."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with written_whole(options["file"], private=True) as file:
+            rows = backups.write(file)
+        self.stdout.write(f"{options['file']}: {rows:,} rows.")

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+from grading.models import Job
+from healthbench_web import backups
+from reviews.errors import Refusal
+from reviews.management.base import SiteCommand
+from reviews.models import Project
+
+
+class Command(SiteCommand):
+    help = "Make this site the one in a backup, on SQLite or PostgreSQL. Stop the server and its workers first."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--overwrite", action="store_true", help="delete the projects that this site has")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if (slugs := list(Project.objects.values_list("slug", flat=True))) and not options["overwrite"]:
+            raise Refusal(
+                f"This site has projects: {', '.join(slugs)}. Restore into an empty one, or give --overwrite."
+            )
+        rows = backups.restore(options["file"])
+        # The site that was backed up may still be running them, and paying for them.
+        paused = Job.objects.filter(state__in=Job.ACTIVE).update(
+            state=Job.State.PAUSED, message="Paused by a restore.", workers={}
+        )
+        self.stdout.write(f"{rows:,} rows restored; {paused:,} unfinished jobs are paused.")

@@ -1,0 +1,127 @@
+"""A whole site in one ZIP file that either database can restore: a file of JSON rows for each table."""
+
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+import orjson
+from django.apps import apps
+from django.conf import settings
+from django.core.cache import cache
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import IntegrityError, connection, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Model
+
+from reviews import bulk
+from reviews.errors import Refusal
+
+FORMAT = 1
+# Django fills the first two itself, and nobody stays signed in across a restore.
+SKIPPED_APPS = ("auth", "contenttypes", "sessions")
+CHUNK = 2000
+
+
+def write(file: IO[bytes]) -> int:
+    """The database as it stood at one moment, while others go on writing. Returns the number of rows."""
+    manifest: dict[str, Any] = {"format": FORMAT, "tables": {}}
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, _snapshot():
+        manifest["migrations"] = MigrationExecutor(connection).loader.graph.leaf_nodes()
+        for model in _stored(apps):
+            columns, count = [field.attname for field in model._meta.concrete_fields], 0
+            with archive.open(f"{model._meta.db_table}.jsonl", "w", force_zip64=True) as part:
+                for rows in _chunks(model, columns):
+                    part.write(b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows))
+                    count += len(rows)
+            manifest["tables"][model._meta.db_table] = {"columns": columns, "rows": count}
+        # Trials' pseudonyms are keyed on it.
+        archive.writestr("secret-key", settings.SECRET_KEY)
+        archive.writestr("manifest.json", orjson.dumps(manifest))
+    return sum(table["rows"] for table in manifest["tables"].values())
+
+
+def restore(path: Path) -> int:
+    """Replace everything, in one transaction. A backup of an earlier release is loaded as it was, then migrated."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest, key = orjson.loads(archive.read("manifest.json")), archive.read("secret-key")
+            targets = [tuple(node) for node in manifest["migrations"]]
+            if manifest["format"] > FORMAT or not set(targets) <= set(MigrationExecutor(connection).loader.graph.nodes):
+                raise Refusal(f"{path} was made by a later release. Upgrade, then restore it.")
+            with connection.constraint_checks_disabled(), transaction.atomic():
+                count = _replace(archive, manifest["tables"], targets)
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, IntegrityError) as error:
+        raise Refusal(f"{path} is not a whole backup ({type(error).__name__}). Nothing was changed.") from None
+    (settings.DATA_DIR / "secret-key").write_bytes(key)
+    cache.clear()
+    return count
+
+
+def _stored(registry: Any) -> list[type[Model]]:
+    return [m for m in registry.get_models(include_auto_created=True) if m._meta.app_label not in SKIPPED_APPS]
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """Not `atomic`, which on SQLite would take the write lock and keep physicians waiting."""
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")
+
+
+def _chunks(model: type[Model], columns: list[str]) -> Iterator[list[tuple[Any, ...]]]:
+    ordered, key = model._base_manager.order_by("pk").values_list(*columns), columns.index(model._meta.pk.attname)
+    rows = list(ordered[:CHUNK])
+    while rows:
+        yield rows
+        rows = list(ordered.filter(pk__gt=rows[-1][key])[:CHUNK])
+
+
+def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any]) -> int:
+    ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {"django_migrations"}
+    cascade = " CASCADE" if connection.vendor == "postgresql" else ""
+    with connection.cursor() as cursor:
+        for table in ours & set(connection.introspection.table_names()):
+            cursor.execute(f"DROP TABLE {connection.ops.quote_name(table)}{cascade}")
+    models = _stored(MigrationExecutor(connection).migrate(targets).apps)
+    count = 0
+    for model in models:
+        listed = tables[model._meta.db_table]
+        fields = [model._meta.get_field(name) for name in listed["columns"]]
+        with archive.open(f"{model._meta.db_table}.jsonl") as part:
+            rows = bulk.insert(model, [field.column for field in fields], _as_stored(part, fields))  # type: ignore[union-attr, misc]
+        if rows != listed["rows"]:
+            raise ValueError("rows are missing")
+        count += rows
+    connection.check_constraints()
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), models):
+            cursor.execute(statement)
+    call_command("migrate", verbosity=0, skip_checks=True)
+    bulk.refresh_statistics(*_stored(apps))
+    return count
+
+
+def _as_stored(lines: IO[bytes], fields: list[Any]) -> Iterator[list[Any]]:
+    converters: dict[str, Callable[[Any], Any]] = {
+        "JSONField": bulk.as_json,
+        "DateTimeField": lambda text: connection.ops.adapt_datetimefield_value(datetime.fromisoformat(text)),
+    }
+    special = [
+        (n, converters[kind]) for n, field in enumerate(fields) if (kind := field.get_internal_type()) in converters
+    ]
+    for line in lines:
+        row = orjson.loads(line)
+        for n, convert in special:
+            row[n] = None if row[n] is None else convert(row[n])
+        yield row
