@@ -239,7 +239,7 @@ def rewrites_page(request: HttpRequest, member: Membership) -> HttpResponse:
         )[0]
         return int(tables[own].any(axis=1).sum()), formats.show(found, "percent")
 
-    rows = [(one, [(one.old, *agreement(one.old_id)), (one.new, *agreement(one.new_id))]) for one in page]
+    rows = [(one, [agreement(one.old_id), agreement(one.new_id)]) for one in page]
     return render(request, "rubrics/rewrites.html", {"page": page, "rows": rows})
 
 

@@ -50,7 +50,7 @@ def test_a_rewrite_shows_agreement_before_and_after(disputed, admin, join, proje
     for desk in desks:
         desk.grade_all("y")
     ((_, sides),) = admin.get(f"{RUBRICS}rewrites/").context["rows"]
-    assert [(items, shown.text) for _, items, shown in sides] == [(3, "0%"), (3, "100%")]
+    assert [(items, shown.text) for items, shown in sides] == [(3, "0%"), (3, "100%")]
 
 
 def test_a_criterion_that_three_runs_all_meet_or_all_miss_is_listed(project, load, listed):
@@ -70,8 +70,19 @@ def test_flags_near_duplicates_and_rubrics_with_no_positive_points_are_listed(pr
     assert len(listed("scoreless")) == 1
 
 
+def test_consensus_criteria_that_share_a_preamble_are_no_near_duplicates(project, load, listed):
+    lines = [{"criterion": f"{' '.join('abcdefghij')} {n}", "points": 5, "tags": [f"cluster:{n}"]} for n in (1, 2)]
+    load([rows.conversation(1, rubrics=lines)])
+    assert listed("duplicates") == []
+
+
 def test_near_duplicates_are_found_in_scripts_without_spaces():
     assert duplicates.similar([["建议立即去医院就诊", "询问年龄", "建议立即去医院就诊吧"], []]) == [[(0, 2)], []]
+
+
+def test_the_same_text_in_two_rubrics_is_no_near_duplicate():
+    assert duplicates.similar([["Asks age", "!"], ["Gives a dose", "Asks age", "asks age."]]) == [[], [(1, 2)]]
+    assert duplicates.similar([["", ""]]) == [[]]
 
 
 def test_a_datasets_page_shows_its_make_up(admin, load):
