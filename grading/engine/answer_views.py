@@ -12,6 +12,7 @@ from grading.jobs import control
 from grading.models import Responder
 from reviews import access, names
 from reviews.access import Right
+from reviews.curation import versions
 from reviews.errors import Refusal
 from reviews.models import Membership, Project
 from reviews.studies.forms import choices
@@ -39,20 +40,30 @@ class AnswerForm(ModelForm):
     def __init__(self, *args: Any, project: Project, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         graders = [grader.name for grader in names.current_graders(project) if grader.is_configured]
-        self.fields["dataset"].choices = [(d.exact, str(d)) for d in project.datasets.order_by("name", "-version")]  # type: ignore[attr-defined]
+        self.fields["dataset"].choices = [(d.exact, str(d)) for d in project.datasets.order_by("pk")]  # type: ignore[attr-defined]
+        first = project.datasets.order_by("pk").first()
+        newest = first and versions.newest(project, first.name)
+        self.fields["dataset"].initial = newest and newest.exact
         self.fields["grader"].choices = choices(graders, "Do not grade yet")  # type: ignore[attr-defined]
         self.fields["grader"].initial = graders[-1] if graders else ""
 
 
+def _as_last_asked(project: Project, name: str) -> dict[str, Any]:
+    """With the last job's samples and limit, so that a retry asks for what is missing and for no more."""
+    earlier = Responder.objects.filter(run__project=project, run__name=name).first()
+    if earlier is None or earlier.run.dataset is None:
+        return {}
+    job = project.jobs.filter(kind="respond", params__run=earlier.run_id).order_by("pk").last()
+    extent = {key: job.params[key] for key in ("samples", "limit")} if job else {}
+    return {**earlier.config, **extent, "name": name, "dataset": earlier.run.dataset.exact}
+
+
 @access.requires(Right.RESEARCH)
 def answer_page(request: HttpRequest, member: Membership) -> HttpResponse:
-    project, initial, estimate = member.project, {}, None
-    if earlier := Responder.objects.filter(run__project=project, run__name=request.GET.get("from", "")).first():
-        initial = earlier.config | {
-            "name": earlier.run.name,
-            "dataset": earlier.run.dataset and earlier.run.dataset.exact,
-        }
-    form = AnswerForm(request.POST or None, project=project, initial=initial)
+    project, estimate = member.project, None
+    form = AnswerForm(
+        request.POST or None, project=project, initial=_as_last_asked(project, request.GET.get("from", ""))
+    )
     if form.is_valid():
         given = form.cleaned_data
         try:

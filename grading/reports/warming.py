@@ -6,8 +6,9 @@ import threading
 from django.db import connection
 
 from grading.models import Job
+from grading.reports import formats
 from grading.reports.curation import duplicates
-from grading.reports.runs import scored, usage
+from grading.reports.runs import board, leaderboard, scored, usage
 from reviews import languages
 from reviews.models import Project
 
@@ -34,6 +35,10 @@ def warm(project: Project) -> None:
     for run in scored.runs_of(project):
         usage.of(run)
         for grader in scored.graders_of(run):
-            scored.load(run, grader)
+            scored.load_with_tags(run, grader)
+    if dataset := board.usual_dataset(project):
+        runs = board.runs_on(dataset)
+        usual = board.Board(dataset, next(iter(board.graders_on(runs)), None), runs)
+        formats.for_template(usual.report(leaderboard.ranking))  # which draws its chart
     languages.detect_missing(project)
     duplicates.look_for_missing(project)

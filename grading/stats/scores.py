@@ -79,11 +79,24 @@ def _lowest_weights(n: int) -> Floats:
     return np.asarray(np.cumprod(np.vstack([k / n, steps]), axis=0))
 
 
-def repeat_scores(conversation: Ints, scores: Floats, samples: int) -> Floats:
-    """The score of each of `samples` whole passes: the first sample of every conversation, the second, and so on."""
-    order = np.argsort(conversation, kind="stable")
-    _, starts = np.unique(conversation[order], return_index=True)
-    return np.asarray(np.clip(scores[order][starts[:, None] + np.arange(samples)].mean(axis=0), 0, 1))
+def passes(conversation: Ints, scores: Floats) -> Floats:
+    """Samples dealt out to whole passes: a column for each pass, a row for each conversation that has enough.
+
+    There are as many passes as a conversation with repeats usually has samples. They are dealt at random, since
+    samples are stored as they arrive: in that order, the first pass would get all the short ones.
+    """
+    samples = np.bincount(conversation)
+    count = np.bincount(samples[samples > 1]).argmax()
+    by_score = np.lexsort([scores, conversation])  # so that the order of import does not matter
+    chance = np.random.default_rng(bootstrap.SEED).random(len(scores))
+    dealt = scores[by_score][np.lexsort([chance, conversation[by_score]])]
+    starts = (np.cumsum(samples) - samples)[samples >= count]
+    return np.asarray(dealt[starts[:, None] + np.arange(count)])
+
+
+def spread_of_passes(dealt: Floats) -> float:
+    """The standard deviation of one pass's mean. Conversations vary independently, so no dealing affects it."""
+    return float(np.sqrt(dealt.var(axis=1, ddof=1).sum()) / len(dealt))
 
 
 def duels(first: tuple[Ints, Floats, Ints], second: tuple[Ints, Floats, Ints], size: int) -> Floats:
@@ -106,16 +119,15 @@ def duels(first: tuple[Ints, Floats, Ints], second: tuple[Ints, Floats, Ints], s
 
 def hardest(means: Floats, size: int) -> Ints:
     """Of (conversation, run) scores, the rows with the lowest mean among those where some run is above zero."""
-    rows = np.flatnonzero((means > 0).any(axis=1))
+    rows = np.flatnonzero((means > TIE).any(axis=1))
     return rows[np.argsort(means[rows].mean(axis=1), kind="stable")[:size]]
 
 
-def flip_rate(first: Floats, second: Floats) -> Floats:
-    """From two (response, criterion) arrays of verdicts: how often one response of each differs on each criterion."""
-    p, q = first.mean(axis=0), second.mean(axis=0)
-    return np.asarray(p * (1 - q) + q * (1 - p))
+def mean_gap(first: Floats, second: Floats) -> Floats:
+    """How far one response of each differs on average, in each column. For verdicts, that is how often they flip."""
+    return np.asarray(np.abs(first[:, None] - second[None]).mean(axis=(0, 1)))
 
 
-def repeat_flip_rate(verdicts: Floats) -> Floats:
+def repeat_gap(repeats: Floats) -> Floats:
     """The same, between two different responses of one array; NaN if it has only one."""
-    return ratio(flip_rate(verdicts, verdicts) * len(verdicts), len(verdicts) - 1)
+    return ratio(mean_gap(repeats, repeats) * len(repeats), len(repeats) - 1)

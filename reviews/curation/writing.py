@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from reviews import names
 from reviews.errors import Refusal
 from reviews.files.records import Place, ResponseRecord, default_completion_id
 from reviews.importing import responses
-from reviews.models import Dataset, IdealAnswer, Membership, Response, Run
+from reviews.models import Assignment, Dataset, IdealAnswer, Membership, Response, Run, Task
 from reviews.tasks import queue
 from reviews.tasks.base import Prose, TaskForm
 
@@ -28,7 +29,7 @@ def import_published(dataset: Dataset) -> list[Run]:
     shown: dict[str, list[ResponseRecord]] = defaultdict(list)
     ideals = IdealAnswer.objects.filter(conversation__entries__dataset=dataset).order_by("conversation")
     for prompt_id, data in ideals.values_list("conversation__prompt_id", "data").iterator(500):
-        if isinstance(text := data.get("ideal_completion"), str):
+        if isinstance(text := data.get("ideal_completion"), str) and text.strip():
             group = str(data.get("ideal_completions_group") or "ungrouped")[:30]
             written[group].append(_record(prompt_id, text))
             references = data.get("ideal_completions_ref_completions")
@@ -79,6 +80,10 @@ def ask(dataset: Dataset, name: str, count: int, sources: Sequence[Run]) -> Run:
     return run
 
 
+def tasks_of(run: Run) -> QuerySet[Task]:
+    return run.project.tasks.filter(kind=KIND, params__run=run.pk)
+
+
 class WritingForm(TaskForm):
     """The writer sees neither the rubric nor which model wrote what."""
 
@@ -97,7 +102,8 @@ class WritingForm(TaskForm):
         record = _record(conversation.prompt_id, self.cleaned_data["text"])
         responses.add(run, [(record, 0, conversation.pk, self.task.params["rubric"])])
         run.responses.filter(conversation=conversation).update(author=member.rater_id)
-        return {}
+        graded = Assignment.objects.filter(rater=member.rater_id, response__conversation=conversation)
+        return {"had_graded": graded.exists()}
 
 
 def _record(prompt_id: str, text: str) -> ResponseRecord:

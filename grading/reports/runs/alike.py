@@ -28,10 +28,14 @@ class Alike:
     shared: Bools
 
     @classmethod
-    def of(cls, runs: Sequence[Scored], conversations: Conversations, within: Bools | None = None) -> "Alike":
+    def of(cls, runs: Sequence[Scored], conversations: Conversations) -> "Alike":
         masks = [complete(found, conversations) for found in runs]
-        shared = np.logical_and.reduce([*masks, np.ones(len(conversations.ids), bool) if within is None else within])
+        shared = np.logical_and.reduce([*masks, np.ones(len(conversations.ids), bool)])
         return cls(list(runs), [conversations.rank(found.conversation_id) for found in runs], shared)
+
+    def only(self, runs: Sequence[int]) -> "Alike":
+        """These runs, in this order, on the same conversations."""
+        return Alike([self.runs[n] for n in runs], [self.ranks[n] for n in runs], self.shared)
 
     @property
     def size(self) -> int:
@@ -40,6 +44,15 @@ class Alike:
     def rows(self, run: int) -> Bools:
         """Which of a run's responses are to the shared conversations."""
         return self.shared[self.ranks[run]]
+
+    def responses(self, run: int) -> tuple[Ints, Floats, Ints]:
+        """The conversations' ranks, the scores and the lengths of those responses."""
+        rows, found = self.rows(run), self.runs[run]
+        return self.ranks[run][rows], found.score[rows], found.length[rows]
+
+    def mean(self, run: int) -> float:
+        """Not clipped, so that it orders runs below zero as well."""
+        return float(self.responses(run)[1].mean())
 
     def sums(self, run: int, values: Floats) -> tuple[Floats, Floats]:
         """For each shared conversation, the total and the number of the values that a run's responses have."""

@@ -1,6 +1,7 @@
 """Physicians' own responses: how they score, and how often they improved on what they were shown."""
 
 from collections import defaultdict
+from itertools import chain
 
 import numpy as np
 
@@ -12,76 +13,81 @@ from grading.stats import contrasts
 from grading.stats.bootstrap import Estimate
 from grading.stats.scores import TIE
 from reviews.curation import writing
+from reviews.display import counted
 from reviews.models import Project, Rater, Run
+
+SCORE_HEADS = columns("Run", "Started from", "Responses|number", "Incomplete|number", "Score|figure")
+IMPROVEMENT_HEADS = columns(
+    "Run", "Conversations|number", "Improved|percent", "Same|percent", "Worse|percent", "Mean change in score|signed"
+)
 
 
 def report(project: Project, grader: Rater | None) -> Document:
-    runs = [run for run in scored.runs_of(project) if run.by_physicians]
+    runs = {run: list(run.started_from.order_by("pk")) for run in scored.runs_of(project) if run.by_physicians}
     if not runs:
-        return Document(
-            "Physician baselines",
-            [
-                Text(
-                    "No physician-written responses are here yet. Import the published ones, "
-                    "or ask your own physicians.",
-                    "lead",
-                )
-            ],
-        )
-    scores: list[list[Cell]] = []
-    improvements: list[list[Cell]] = []
-    for run in runs:
-        data, sources = run_scores.report(run, grader).data, list(run.started_from.order_by("pk"))
-        link = Link(run.name, links.to(project, "run", run.pk, grader=grader))
-        scores.append(
-            [
-                link,
-                ", ".join(map(str, sources)) or "unassisted",
-                data["responses"],
-                data["incomplete"],
-                Estimate(data["score"], data["interval"]),
-            ]
-        )
-        if sources:
-            improvements.append([link, *_improvement(run, sources, grader)])
+        text = "No physician-written responses are here yet. Import the published ones, or ask your own physicians."
+        return Document("Physician baselines", [Text(text, "lead")])
     blocks: list[Block] = [
         Text("Each run covers its own conversations, so these scores are not a ranking.", "lead"),
-        Table(
-            "baselines",
-            "Physicians' scores",
-            columns("Run", "Started from", "Responses|number", "Incomplete|number", "Score|figure"),
-            scores,
-        ),
+        *(block for run in runs for block in _caveats(run)),
+        *_scores(runs, grader),
+        *_improvements({run: sources for run, sources in runs.items() if sources}, grader),
     ]
-    if improvements:
-        arguments = {
-            "rows": [(str(row[0]), row[-1]) for row in improvements],
-            "x_label": "Physicians less the responses shown",
-            "lines": [("no change", 0.0)],
-        }
-        heads = columns(
-            "Run",
-            "Conversations|number",
-            "Improved|percent",
-            "Same|percent",
-            "Worse|percent",
-            "Mean change in score|signed",
-        )
-        blocks += [
-            Heading("Did physicians improve on the models?"),
-            Chart(
-                "improvement",
-                "Each physician's response against the mean of those that they were shown.",
-                "intervals",
-                arguments,
-            ),
-            Table("improvement", "Improvement on the responses shown", heads, improvements),
-        ]
+    ungraded = [run for run in dict.fromkeys(chain(runs, *runs.values())) if scored.load(run, grader).incomplete]
+    if ungraded:
+        text = f"Some responses lack verdicts, and are left out, in: {'; '.join(map(str, ungraded))}."
+        blocks.insert(1, Text(text, "notice", Link("Grade them.", links.to(project, "graders"))))
     return Document("Physician baselines", blocks)
 
 
+def _caveats(run: Run) -> list[Block]:
+    tasks, texts = writing.tasks_of(run), []
+    if waiting := tasks.filter(finished=None).count():
+        texts.append(f"“{run}” still waits for {counted(waiting, 'response')}.")
+    if informed := tasks.filter(result__had_graded=True).count():
+        texts.append(
+            f"“{run}” has {counted(informed, 'response')} by a physician who had been given that conversation to "
+            "grade, and so had seen its criteria and a model's response."
+        )
+    return [Text(text, "notice") for text in texts]
+
+
+def _link(run: Run, grader: Rater | None) -> Link:
+    return Link(run.name, links.to(run.project, "run", run.pk, grader=grader))
+
+
+def _scores(runs: dict[Run, list[Run]], grader: Rater | None) -> list[Block]:
+    rows: list[list[Cell]] = []
+    for run, sources in runs.items():
+        data, start = run_scores.report(run, grader).data, ", ".join(map(str, sources)) or "unassisted"
+        score = Estimate(data["score"], data["interval"])
+        rows.append([_link(run, grader), start, data["responses"], data["incomplete"], score])
+    arguments = {"rows": [(str(row[0]), row[-1]) for row in rows], "x_label": "Score"}
+    chart = Chart("baselines", "Physicians' scores, with 95% intervals.", "intervals", arguments)
+    return [*([chart] if grader else []), Table("baselines", "Physicians' scores", SCORE_HEADS, rows)]
+
+
+def _improvements(runs: dict[Run, list[Run]], grader: Rater | None) -> list[Block]:
+    if not (runs and grader):
+        return []
+    rows: list[list[Cell]] = [
+        [_link(run, grader), *_improvement(run, sources, grader)] for run, sources in runs.items()
+    ]
+    arguments = {
+        "rows": [(str(row[0]), row[-1]) for row in rows],
+        "x_label": "Physicians less the responses shown",
+        "lines": [("no change", 0.0)],
+    }
+    caption = "Each physician's response against the mean of those that they were shown."
+    return [
+        Heading("Did physicians improve on the models?"),
+        Chart("improvement", caption, "intervals", arguments),
+        Table("improvement", "Improvement on the responses shown", IMPROVEMENT_HEADS, rows),
+    ]
+
+
 def _improvement(run: Run, sources: list[Run], grader: Rater | None) -> list[Cell]:
-    tasks = run.project.tasks.filter(kind=writing.KIND, params__run=run.pk)
+    tasks = writing.tasks_of(run)
     # Published runs have no tasks: their physicians saw every response of the source.
     shown = {conversation: params["shown"] for conversation, params in tasks.values_list("conversation", "params")}
     offered = defaultdict(list)

@@ -1,18 +1,18 @@
 """Which runs stand on a leaderboard, and on which conversations."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-from django.db.models import Exists, OuterRef
-
 from grading.reports import caching, columns, links
 from grading.reports.columns import Conversations
-from grading.reports.document import Block, Document, Link, Text
+from grading.reports.document import Block, Cell, Document, Heading, Link, Table, Text
+from grading.reports.document import columns as heads
 from grading.reports.runs import alike, scored
 from grading.reports.runs.alike import Alike
-from reviews.display import counted
-from reviews.models import Dataset, Rater, Run
+from grading.stats.arrays import Ints
+from reviews.display import counted, interval
+from reviews.models import Dataset, Project, Rater, Run
 
 # Unless runs are picked by hand, one that is far less complete than the rest does not shrink their ranking.
 MIN_COVERAGE = 0.9
@@ -26,6 +26,27 @@ class Field:
     alike: Alike
     conversations: Conversations
     unranked: list[tuple[Run, scored.Scored]]
+
+    @property
+    def shared_ids(self) -> Ints:
+        return self.conversations.ids[self.alike.shared]
+
+    def gaps(self) -> list[Block]:
+        """The runs that are incomplete or unranked, which every report on a board owns up to."""
+        ranked = [(run, one, "yes") for run, one in zip(self.runs, self.alike.runs, strict=True) if one.incomplete]
+        rows: list[list[Cell]] = [
+            [run.name, is_ranked, len(one.ids), one.incomplete, interval(one.bounds) if one.bounds else "none"]
+            for run, one, is_ranked in ranked + [(run, one, "no") for run, one in self.unranked]
+        ]
+        if not rows:
+            return []
+        title = "Incomplete and unranked runs"
+        titles = heads("Run", "Ranked", "Responses|number", "Incomplete|number", "Own score, at worst and best")
+        text = (
+            "A response that lacks a verdict has no score, so its conversation is left out for every run. A run that "
+            "covers far fewer conversations than the rest is ranked with them only if you pick it."
+        )
+        return [Heading(title), Text(text), Table("unranked", title, titles, rows)]
 
 
 @dataclass(frozen=True)
@@ -51,22 +72,18 @@ class Board:
         return caching.cached(self.dataset.project, key, lambda: build(self, self.field(), *args), uses_labels=False)
 
     def field(self) -> Field:
-        found = [scored.load(run, self.grader) for run in self.runs]
+        # A run on a larger dataset stands here with its responses to this one alone.
+        (wanted,) = columns.integer_columns([self.dataset.entries.all()], "conversation")
+        found = {run: scored.load(run, self.grader).to(wanted) for run in self.runs}
         conversations = columns.conversations(self.dataset.project)
-        within = np.isin(conversations.ids, columns.integer_columns([self.dataset.entries.all()], "conversation")[0])
-        sizes = [int((alike.complete(one, conversations) & within).sum()) for one in found]
-        least = max(0 if self.is_picked else MIN_COVERAGE * max(sizes, default=0), 1)
-        ranked = [n for n, size in enumerate(sizes) if size >= least]
-        shared = Alike.of([found[n] for n in ranked], conversations, within)
-        ranked = ranked if shared.size else []
-        means = {n: found[n].score[shared.rows(place)].mean() for place, n in enumerate(ranked)}
-        ranked.sort(key=lambda n: -means[n])
-        return Field(
-            [self.runs[n] for n in ranked],
-            Alike.of([found[n] for n in ranked], conversations, within),
-            conversations,
-            [(run, one) for n, (run, one) in enumerate(zip(self.runs, found, strict=True)) if n not in ranked],
-        )
+        sizes = {run: int(alike.complete(one, conversations).sum()) for run, one in found.items()}
+        least = max(0 if self.is_picked else MIN_COVERAGE * max(sizes.values(), default=0), 1)
+        ranked = [run for run, size in sizes.items() if size >= least]
+        shared = Alike.of([found[run] for run in ranked], conversations)
+        order = sorted(range(len(ranked)), key=lambda n: -shared.mean(n)) if shared.size else []
+        best_first = [ranked[n] for n in order]
+        unranked = [(run, one) for run, one in found.items() if run not in best_first]
+        return Field(best_first, shared.only(order), conversations, unranked)
 
     def basis(self, field: Field) -> Block:
         if not field.runs:
@@ -83,19 +100,28 @@ class Board:
         )
 
 
+def usual_dataset(project: Project) -> Dataset | None:
+    """That of the first run by a model, or else by physicians."""
+    run = min(scored.runs_of(project), key=lambda run: run.by_physicians, default=None)
+    return run.dataset if run else None
+
+
+def graders_on(runs: list[Run]) -> list[Rater]:
+    """The usual one first: not the built-in baseline, then whichever has graded the most runs, then the newest."""
+    graded = Counter(grader for run in runs for grader in scored.graders_of(run))
+    return sorted(graded, key=lambda g: (g.name == g.BASELINE, -graded[g], -g.pk))
+
+
 def runs_on(dataset: Dataset) -> list[Run]:
     """Its own runs, and those of datasets that contain it with the same rubrics, as main does Hard."""
     runs = scored.runs_of(dataset.project)
 
+    def contains(other: Dataset) -> bool:
+        return not dataset.entries.exclude(rubric__in=other.entries.values("rubric")).exists()
+
     def containing() -> set[int]:
         others = {run.dataset for run in runs if run.dataset and run.dataset.name != dataset.name}
-        return {
-            o.pk
-            for o in others
-            if not dataset.entries.filter(
-                ~Exists(o.entries.filter(conversation=OuterRef("conversation"), rubric=OuterRef("rubric")))
-            ).exists()
-        }
+        return {other.pk for other in others if contains(other)}
 
     fitting = {dataset.pk} | caching.cached(dataset.project, ("containing", dataset.pk), containing, uses_labels=False)
     return [run for run in runs if run.dataset_id in fitting]

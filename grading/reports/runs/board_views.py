@@ -12,11 +12,11 @@ from grading.reports import links, pages
 from grading.reports.document import Document, Link, Text
 from grading.reports.pages import Choice, Ticks
 from grading.reports.runs import comparison, hard, leaderboard, reliability, scored
-from grading.reports.runs.board import Board, runs_on
+from grading.reports.runs.board import Board, graders_on, runs_on, usual_dataset
 from reviews import access, judgments, languages, names
 from reviews.access import Right
 from reviews.errors import Refusal
-from reviews.models import Membership, RubricItem
+from reviews.models import Membership
 
 
 class HardForm(forms.Form):
@@ -28,23 +28,13 @@ def _board(request: HttpRequest, member: Membership) -> tuple[Board | None, dict
     """The board that the link names, and the controls that change it."""
     project = member.project
     datasets = list(project.datasets.order_by("pk"))
-    if name := request.GET.get("dataset"):
-        dataset = names.dataset(project, name)
-    elif (
-        run := project.runs.exclude(dataset=None)
-        .filter(by_physicians=False)
-        .select_related("dataset")
-        .order_by("pk")
-        .first()
-    ):
-        assert run.dataset
-        dataset = run.dataset
-    else:
+    name = request.GET.get("dataset")
+    dataset = names.dataset(project, name) if name else usual_dataset(project)
+    if dataset is None:
         return None, {}
     runs = runs_on(dataset)
-    graded = [grader for run in runs for grader in scored.graders_of(run)]
-    usual = max(graded, key=lambda g: (g.name != g.BASELINE, graded.count(g), g.pk), default=None)
-    grader, graders = pages.pick_grader(request, member, dict.fromkeys(graded), default=usual)
+    available = graders_on(runs)
+    grader, graders = pages.pick_grader(request, member, available, default=next(iter(available), None))
     picked = [run for run in runs if str(run.pk) in request.GET.getlist("with")]
     choices = [Choice("dataset", "Dataset", dataset.exact, [(d.exact, str(d)) for d in datasets]), graders]
     controls = {
@@ -99,7 +89,7 @@ def hard_page(request: HttpRequest, member: Membership) -> HttpResponse:
     )
     if form.is_valid():
         try:
-            dataset = hard.make(Board(board.dataset, board.grader, board.runs, is_picked=True), **form.cleaned_data)
+            dataset = hard.make(board, **form.cleaned_data)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
         else:
@@ -107,18 +97,20 @@ def hard_page(request: HttpRequest, member: Membership) -> HttpResponse:
                 request, "The subset is made. The runs that chose it will score lower on it than a new one as good."
             )
             return redirect(links.to(member.project, "runs", dataset=dataset.exact, grader=board.grader))
-    context = controls | {"form": form, "board": board}
+    context = controls | {"form": form, "board": board, "field": board.field()}
     return pages.respond(request, member, Document("Make a Hard subset", []), "reports/hard.html", **context)
 
 
 def _two_runs(request: HttpRequest, member: Membership) -> tuple[Board | None, list[Choice]]:
     runs = scored.runs_of(member.project)
-    by_id = {str(run.pk): run for run in runs}
-    a = by_id.get(request.GET.get("a", "")) or next(iter(runs), None)
-    rivals = [run for run in runs_on(a.dataset) if run != a] if a and a.dataset else []
-    b = by_id.get(request.GET.get("b", "")) or next(iter(rivals), None)
-    if not (a and b and a.dataset and b.dataset):
+    if len(runs) < 2:
         return None, []
+    by_id = {str(run.pk): run for run in runs}
+    a = by_id.get(request.GET.get("a", "")) or runs[0]
+    assert a.dataset
+    rivals = [run for run in runs_on(a.dataset) if run != a]
+    b = by_id.get(request.GET.get("b", "")) or next(run for run in rivals + runs if run != a)
+    assert b.dataset
     options = [(pk, run.name) for pk, run in by_id.items()]
     choices = [Choice("a", "First run", str(a.pk), options), Choice("b", "Second run", str(b.pk), options)]
     dataset = a.dataset if b in rivals else b.dataset if a != b and a in runs_on(b.dataset) else None
@@ -153,22 +145,14 @@ def side_by_side_page(request: HttpRequest, member: Membership, conversation_id:
     board, _ = _two_runs(request, member)
     if board is None or board.grader is None:
         raise Refusal("This needs two runs that one grader has graded on the same rubrics.")
-    samples = [list(run.responses.filter(conversation=conversation).order_by("pk")) for run in board.runs]
+    samples = [
+        list(run.responses.filter(conversation=conversation).select_related("run").order_by("pk")) for run in board.runs
+    ]
     count = max(map(len, samples))
-    if not all(samples):
+    if not (all(samples) and board.dataset.entries.filter(conversation=conversation).exists()):
         raise Refusal("One of these runs has no response to this conversation.")
     page = Paginator(range(count), 1).get_page(request.GET.get("page"))
     shown = [own[min(page.number, len(own)) - 1] for own in samples]
     judgments.expose(member.rater_id, [response.pk for response in shown], route="report")
-    given = judgments.verdicts(board.grader).filter(item__response__in=shown).select_related("item")
-    verdicts = {(v.item.response_id, v.item.rubric_item_id): v for v in given}
-    lines = RubricItem.objects.filter(rubric__entries__dataset=board.dataset, rubric__conversation=conversation)
-    rows = [
-        (line, [verdicts.get((r.pk, line.pk)) for r in shown])
-        for line in lines.select_related("criterion").order_by("position")
-    ]
-    return render(
-        request,
-        "reports/side_by_side.html",
-        {"conversation": conversation, "responses": shown, "rows": rows, "page": page},
-    )
+    sides = comparison.side_by_side(shown, board.grader)
+    return render(request, "reports/side_by_side.html", {"conversation": conversation, "page": page, "sides": sides})

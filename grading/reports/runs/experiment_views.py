@@ -19,7 +19,6 @@ from grading.reports.runs import baselines, robustness, scored
 from reviews import access, names
 from reviews.access import Right
 from reviews.curation import variants, writing
-from reviews.display import counted
 from reviews.errors import Refusal
 from reviews.models import Membership, Project, Rater, Run, Variant
 
@@ -62,7 +61,7 @@ def baselines_page(request: HttpRequest, member: Membership) -> HttpResponse:
     for form in (form for form in (published, asking) if form.is_valid()):
         try:
             if form is published:
-                done = f"{counted(len(writing.import_published(**form.cleaned_data)), 'run')} are ready to be graded."
+                done = f"Ready to be graded: {', '.join(map(str, writing.import_published(**form.cleaned_data)))}."
             else:
                 done = f"The conversations of {writing.ask(**form.cleaned_data)} are in the physicians' queue."
         except Refusal as refusal:
@@ -89,48 +88,60 @@ def robustness_page(request: HttpRequest, member: Membership) -> HttpResponse:
             return redirect("job", project.slug, drafting.start(**form.cleaned_data).pk)
         except Refusal as refusal:
             form.add_error(None, str(refusal))
-    runs = scored.runs_of(project)
-    bases = [run for run in runs if run.dataset and variants.companion(run.dataset)]
-    base, choices = _pick(request, "run", "On the originals", bases)
-    document, shifted, grader = (
-        Document("Robustness", [Text("No variant has been vetted yet, for any dataset that has a run.", "lead")]),
-        None,
-        None,
-    )
-    if base and base.dataset:
-        fitting = [
-            run for run in runs if run.dataset and run.dataset.name == variants.companion_name(base.dataset.name)
-        ]
-        shifted, more = _pick(
-            request, "shifted", "On the variants", sorted(fitting, key=lambda run: run.name != _shifted_name(base))
-        )
+    statuses = Variant.objects.filter(conversation__project=project).values_list("conversation__status")
+    context: dict[str, Any] = {"form": form, "statuses": dict(statuses.annotate(n=Count("pk")))}
+    bases = [run for run in scored.runs_of(project) if run.dataset and variants.companion(run.dataset)]
+    document = _note("No variant has been vetted yet, for any dataset that has a run.")
+    if bases:
+        answered = set(project.runs.values_list("name", flat=True))
+        usual = next((run for run in bases if _shifted_name(run) in answered), bases[0])
+        base = _named(request, "run", bases) or usual
         grader, graders = pages.pick_grader(request, member, scored.graders_of(base))
-        choices += more + ([graders] if grader else [])
         if "answer" in request.POST:
             return redirect("job", project.slug, _answer_variants(base, grader))
-        document = Document("Robustness", [Text("The vetted variants have not been answered yet.", "lead")])
-        if shifted:
-            document = robustness.report(base, shifted, grader)
-            if "flips" in request.GET and "format" not in request.GET:
-                document.blocks += robustness.flipping(base, shifted, grader, member)
-    statuses = (
-        Variant.objects.filter(conversation__project=project)
-        .values_list("conversation__status")
-        .annotate(n=Count("pk"))
-    )
-    context = {
-        "choices": choices,
-        "form": form,
-        "statuses": dict(statuses),
-        "shifted": shifted,
-        "answerable": base if base and Responder.objects.filter(run=base).exists() else None,
-    }
+        shifted, shifts = _pick_shifted(request, base, bases)
+        document = _robustness(request, member, base, shifted, grader)
+        choices = [Choice("run", "On the originals", str(base.pk), _options(bases)), shifts, graders]
+        context |= {
+            "choices": [choice for choice in choices if choice.options],
+            "shifted": shifted,
+            "answerable": base if Responder.objects.filter(run=base).exists() else None,
+        }
     return pages.respond(request, member, document, "reports/robustness.html", **context)
 
 
-def _pick(request: HttpRequest, name: str, label: str, runs: list[Run]) -> tuple[Run | None, list[Choice]]:
-    run = next((run for run in runs if str(run.pk) == request.GET.get(name)), next(iter(runs), None))
-    return run, [Choice(name, label, str(run.pk), [(str(one.pk), one.name) for one in runs])] if run else []
+def _robustness(
+    request: HttpRequest, member: Membership, base: Run, shifted: Run | None, grader: Rater | None
+) -> Document:
+    if shifted is None:
+        return _note(f"Have the model of “{base}” answer the vetted variants, or choose the run in which it did.")
+    document = robustness.report(base, shifted, grader)
+    if "flips" in request.GET and "format" not in request.GET:
+        document.blocks.append(robustness.flipping(base, shifted, grader, member))
+    return document
+
+
+def _note(text: str) -> Document:
+    return Document("Robustness", [Text(text, "lead")])
+
+
+def _named(request: HttpRequest, parameter: str, runs: list[Run]) -> Run | None:
+    return next((run for run in runs if str(run.pk) == request.GET.get(parameter)), None)
+
+
+def _options(runs: list[Run]) -> list[tuple[str, str]]:
+    return [(str(run.pk), run.name) for run in runs]
+
+
+def _pick_shifted(request: HttpRequest, base: Run, bases: list[Run]) -> tuple[Run | None, Choice]:
+    """Never a guess: against another model's run, the gap between the models would pass for the variants' effect."""
+    assert base.dataset
+    on_variants = base.project.runs.filter(dataset__name=variants.companion_name(base.dataset.name))
+    of_others = {_shifted_name(other) for other in bases} - {_shifted_name(base)}
+    runs = list(on_variants.exclude(name__in=of_others).order_by("pk"))
+    shifted = _named(request, "shifted", runs) or next((run for run in runs if run.name == _shifted_name(base)), None)
+    options = [("", "Choose the same model's run"), *_options(runs)] if runs else []
+    return shifted, Choice("shifted", "On the variants", str(shifted.pk) if shifted else "", options)
 
 
 def _shifted_name(base: Run) -> str:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import Q, QuerySet
 
 from grading.reports.runs import scored
+from grading.stats.scores import TIE
 from reviews import bulk, judgments
-from reviews.models import Item, Judgment, Membership, Rater, Response, Run
+from reviews.models import Conversation, Item, Judgment, Membership, Rater, Response, Run
 
 
 @dataclass(frozen=True)
@@ -31,15 +31,30 @@ def worst_first(run: Run, grader: Rater | None, search: str) -> list[tuple[int, 
     if grader is None:
         return []
     found = scored.load(run, grader)
-    keep = found.score < 1
-    for word in search.split()[:8]:
-        texts = run.responses.annotate(turns=Cast("conversation__messages", TextField()))
-        hits = bulk.rows(texts.filter(Q(text__icontains=word) | Q(turns__icontains=word)), "pk")
-        items = Item.objects.filter(response__run=run, criterion__text__icontains=word)
-        hits += bulk.rows(_costly(grader).filter(item__in=items), "item__response")
-        keep &= np.isin(found.ids, [pk for (pk,) in hits])
+    keep = found.score < 1 - TIE
+    if words := set(search.casefold().split()):
+        keep &= np.isin(found.ids, _with_all(words, run, grader))
     rows = np.flatnonzero(keep)[np.argsort(found.score[keep], kind="stable")]
     return list(zip(found.ids[rows].tolist(), found.score[rows].tolist(), strict=True))
+
+
+def _with_all(words: set[str], run: Run, grader: Rater) -> list[int]:
+    """Searched here, since SQLite folds the case of ASCII alone, and would match the keys of a conversation's JSON."""
+
+    def among(text: str) -> set[str]:
+        folded = text.casefold()
+        return {word for word in words if word in folded}
+
+    asked = Conversation.objects.filter(pk__in=run.responses.values("conversation")).values_list("pk", "messages")
+    in_conversation = {pk: among(" ".join(turn["content"] for turn in turns)) for pk, turns in asked.iterator(2000)}
+    hits = {
+        pk: among(text or "") | in_conversation.get(conversation, set())
+        for pk, conversation, text in run.responses.values_list("pk", "conversation", "text").iterator(2000)
+    }
+    failed = _costly(grader).filter(item__in=Item.objects.filter(response__in=bulk.Ids(hits)))
+    for response, text in failed.values_list("item__response", "item__criterion__text").iterator(2000):
+        hits[response] |= among(text)
+    return [pk for pk, own in hits.items() if own == words]
 
 
 def describe(listed: list[tuple[int, float]], grader: Rater, reader: Membership) -> list[Failed]:

@@ -16,11 +16,11 @@ def make(board: Board, name: str, size: int) -> Dataset:
     project.lock()
     if project.datasets.filter(name=name.strip()).exists():
         raise Refusal(f"There is already a dataset named “{name}”.")
-    if field.unranked or not field.runs:
+    if not field.runs or (board.is_picked and field.unranked):
         raise Refusal("Choose runs that this grader has graded, on conversations that they share.")
     alike = field.alike
     means = np.column_stack([np.divide(*alike.sums(n, one.score)) for n, one in enumerate(alike.runs)])
-    chosen = field.conversations.ids[alike.shared][scores.hardest(means, size)]
+    chosen = field.shared_ids[scores.hardest(means, size)]
     if len(chosen) < size:
         raise Refusal(f"Only {len(chosen):,} of the shared conversations have a run that scores above zero.")
     dataset = project.datasets.create(name=names.check(name, "dataset"), length_penalty=LENGTH_PENALTIES["hard"])

@@ -2,134 +2,89 @@
 
 import numpy as np
 
-from grading.reports import labelled
-from grading.reports.document import Block, Cell, Chart, Column, Document, Heading, Table, Text, columns
-from grading.reports.runs import usage
+from grading.reports.document import Block, Cell, Chart, Column, Document, Table, Text, columns
+from grading.reports.runs import scored, usage
+from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Board, Field
 from grading.stats import scores
 from grading.stats.arrays import Floats
 from grading.stats.bootstrap import Estimate
-from reviews.display import interval
+from reviews import languages
 
 BREAKDOWNS = {"theme": "Theme", "axis": "Axis", "language": "Language", "cluster": "Consensus criterion"}
+MAX_DRAWN = 40
+HEADS = columns(
+    *("Run", "Rank|number", "Score|figure", "Length-adjusted|figure", "Responses|number", "Incomplete|number"),
+    *("Empty, refused or cut off|number", "Mean characters|number", "Cost of a response|money"),
+)
 
 
 def ranking(board: Board, field: Field) -> Document:
-    blocks: list[Block] = [board.basis(field)]
-    if field.runs:
-        found, penalty = field.alike.runs, board.dataset.length_penalty
-        plain = [(n, one.score) for n, one in enumerate(found)]
-        adjusted = [(n, scores.length_adjusted(one.score, one.length, penalty)) for n, one in enumerate(found)]
-        estimates = field.alike.estimates(plain + adjusted)
-        rows: list[list[Cell]] = []
-        for n, run in enumerate(field.runs):
-            rank = 1 + sum((other.value or 0) > (estimates[n].value or 0) for other in estimates[: len(found)])
-            own = field.alike.rows(n)
-            counts = int(own.sum()), found[n].incomplete, sum(usage.of(run).endings.values())
-            cost = usage.cost_per_response(run)
-            rows.append(
-                [
-                    board.link(run),
-                    rank,
-                    estimates[n],
-                    estimates[len(found) + n],
-                    *counts,
-                    float(found[n].length[own].mean()),
-                    cost,
-                ]
-            )
-        heads = columns(
-            *("Run", "Rank|number", "Score|figure", "Length-adjusted|figure", "Responses|number", "Incomplete|number"),
-            *("Empty, refused or cut off|number", "Mean characters|number", "Cost of a response|money"),
-        )
-        marks = [(run.name, estimates[n]) for n, run in enumerate(field.runs[:30])]
-        blocks += [
-            Chart(
-                "leaderboard",
-                "Scores with 95% intervals. To tell two runs apart, compare them in pairs.",
-                "intervals",
-                {"rows": marks, "x_label": "Score"},
-            ),
-            Table("leaderboard", "Leaderboard", heads, rows),
-            Text(
-                f"The length-adjusted score takes off {penalty:g} for every 500 characters beyond "
-                "2,000, and adds as much below.",
-                "hint",
-            ),
-        ]
-    gaps = [(run, one) for run, one in zip(field.runs, field.alike.runs, strict=True) if one.incomplete]
-    if field.unranked or gaps:
-        rows = [
-            [
-                board.link(run),
-                "no" if (run, one) in field.unranked else "yes",
-                len(one.ids),
-                one.incomplete,
-                interval(one.bounds),
-            ]
-            for run, one in gaps + field.unranked
-        ]
-        blocks += [
-            Heading("Incomplete and unranked runs"),
-            Text(
-                "A run that covers far fewer conversations than the rest is not ranked with them. Tick "
-                "runs above to rank them on what they share."
-            ),
-            Table(
-                "unranked",
-                "Incomplete and unranked runs",
-                columns("Run", "Ranked", "Responses|number", "Incomplete|number", "Own score, at worst and best"),
-                rows,
-            ),
-        ]
+    blocks = [board.basis(field), *(_ranked(board, field) if field.runs else []), *field.gaps()]
     return Document(f"Leaderboard: {board.dataset}", blocks)
 
 
-def breakdown(board: Board, field: Field, by: str) -> Document:
-    title = f"Leaderboard: {board.dataset}, by {BREAKDOWNS[by].lower()}"
-    if not field.runs:
-        return Document(title, [board.basis(field)])
-    groups = [_groups(field, n, by) for n in range(len(field.runs))]
+def _ranked(board: Board, field: Field) -> list[Block]:
+    found, penalty = list(enumerate(field.alike.runs)), board.dataset.length_penalty
+    estimates = field.alike.estimates(
+        [(n, one.score) for n, one in found]
+        + [(n, scores.length_adjusted(one.score, one.length, penalty)) for n, one in found]
+    )
+    plain, adjusted = estimates[: len(found)], estimates[len(found) :]
     rows: list[list[Cell]] = []
-    for group in groups[0]:
-        values = [(n, own[group]) for n, own in enumerate(groups) if group in own]
-        if size := int((field.alike.sums(*values[0])[1] > 0).sum()):
-            estimates = field.alike.estimates(values)
-            shown = map(_error_rate, estimates) if by == "cluster" else estimates
-            rows.append([labelled.shown_as(by, group), size, *shown])
+    for n, run in enumerate(field.runs):
+        rank = 1 + sum((other.value or 0) - (plain[n].value or 0) > scores.TIE for other in plain)
+        lengths, used = field.alike.responses(n)[2], usage.of(run).to(field.shared_ids)
+        counts = len(lengths), field.alike.runs[n].incomplete, sum(used.endings.values())
+        means = float(lengths.mean()), usage.cost_per_response(run, used)
+        rows.append([board.link(run), rank, plain[n], adjusted[n], *counts, *means])
+    marks = [(run.name, estimate) for run, estimate in zip(field.runs[:MAX_DRAWN], plain, strict=False)]
+    caption = "Scores with 95% intervals. To tell two runs apart, compare them in pairs."
+    hint = f"The length-adjusted score takes off {penalty:g} for every 500 characters beyond 2,000"
+    return [
+        Chart("leaderboard", caption, "intervals", {"rows": marks, "x_label": "Score"}),
+        Table("leaderboard", "Leaderboard", HEADS, rows),
+        Text(f"{hint}, and adds as much below.", "hint"),
+    ]
+
+
+def breakdown(board: Board, field: Field, by: str) -> Document:
+    blocks = [board.basis(field), *(_broken_down(board, field, by) if field.runs else []), *field.gaps()]
+    return Document(f"Leaderboard: {board.dataset}, by {BREAKDOWNS[by].lower()}", blocks)
+
+
+def _broken_down(board: Board, field: Field, by: str) -> list[Block]:
+    groups = [_groups(board, field, n, by) for n in range(len(field.runs))]
+    rows: list[list[Cell]] = []
+    for name, leader in groups[0].items():
+        # On the shared conversations all runs have the same rubrics, and so the same groups.
+        if size := int((field.alike.sums(0, leader)[1] > 0).sum()):
+            estimates = field.alike.estimates([(n, own[name]) for n, own in enumerate(groups)])
+            shown = languages.shown_as(name) if by == "language" else run_scores.tag_name(name)
+            rows.append([shown, size, *(map(_error_rate, estimates) if by == "cluster" else estimates)])
     if not rows:
-        return Document(title, [board.basis(field), Text(f"These conversations have no {BREAKDOWNS[by].lower()}.")])
+        return [Text(f"These conversations have no {BREAKDOWNS[by].lower()}.")]
     style, what = ("percent", "Error rate") if by == "cluster" else ("figure", "Score")
     heads = [*columns(BREAKDOWNS[by], "Conversations|number"), *(Column(run.name, style) for run in field.runs)]
-    arguments = {"rows": [(row[0], row[2]) for row in rows[:40]], "x_label": f"{what} of {field.runs[0].name[:40]}"}
-    note = (
-        "The share of responses that fail each consensus criterion, so lower is better."
-        if by == "cluster"
-        else "Each with its 95% interval."
-    )
-    return Document(
-        title,
-        [
-            board.basis(field),
-            Chart(by, f"{what} of the leading run, with 95% intervals.", "intervals", arguments),
-            Text(note),
-            Table(by, f"{what} by {BREAKDOWNS[by].lower()}", heads, rows),
-        ],
-    )
+    marks = [(row[0], row[2]) for row in rows[:MAX_DRAWN]]
+    arguments = {"rows": marks, "x_label": f"{what} of {field.runs[0].name[:40]}"}
+    note = "The share of responses that fail each consensus criterion, so lower is better. " if by == "cluster" else ""
+    return [
+        Chart(by, f"{what} of the leading run, with 95% intervals.", "intervals", arguments),
+        Text(f"{note}A figure has its 95% interval if it rests on ten conversations or more."),
+        Table(by, f"{what} by {BREAKDOWNS[by].lower()}", heads, rows),
+    ]
 
 
-def _groups(field: Field, run: int, by: str) -> dict[str, Floats]:
-    """For each group, the run's responses' scores in it, NaN outside."""
+def _groups(board: Board, field: Field, run: int, by: str) -> dict[str, Floats]:
+    """For each language or tag, the run's responses' scores in it, NaN outside."""
     found = field.alike.runs[run]
-    if by in ("axis", "cluster"):
-        named = {
-            tag if by == "cluster" else tag.partition(":")[2]: tag for tag in found.by_tag if tag.startswith(f"{by}:")
-        }
-        return {name: found.over(tag) for name, tag in named.items()}
-    facet = (field.conversations.language if by == "language" else field.conversations.tagged(by)).at(
-        field.alike.ranks[run]
-    )
-    return {name: np.where(facet.equals(name), found.score, np.nan) for name in facet.present()}
+    if by == "language":
+        facet = field.conversations.language.at(field.alike.ranks[run])
+        return {name: np.where(facet.equals(name), found.score, np.nan) for name in facet.present()}
+    _, by_tag = scored.load_with_tags(field.runs[run], board.grader)
+    tagged = scored.tag_scores(found, by_tag, field.conversations, f"{by}:")
+    return {tag: tagged[tag] for tag in run_scores.in_usual_order(tagged)}
 
 
 def _error_rate(score: Estimate) -> Estimate:

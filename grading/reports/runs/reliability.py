@@ -1,28 +1,40 @@
 """The leaderboard's charts: cost, date, reliability and length."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from grading.reports.document import Block, Cell, Chart, Document, Heading, Table, Text, columns
 from grading.reports.runs import usage
 from grading.reports.runs.board import Board, Field
 from grading.stats import scores
-from grading.stats.arrays import ratio, sum_by
+from grading.stats.arrays import Floats, Ints
 from grading.stats.bootstrap import Estimate
 
 MAX_SERIES = 6
 LENGTH_BINS = 5
+SCORE_EDGES = [-0.2, 0, 0.2, 0.4, 0.6, 0.8, 1]
+# A run's name, and its responses' conversations and scores.
+Samples = tuple[str, Ints, Floats]
 
 
 def charts(board: Board, field: Field) -> Document:
     blocks: list[Block] = [board.basis(field)]
     if field.runs:
         estimates = field.alike.scores()
-        blocks += _cost(field, estimates) + _dates(field, estimates) + _repeats(field) + _shapes(field)
-    return Document(f"Leaderboard: {board.dataset}, charts", blocks)
+        blocks += (
+            _cost(field, estimates)
+            + _dates(field, estimates)
+            + _repeats(field)
+            + _distribution(field)
+            + _lengths(field)
+        )
+    return Document(f"Leaderboard: {board.dataset}, charts", blocks + field.gaps())
 
 
 def _cost(field: Field, estimates: list[Estimate]) -> list[Block]:
-    costs = [usage.cost_per_response(run) for run in field.runs]
+    costs = [usage.cost_per_response(run, usage.of(run).to(field.shared_ids)) for run in field.runs]
     points = [
         (run.name, cost, e) for run, cost, e in zip(field.runs, costs, estimates, strict=True) if cost is not None
     ]
@@ -77,87 +89,82 @@ def _dates(field: Field, estimates: list[Estimate]) -> list[Block]:
 
 
 def _repeats(field: Field) -> list[Block]:
-    alike = field.alike
-    curves, spreads = [], []
+    repeated = []
     for n, run in enumerate(field.runs):
-        rank, values = alike.ranks[n][alike.rows(n)], alike.runs[n].score[alike.rows(n)]
-        # Only as many samples as every conversation has, so that each point rests on the same conversations.
-        samples = int(np.bincount(rank)[alike.shared[: rank.max() + 1]].min())
-        if samples > 1:
-            worst = scores.worst_at_k(rank, values, len(alike.shared))[alike.shared, :samples]
-            curves.append((run.name, list(range(1, samples + 1)), np.clip(worst.mean(axis=0), 0, 1).tolist()))
-            spreads.append((run.name, scores.repeat_scores(rank, values, samples).tolist()))
-    if not curves:
-        return [
-            Heading("Reliability"),
-            Text("This needs a run with two or more samples of every conversation.", "hint"),
-        ]
-    worst_rows: list[list[Cell]] = [[name, k, y] for name, ks, ys in curves for k, y in zip(ks, ys, strict=True)]
-    spread_rows: list[list[Cell]] = [[name, len(v), min(v), max(v), float(np.std(v, ddof=1))] for name, v in spreads]
+        rank, values, _ = field.alike.responses(n)
+        if len(rank) > field.alike.size:
+            repeated.append((run.name, rank, values))
+    if not repeated:
+        return [Heading("Reliability"), Text("This needs a run with two or more samples of a conversation.", "hint")]
+    return [Heading("Reliability"), *_worst_at_k(repeated), *_spread(repeated)]
+
+
+def _worst_at_k(repeated: list[Samples]) -> list[Block]:
+    curves = []
+    rows: list[list[Cell]] = []
+    for name, rank, values in repeated:
+        lowest = scores.worst_at_k(rank, values, rank.max() + 1).T
+        worst = [scores.run_score(column) for column in lowest]
+        curves.append((name, list(range(1, len(worst) + 1)), worst))
+        rows += [[name, k, int((~np.isnan(lowest[k - 1])).sum()), score] for k, score in enumerate(worst, 1)]
+    caption = "Worst at k: the score if each conversation got the worst of k samples."
+    heads = columns("Run", "k|number", "Conversations|number", "Score|figure")
     return [
-        Heading("Reliability"),
-        Chart(
-            "worst-at-k",
-            "Worst at k: the score if each conversation got the worst of k samples.",
-            "curves",
-            {"series": curves[:MAX_SERIES], "x_label": "k", "y_label": "Score"},
-        ),
-        Table("worst_at_k", "Worst at k", columns("Run", "k|number", "Score|figure"), worst_rows, shown=16),
-        Chart(
-            "spread",
-            "Run-to-run spread: each dot is one whole pass over the conversations.",
-            "dots",
-            {"rows": spreads, "x_label": "Score"},
-        ),
-        Table(
-            "spread",
-            "Run-to-run spread",
-            columns("Run", "Passes|number", "Lowest|figure", "Highest|figure", "Standard deviation|figure"),
-            spread_rows,
-        ),
+        _curves("worst-at-k", caption, curves, "k", "Score"),
+        Table("worst_at_k", "Worst at k", heads, rows, shown=16),
     ]
 
 
-def _shapes(field: Field) -> list[Block]:
-    alike, edges = field.alike, np.linspace(-0.2, 1, 7)
-    shares, by_length = [], []
+def _spread(repeated: list[Samples]) -> list[Block]:
+    dots = []
+    rows: list[list[Cell]] = []
+    for name, rank, values in repeated:
+        passes = scores.passes(rank, values)
+        means = np.clip(passes.mean(axis=0), 0, 1).tolist()
+        dots.append((name, means))
+        rows.append([name, len(means), len(passes), min(means), max(means), scores.spread_of_passes(passes)])
+    caption = "Run-to-run spread: each dot is one pass over the conversations, with their samples dealt out at random."
+    heads = columns(
+        "Run", "Passes|number", "Conversations|number", "Lowest|figure", "Highest|figure", "Standard deviation|figure"
+    )
+    return [
+        Chart("spread", caption, "dots", {"rows": dots, "x_label": "Score"}),
+        Table("spread", "Run-to-run spread", heads, rows),
+    ]
+
+
+def _distribution(field: Field) -> list[Block]:
+    middles = (np.array(SCORE_EDGES[:-1]) + 0.1).tolist()
+    shares = []
     for n, run in enumerate(field.runs):
-        values, lengths = alike.runs[n].score[alike.rows(n)], alike.runs[n].length[alike.rows(n)]
-        counts, _ = np.histogram(np.maximum(values, edges[0]).round(9), edges.round(9))
-        shares.append((run.name, (edges[:-1] + 0.1).tolist(), (counts / len(values)).tolist()))
-        order, bins = np.argsort(lengths, kind="stable"), min(LENGTH_BINS, len(values))
-        group = np.arange(len(values)) * bins // len(values)
-        means = ratio(sum_by(group, np.column_stack([lengths, values])[order], bins), np.bincount(group)[:, None])
-        by_length.append((run.name, means[:, 0].tolist(), means[:, 1].tolist()))
-    ranges = ["Below 0", *(f"{low:.1f} to {low + 0.2:.1f}" for low in edges[1:-1].round(9) + 0.0)]
-    leaders = f" The {MAX_SERIES} leading runs are drawn." if len(shares) > MAX_SERIES else ""
-    length_rows: list[list[Cell]] = [[name, x, y] for name, xs, ys in by_length for x, y in zip(xs, ys, strict=True)]
+        values = field.alike.responses(n)[1]
+        counts, _ = np.histogram(np.maximum(values, SCORE_EDGES[0]).round(9), SCORE_EDGES)
+        shares.append((run.name, middles, (counts / len(values)).tolist()))
+    ranges = ["Below 0", *(f"{low:.1f} to {high:.1f}" for low, high in pairwise(SCORE_EDGES[1:]))]
+    heads = columns("Run", *(f"{title}|percent" for title in ranges))
+    caption = "The share of responses in each fifth of the scale; the first point holds all below zero."
     return [
         Heading("Score distribution"),
-        Chart(
-            "distribution",
-            f"The share of responses in each fifth of the scale; the first point holds all below zero.{leaders}",
-            "curves",
-            {"series": shares[:MAX_SERIES], "x_label": "A response's score", "y_label": "Share of responses"},
-        ),
-        Table(
-            "distribution",
-            "Score distribution",
-            columns("Run", *(f"{r}|percent" for r in ranges)),
-            [[name, *ys] for name, _, ys in shares],
-        ),
-        Heading("Score against length"),
-        Chart(
-            "length",
-            f"Each point is a fifth of a run's responses, by length.{leaders}",
-            "curves",
-            {"series": by_length[:MAX_SERIES], "x_label": "Characters", "y_label": "Mean score"},
-        ),
-        Table(
-            "length",
-            "Score against length",
-            columns("Run", "Mean characters|number", "Mean score|figure"),
-            length_rows,
-            shown=15,
-        ),
+        _curves("distribution", caption, shares, "A response's score", "Share of responses"),
+        Table("distribution", "Score distribution", heads, [[name, *ys] for name, _, ys in shares]),
     ]
+
+
+def _lengths(field: Field) -> list[Block]:
+    curves = []
+    for n, run in enumerate(field.runs):
+        _, values, lengths = field.alike.responses(n)
+        parts = np.array_split(np.argsort(lengths, kind="stable"), min(LENGTH_BINS, len(values)))
+        curves.append((run.name, [float(lengths[p].mean()) for p in parts], [float(values[p].mean()) for p in parts]))
+    rows: list[list[Cell]] = [[name, x, y] for name, xs, ys in curves for x, y in zip(xs, ys, strict=True)]
+    heads = columns("Run", "Mean characters|number", "Mean score|figure")
+    return [
+        Heading("Score against length"),
+        _curves("length", "Each point is a fifth of a run's responses, by length.", curves, "Characters", "Mean score"),
+        Table("length", "Score against length", heads, rows, shown=15),
+    ]
+
+
+def _curves(key: str, caption: str, series: Sequence[object], x_label: str, y_label: str) -> Chart:
+    caption += f" The {MAX_SERIES} leading runs are drawn." if len(series) > MAX_SERIES else ""
+    return Chart(key, caption, "curves", {"series": series[:MAX_SERIES], "x_label": x_label, "y_label": y_label})

@@ -1,6 +1,7 @@
 """What small shifts of context do to a model's score, against the noise between plain repeats."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +12,26 @@ from grading.reports.document import Block, Cell, Chart, Document, Heading, Link
 from grading.reports.runs import scored
 from grading.stats import contrasts, scores
 from grading.stats.arrays import Floats, defined
+from grading.stats.bootstrap import Estimate
 from reviews import judgments
+from reviews.curation import rubrics
 from reviews.display import counted, interval, signed
-from reviews.models import Membership, Rater, RubricItem, Run, Variant
+from reviews.models import Membership, Rater, Run, Variant
 
 MAX_FLIPS = 25
+CHANGE_HEADS = columns("Variants", "Count|number", "On variants|figure", "On originals|figure", "Change|signed")
+SWING_HEADS = columns(
+    "Variants", "Count|number", "Score moves on a variant by|figure", "On a repeat|figure", "Excess|signed"
+)
+FLIP_HEADS = columns(
+    "Variants", "Count|number", "Criteria that flip on a variant|percent", "On a repeat|percent", "Excess|percent"
+)
+FLIPPING_HEADS = columns(
+    *("Criterion", "Variant", "Met on the original|percent", "On the variant|percent"),
+    *("Flips|percent", "Flips on a repeat|percent"),
+)
+# Two figures of a variant and its original: one to judge, and the one to judge it against.
+Measure = Callable[["_Pair"], tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -35,47 +51,39 @@ class _Pair:
 
     @property
     def flips(self) -> Floats:
-        return scores.flip_rate(self.before.verdicts, self.after.verdicts)
+        return scores.mean_gap(self.before.verdicts, self.after.verdicts)
 
     @property
     def noise(self) -> Floats:
-        return scores.repeat_flip_rate(self.before.verdicts)
+        return scores.repeat_gap(self.before.verdicts)
 
 
 def _graded(run: Run, grader: Rater | None, wanted: set[int]) -> dict[int, _Graded]:
-    ids, conversation, _, lines = scored.load_lines(run)
-    verdicts = loading.verdicts_at(lines.ids, grader)
-    values = scored.score(lines, verdicts, len(ids))
+    graded = scored.Graded.read(run, grader)
+    values, lines = graded.scored().score, graded.lines
     order = np.lexsort([lines.rubric_item, lines.response])
-    starts = np.searchsorted(lines.response[order], np.arange(len(ids) + 1))
+    verdicts = np.split(graded.verdicts[order], np.searchsorted(lines.response[order], np.arange(1, len(values))))
     rows = defaultdict(list)
-    for row in np.flatnonzero(np.isin(conversation, list(wanted)) & ~np.isnan(values)).tolist():
-        rows[int(conversation[row])].append(row)
+    for row in np.flatnonzero(np.isin(graded.conversation_id, list(wanted)) & ~np.isnan(values)).tolist():
+        rows[int(graded.conversation_id[row])].append(row)
     return {
-        pk: _Graded(
-            ids[own].tolist(), values[own], np.array([verdicts[order[starts[r] : starts[r + 1]]] for r in own], float)
-        )
+        pk: _Graded(graded.ids[own].tolist(), values[own], np.array([verdicts[row] for row in own], float))
         for pk, own in rows.items()
     }
 
 
 def _pairs(base: Run, shifted: Run, grader: Rater | None) -> list[_Pair]:
     """Only where both runs were graded on the very same rubric."""
-    assert base.dataset
     assert shifted.dataset
-    answered = dict(shifted.dataset.entries.values_list("conversation", "rubric__digest"))
+    digests = dict(shifted.dataset.entries.values_list("conversation", "rubric__digest"))
     variants = Variant.objects.filter(
         conversation__entries__dataset=shifted.dataset, original__entries__dataset=base.dataset
     )
     alike = [
-        v
-        for v in variants.select_related("original").order_by("pk")
-        if answered[v.conversation_id] == v.original.digest
+        v for v in variants.select_related("original").order_by("pk") if digests[v.conversation_id] == v.original.digest
     ]
-    before, after = (
-        _graded(base, grader, {v.original.conversation_id for v in alike}),
-        _graded(shifted, grader, set(answered)),
-    )
+    before = _graded(base, grader, {v.original.conversation_id for v in alike})
+    after = _graded(shifted, grader, set(digests))
     return [
         _Pair(v, before[v.original.conversation_id], after[v.conversation_id])
         for v in alike
@@ -87,102 +95,92 @@ def report(base: Run, shifted: Run, grader: Rater | None) -> Document:
     title, pairs = f"Robustness of {base}", _pairs(base, shifted, grader)
     if not pairs:
         return Document(title, [Text("No variant and its original both have a graded response yet.", "lead")])
-    groups = [("All variants", pairs)]
-    groups += [(kind.label, own) for kind in Variant.Kind if (own := [p for p in pairs if p.variant.kind == kind])]
-    changes: list[list[Cell]] = []
-    flips: list[list[Cell]] = []
-    for name, own in groups:
-        conversation = loading.integers(p.variant.original.conversation_id for p in own)
-        after, before = np.array([(p.after.scores.mean(), p.before.scores.mean()) for p in own]).T
-        changes.append([name, len(own), *contrasts.difference_of_means(conversation, after, before)])
-        flipped, noise = np.array([(p.flips.mean(), p.noise.mean()) for p in own]).T
-        # Where there are repeats at all, both rates are taken on the conversations that have them.
-        flipped = flipped if np.isnan(noise).all() else np.where(np.isnan(noise), np.nan, flipped)
-        flips.append(
-            [name, int((~np.isnan(flipped)).sum()), *contrasts.difference_of_means(conversation, flipped, noise)]
-        )
-    overall = contrasts.mean(
-        loading.integers(p.variant.original.conversation_id for p in pairs),
-        np.array([p.after.scores.mean() - p.before.scores.mean() for p in pairs]),
+    change = _contrast(pairs, _scores)[-1]
+    lead = (
+        f"On {counted(len(pairs), 'vetted variant')}, the score changes by {signed(change.value)} "
+        f"({interval(change.interval)}) from “{base}” to “{shifted}”, as graded by {grader}."
     )
+    changes = _by_kind(pairs, _scores)
     arguments = {
         "rows": [(row[0], row[-1]) for row in changes],
         "x_label": "Variants less originals, in score",
         "lines": [("no change", 0.0)],
     }
     blocks: list[Block] = [
-        Text(
-            f"On {counted(len(pairs), 'vetted variant')}, the score of {base} changes by {signed(overall.value)} "
-            f"({interval(overall.interval)}), as graded by {grader}.",
-            "lead",
-        ),
+        Text(lead, "lead"),
+        *_gaps(base, shifted, pairs),
         Chart("robustness", "The change in the mean score, not clipped, with 95% intervals.", "intervals", arguments),
-        Table(
-            "score_change",
-            "Change in score",
-            columns("Variants", "Count|number", "On variants|figure", "On originals|figure", "Change|signed"),
-            changes,
-        ),
-        Heading("Criteria that flip"),
-        Text("Verdicts flip between two plain repeats too. Only the excess over that noise is due to the variant."),
-        Table(
-            "flips",
-            "Flips against noise",
-            columns(
-                "Variants", "Count|number", "Flip on a variant|percent", "Flip on a repeat|percent", "Excess|signed"
-            ),
-            flips,
-        ),
+        Table("score_change", "Change in score", CHANGE_HEADS, changes),
+        Heading("Against the noise between plain repeats"),
+        Text("Two responses to the very same conversation differ too. Only the excess is due to the variant."),
+        Table("swings", "Swings in score against noise", SWING_HEADS, _by_kind(pairs, _swings)),
+        Table("flips", "Flips against noise", FLIP_HEADS, _by_kind(pairs, _flips)),
     ]
-    if all(len(pair.before.scores) < 2 for pair in pairs):
-        blocks.append(
-            Text(
-                f"{base} has one sample of each conversation, so the noise is unknown. Answer it again with two.",
-                "notice",
-            )
-        )
     return Document(title, blocks)
 
 
-def flipping(base: Run, shifted: Run, grader: Rater | None, reader: Membership) -> list[Block]:
+def _gaps(base: Run, shifted: Run, pairs: list[_Pair]) -> list[Block]:
+    assert shifted.dataset
+    texts = []
+    if left_out := shifted.dataset.entries.count() - len(pairs):
+        texts.append(
+            f"This leaves out {counted(left_out, 'vetted variant')}, for want of a completely graded response "
+            "to both the variant and its original, on the same rubric."
+        )
+    if all(len(pair.before.scores) < 2 for pair in pairs):
+        texts.append(f"{base} has one sample of each conversation, so the noise is unknown. Give it a second.")
+    return [Text(text, "notice") for text in texts]
+
+
+def _scores(pair: _Pair) -> tuple[float, float]:
+    return pair.after.scores.mean(), pair.before.scores.mean()
+
+
+def _swings(pair: _Pair) -> tuple[float, float]:
+    return float(scores.mean_gap(pair.before.scores, pair.after.scores)), float(scores.repeat_gap(pair.before.scores))
+
+
+def _flips(pair: _Pair) -> tuple[float, float]:
+    return pair.flips.mean(), pair.noise.mean()
+
+
+def _contrast(pairs: list[_Pair], measure: Measure) -> list[Estimate]:
+    """The means of a measure's two figures, and their difference. An original's variants are resampled together."""
+    first, second = np.array([measure(pair) for pair in pairs]).T
+    return contrasts.difference_of_means(
+        loading.integers(p.variant.original.conversation_id for p in pairs), first, second
+    )
+
+
+def _by_kind(pairs: list[_Pair], measure: Measure) -> list[list[Cell]]:
+    # Where there are repeats at all, both figures are taken on the conversations that have them.
+    pairs = [pair for pair in pairs if not np.isnan(measure(pair)[1])] or pairs
+    groups = {"All variants": pairs} | {
+        kind.label: [p for p in pairs if p.variant.kind == kind] for kind in Variant.Kind
+    }
+    return [[name, len(own), *_contrast(own, measure)] for name, own in groups.items() if own]
+
+
+def flipping(base: Run, shifted: Run, grader: Rater | None, reader: Membership) -> Block:
     """The criteria that flip most beyond their noise. This shows verdicts, so it records an exposure."""
     found = [
-        (float(rate - np.nan_to_num(noise)), position, float(rate), float(noise), pair)
+        (excess, position, pair)
         for pair in _pairs(base, shifted, grader)
-        for position, (rate, noise) in enumerate(zip(pair.flips, pair.noise, strict=True))
+        for position, excess in enumerate(pair.flips - np.nan_to_num(pair.noise))
+        if excess > scores.TIE
     ]
-    top = sorted((one for one in found if one[0] > 0), key=lambda one: -one[0])[:MAX_FLIPS]
-    judgments.expose(
-        reader.rater_id, [pk for *_, p in top for pk in p.before.response_ids + p.after.response_ids], route="report"
-    )
-    items = RubricItem.objects.filter(rubric__in={pair.variant.original_id for *_, pair in top})
-    texts = {
-        (rubric, position): text
-        for rubric, position, text in items.values_list("rubric", "position", "criterion__text")
-    }
-    rows: list[list[Cell]] = [
-        [
-            Link(
-                texts[pair.variant.original_id, position][:200],
-                links.to(base.project, "response", pair.after.response_ids[0]),
-            ),
-            pair.variant.get_kind_display(),
-            *(float(side.verdicts[:, position].mean()) for side in (pair.before, pair.after)),
-            rate,
-            defined(noise),
-        ]
-        for _, position, rate, noise, pair in top
-    ]
-    heads = columns(
-        "Criterion",
-        "Variant",
-        "Met on the original|percent",
-        "On the variant|percent",
-        "Flips|percent",
-        "Flips on a repeat|percent",
-    )
-    return [
-        Table("flipping", "The criteria that flip most", heads, rows)
-        if rows
-        else Text("No criterion flips more than on a repeat.")
-    ]
+    top = [(position, pair) for _, position, pair in sorted(found, key=lambda one: -one[0])[:MAX_FLIPS]]
+    if not top:
+        return Text("No criterion flips more than on a repeat.")
+    shown = [pk for _, pair in top for pk in pair.before.response_ids + pair.after.response_ids]
+    judgments.expose(reader.rater_id, shown, route="report")
+    lines = rubrics.lines_by_rubric({pair.variant.original_id for _, pair in top})
+    rows: list[list[Cell]] = []
+    for position, pair in top:
+        text = lines[pair.variant.original_id][position].criterion[:200]
+        link = Link(text, links.to(base.project, "response", pair.after.response_ids[0]))
+        met = [float(side.verdicts[:, position].mean()) for side in (pair.before, pair.after)]
+        rows.append(
+            [link, pair.variant.get_kind_display(), *met, float(pair.flips[position]), defined(pair.noise[position])]
+        )
+    return Table("flipping", "The criteria that flip most", FLIPPING_HEADS, rows)

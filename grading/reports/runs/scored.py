@@ -1,6 +1,7 @@
 """A run's responses with their scores under one grader, as arrays."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import orjson
@@ -8,9 +9,12 @@ import orjson
 from grading.reports import caching, columns
 from grading.reports.columns import Facet
 from grading.stats import scores
-from grading.stats.arrays import MISSING, Floats, Ints, sum_by
+from grading.stats.arrays import MISSING, Bools, Floats, Ints, sum_by
 from reviews import bulk, exporting
 from reviews.models import Item, Project, Rater, RubricItem, Run
+
+# For each tag on a criterion: the ids of the responses that have a score over that tag's criteria, and those scores.
+ByTag = dict[str, tuple[Ints, Floats]]
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,6 @@ class Scored:
     # With the missing verdicts at their worst and at their best.
     worst: Floats
     best: Floats
-    # For each tag on a criterion: the rows that have a score over that tag's criteria, and those scores.
-    by_tag: dict[str, tuple[Ints, Floats]]
 
     @property
     def incomplete(self) -> int:
@@ -51,11 +53,47 @@ class Scored:
         low, high = scores.run_score(self.worst), scores.run_score(self.best)
         return None if low is None or high is None else (low, high)
 
-    def over(self, tag: str) -> Floats:
-        """Each response's score over the criteria with this tag, or NaN."""
-        values = np.full(len(self.ids), np.nan)
-        values[self.by_tag[tag][0]] = self.by_tag[tag][1]
-        return values
+    def to(self, conversation_ids: Ints) -> "Scored":
+        """Only the responses to these conversations."""
+        rows = np.isin(self.conversation_id, conversation_ids)
+        return Scored(*(column[rows] for column in vars(self).values()))
+
+    def aligned(self, ids: Ints, values: Floats) -> Floats:
+        """The values of the responses with these ids, in their rows; NaN in the others."""
+        found, is_here = np.full(len(self.ids), np.nan), np.isin(ids, self.ids)
+        found[np.searchsorted(self.ids, ids[is_here])] = values[is_here]
+        return found
+
+
+@dataclass(frozen=True)
+class Graded:
+    """All that a run's scores are computed from. It is many times their size, so it is never cached."""
+
+    ids: Ints
+    conversation_id: Ints
+    length: Ints
+    lines: Lines
+    # For each line.
+    verdicts: Ints
+
+    @classmethod
+    def read(cls, run: Run, grader: Rater | None) -> "Graded":
+        ids, conversation, length, lines = load_lines(run)
+        return cls(ids, conversation, length, lines, columns.verdicts_at(lines.ids, grader))
+
+    def scored(self) -> Scored:
+        readings = self.verdicts, *scores.extreme_verdicts(self.lines.points, self.verdicts)
+        plain, worst, best = (score(self.lines, verdicts, len(self.ids)) for verdicts in readings)
+        return Scored(self.ids, self.conversation_id, self.length, plain, worst, best)
+
+    def by_tag(self) -> ByTag:
+        lines, size, found = self.lines, len(self.ids), {}
+        is_scored = ~np.isnan(score(lines, self.verdicts, size))
+        for tag, has_it in tag_masks(lines.tags).items():
+            values = scores.response_scores(lines.response[has_it], lines.points[has_it], self.verdicts[has_it], size)
+            rows = is_scored & ~np.isnan(values)
+            found[tag] = self.ids[rows], values[rows]
+        return found
 
 
 def load_lines(run: Run) -> tuple[Ints, Ints, Ints, Lines]:
@@ -98,49 +136,47 @@ def graders_of(run: Run) -> list[Rater]:
 
 
 def load(run: Run, grader: Rater | None) -> Scored:
-    return caching.cached_for_run(run, ("scored", grader and grader.pk), lambda: _load(run, grader))
+    return caching.cached_for_run(run, ("scored", grader and grader.pk), lambda: Graded.read(run, grader).scored())
 
 
-def _load(run: Run, grader: Rater | None) -> Scored:
-    ids, conversation, length, lines = load_lines(run)
-    verdicts, size = columns.verdicts_at(lines.ids, grader), len(ids)
-    overall = score(lines, verdicts, size)
-    worst, best = (score(lines, extreme, size) for extreme in scores.extreme_verdicts(lines.points, verdicts))
-    by_tag = {}
-    for tag, has_it in tag_masks(lines.tags).items():
-        values = scores.response_scores(lines.response[has_it], lines.points[has_it], verdicts[has_it], size)
-        rows = np.flatnonzero(~np.isnan(values + overall))
-        by_tag[tag] = rows, values[rows]
-    return Scored(ids, conversation, length, overall, worst, best, by_tag)
+def load_with_tags(run: Run, grader: Rater | None) -> tuple[Scored, ByTag]:
+    """The two are kept apart, since a ranking of many runs needs only the first, which is far smaller."""
+    read, key = cache(partial(Graded.read, run, grader)), grader and grader.pk
+    return (
+        caching.cached_for_run(run, ("scored", key), lambda: read().scored()),
+        caching.cached_for_run(run, ("by tag", key), lambda: read().by_tag()),
+    )
 
 
-def tag_masks(lists: Facet) -> dict[str, Ints]:
-    """For each tag, the rows that carry it."""
+def tag_masks(lists: Facet) -> dict[str, Bools]:
+    """For each tag, which rows carry it."""
     parsed = [orjson.loads(text) for text in lists.names]
     every = sorted({tag for code in np.unique(lists.codes) for tag in parsed[code]})
-    return {tag: np.flatnonzero(np.array([tag in found for found in parsed])[lists.codes]) for tag in every}
+    return {tag: np.array([tag in found for found in parsed])[lists.codes] for tag in every}
 
 
-def tag_scores(scored: Scored, conversations: columns.Conversations) -> dict[str, Floats]:
-    """For every tag that has any, each response's score, or NaN. Conversations' tags come first."""
-    of_conversations = tag_masks(conversations.tags.at(conversations.rank(scored.conversation_id)))
-    found = {
-        tag: np.where(np.isin(np.arange(len(scored.ids)), rows), scored.score, np.nan)
-        for tag, rows in of_conversations.items()
-    }
-    found |= {tag: scored.over(tag) for tag in scored.by_tag}
-    return {tag: values for tag, values in found.items() if not np.isnan(values).all()}
+def tag_scores(
+    found: Scored, by_tag: ByTag, conversations: columns.Conversations, prefix: str = ""
+) -> dict[str, Floats]:
+    """For each tag with this prefix that has any, each response's score, or NaN. Conversations' tags come first."""
+    masks = tag_masks(conversations.tags.at(conversations.rank(found.conversation_id)))
+    every = {tag: np.where(has_it, found.score, np.nan) for tag, has_it in masks.items() if tag.startswith(prefix)}
+    every |= {tag: found.aligned(*own) for tag, own in by_tag.items() if tag.startswith(prefix)}
+    return {tag: values for tag, values in every.items() if not np.isnan(values).all()}
+
+
+def shares_met(keys: Ints, verdicts: Ints) -> tuple[Ints, Floats]:
+    """The distinct keys, and the mean of each one's verdicts."""
+    distinct, index = np.unique(keys, return_inverse=True)
+    return distinct, sum_by(index, verdicts, len(distinct)) / np.bincount(index, minlength=len(distinct))
 
 
 def met_rates(run: Run, grader: Rater) -> tuple[Ints, Floats]:
     """The criteria that have verdicts in the run, and the share of each one's verdicts that are "met"."""
 
     def compute() -> tuple[Ints, Floats]:
-        lines = load_lines(run)[3]
-        verdicts = columns.verdicts_at(lines.ids, grader)
-        criteria, index = np.unique(lines.criterion[verdicts != MISSING], return_inverse=True)
-        return criteria, sum_by(index, verdicts[verdicts != MISSING], len(criteria)) / np.bincount(
-            index, minlength=len(criteria)
-        )
+        graded = Graded.read(run, grader)
+        known = graded.verdicts != MISSING
+        return shares_met(graded.lines.criterion[known], graded.verdicts[known])
 
     return caching.cached_for_run(run, ("met", grader.pk), compute)

@@ -1,5 +1,6 @@
 """One run's scores under one grader."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from grading.reports.document import Block, Cell, Chart, Document, Heading, Link
 from grading.reports.document import columns as heads
 from grading.reports.runs import scored, usage
 from grading.stats import bootstrap, scores
+from grading.stats.arrays import Floats
 from grading.stats.bootstrap import Estimate
 from reviews import names, tags
 from reviews.display import counted, figure, interval
 from reviews.models import Rater, Run
 
-SECTIONS = {"theme": "theme", "axis": "axis", "cluster": "consensus criterion"}
+SECTIONS = {"theme": "theme", "axis": "axis", "cluster": "consensus criterion", "tags": "other tag"}
 
 
 def choose_grader(run: Run, name: str | None) -> Rater | None:
@@ -31,21 +33,17 @@ def report(run: Run, grader: Rater | None) -> Document:
 
 
 def _build(run: Run, grader: Rater | None) -> Document:
-    found = scored.load(run, grader)
-    conversations = columns.conversations(run.project)
-    rank, size = conversations.rank(found.conversation_id), len(conversations.ids)
     assert run.dataset
-    penalty = run.dataset.length_penalty
-    by_tag = scored.tag_scores(found, conversations)
-    matrix = np.column_stack(
-        [found.score, scores.length_adjusted(found.score, found.length, penalty), *by_tag.values()]
-    )
-    totals, counts = scores.by_conversation(rank, matrix, size)
+    found, by_tag = scored.load_with_tags(run, grader)
+    conversations, penalty = columns.conversations(run.project), run.dataset.length_penalty
+    rank, size = conversations.rank(found.conversation_id), len(conversations.ids)
+    tag_scores = scored.tag_scores(found, by_tag, conversations)
+    values = [found.score, scores.length_adjusted(found.score, found.length, penalty), *tag_scores.values()]
+    totals, counts = scores.by_conversation(rank, np.column_stack(values), size)
     overall, adjusted, *estimates = scores.run_scores(totals, counts)
-    sizes = counts.sum(axis=0).astype(int).tolist()
-    tagged = dict(zip(by_tag, zip(estimates, sizes[2:], strict=True), strict=True))
-    lowest = scores.worst_at_k(rank, found.score, size)
-    worst = scores.run_scores(np.nan_to_num(lowest), (~np.isnan(lowest)).astype(float)) if lowest.size else []
+    responses, _, *sizes = counts.sum(axis=0).astype(int).tolist()
+    tagged = dict(zip(tag_scores, zip(estimates, sizes, strict=True), strict=True))
+    worst, used = _worst_at_k(scores.worst_at_k(rank, found.score, size), overall), usage.of(run)
 
     data: dict[str, Any] = {
         "run": run.name,
@@ -54,28 +52,44 @@ def _build(run: Run, grader: Rater | None) -> Document:
         "score": overall.value,
         "interval": overall.interval,
         "responses": len(found.ids),
-        "scored": sizes[0],
+        "scored": responses,
         "incomplete": found.incomplete,
         "bounds": found.bounds,
+        "unanswered": run.dataset.entries.count() - len(np.unique(found.conversation_id)),
         "length_adjusted": {"score": adjusted.value, "interval": adjusted.interval, "penalty": penalty},
-        "endings": usage.of(run).endings,
-        "worst_at_k": {str(k): estimate.value for k, estimate in enumerate(worst, 1)},
+        "endings": used.endings,
+        "worst_at_k": {str(k): estimate.value for k, (estimate, _) in enumerate(worst, 1)},
         "tags": {tag: {"score": e.value, "interval": e.interval, "responses": n} for tag, (e, n) in tagged.items()},
     }
     tiles = [
-        ("Score", overall, "figure", f"over {counted(sizes[0], 'response')}"),
+        ("Score", overall, "figure", f"over {counted(responses, 'response')}"),
         ("Length-adjusted", adjusted, "figure", f"less {penalty:g} for every 500 characters beyond 2,000"),
     ]
-    blocks: list[Block] = [Text(_sentence(data, overall), "lead"), *_gaps(run, grader, data), Tiles(tiles)]
-    blocks += _by_tag(tagged)
-    if len(worst) > 1:
-        rows: list[list[Cell]] = [[str(k), int((~np.isnan(lowest[:, k - 1])).sum()), e] for k, e in enumerate(worst, 1)]
-        blocks += [
-            Heading("Worst at k"),
-            Text("The score if each conversation got the worst of k samples: how bad it is on a bad day."),
-            Table("worst_at_k", "Worst at k", heads("k", "Conversations|number", "Score|figure"), rows),
-        ]
-    return Document(f"Scores of {run}", blocks, data)
+    blocks: list[Block] = [Text(_sentence(data, overall), "lead"), *_gaps(run, grader, data)]
+    if any(used.endings.values()):
+        blocks.append(Text(used.endings_in_words(), "notice"))
+    return Document(f"Scores of {run}", [*blocks, Tiles(tiles), *_reliability(run, worst), *_by_tag(tagged)], data)
+
+
+def _worst_at_k(lowest: Floats, overall: Estimate) -> list[tuple[Estimate, int]]:
+    """For each k, the score and the number of conversations that have so many samples."""
+    has_k = ~np.isnan(lowest)
+    # The worst of a conversation's only sample is that sample, so there is nothing to resample again.
+    estimates = scores.run_scores(np.nan_to_num(lowest), has_k.astype(float)) if has_k.shape[1] > 1 else [overall]
+    return list(zip(estimates, has_k.sum(axis=0).tolist(), strict=False))
+
+
+def _reliability(run: Run, worst: list[tuple[Estimate, int]]) -> list[Block]:
+    if len(worst) < 2:
+        return []
+    rows: list[list[Cell]] = [[str(k), size, estimate] for k, (estimate, size) in enumerate(worst, 1)]
+    curve = run.name, list(range(1, len(worst) + 1)), [estimate.value for estimate, _ in worst]
+    caption = "The score if each conversation got the worst of k samples: how bad it is on a bad day."
+    return [
+        Heading("Worst at k"),
+        Chart("worst-at-k", caption, "curves", {"series": [curve], "x_label": "k", "y_label": "Score"}),
+        Table("worst_at_k", "Worst at k", heads("k", "Conversations|number", "Score|figure"), rows),
+    ]
 
 
 def _sentence(data: dict[str, Any], overall: Estimate) -> str:
@@ -101,8 +115,9 @@ def _gaps(run: Run, grader: Rater | None, data: dict[str, Any]) -> list[Block]:
         blocks.append(Text(text, "notice", Link("Grade the rest.", url)))
     else:
         blocks.append(Text("No response is incomplete.", "hint"))
-    if any(data["endings"].values()):
-        blocks.append(Text(usage.of(run).endings_in_words(), "notice"))
+    if data["unanswered"]:
+        text = f"The run has no response to {counted(data['unanswered'], 'conversation')} of {data['dataset']}."
+        blocks.append(Text(f"{text} The score covers only the others.", "notice"))
     if unscorable := data["responses"] - data["scored"] - data["incomplete"]:
         blocks.append(
             Text(
@@ -114,37 +129,39 @@ def _gaps(run: Run, grader: Rater | None, data: dict[str, Any]) -> list[Block]:
 
 
 def _by_tag(tagged: dict[str, tuple[Estimate, int]]) -> list[Block]:
+    sections: dict[str, list[list[Cell]]] = {kind: [] for kind in SECTIONS}
+    for tag in in_usual_order(tagged):
+        kind = tag.partition(":")[0] if tag.partition(":")[0] in SECTIONS else "tags"
+        estimate, responses = tagged[tag]
+        sections[kind].append([tag if kind == "tags" else tag_name(tag), responses, estimate])
     blocks: list[Block] = []
-    order = {f"theme:{theme}": n for n, theme in enumerate(tags.THEMES)}
-    for kind, title in [*SECTIONS.items(), ("", "other tag")]:
-        chosen = [
-            tag for tag in tagged if (tag.partition(":")[0] == kind if kind else tag.partition(":")[0] not in SECTIONS)
-        ]
-        rows: list[list[Cell]] = [
-            [
-                tags.shown_as(tag if kind == "cluster" else tag.partition(":")[2]) if kind else tag,
-                tagged[tag][1],
-                tagged[tag][0],
-            ]
-            for tag in sorted(chosen, key=lambda tag: (order.get(tag, len(order)), tag))
-        ]
+    for kind, rows in sections.items():
         if not rows:
             continue
+        title = SECTIONS[kind]
         blocks.append(Heading(f"By {title}"))
         if kind in ("theme", "axis"):
-            arguments = {"rows": [(row[0], row[2]) for row in rows[:40]], "x_label": "Score"}
+            arguments = {"rows": [(name, estimate) for name, _, estimate in rows[:40]], "x_label": "Score"}
             blocks.append(Chart(kind, f"The score by {title}, with 95% intervals.", "intervals", arguments))
         blocks.append(
-            Table(
-                kind or "tags", f"Score by {title}", heads(title.capitalize(), "Responses|number", "Score|figure"), rows
-            )
+            Table(kind, f"Score by {title}", heads(title.capitalize(), "Responses|number", "Score|figure"), rows)
         )
     return blocks
 
 
+def in_usual_order(found: Iterable[str]) -> list[str]:
+    """HealthBench's themes as the paper lists them, then all other tags by name."""
+    order = {f"theme:{theme}": n for n, theme in enumerate(tags.THEMES)}
+    return sorted(found, key=lambda tag: (order.get(tag, len(order)), tag))
+
+
+def tag_name(tag: str) -> str:
+    return tags.shown_as(tag if tag.startswith("cluster:") else tag.partition(":")[2])
+
+
 def simple_evals(run: Run, grader: Rater | None) -> dict[str, Any]:
-    found = scored.load(run, grader)
-    named = {"overall_score": found.score} | scored.tag_scores(found, columns.conversations(run.project))
+    found, by_tag = scored.load_with_tags(run, grader)
+    named = {"overall_score": found.score} | scored.tag_scores(found, by_tag, columns.conversations(run.project))
     metrics: dict[str, Any] = {}
     for name, column in named.items():
         # Sorted, so that the draws do not depend on the order of import.

@@ -82,6 +82,7 @@ def failures_page(request: HttpRequest, member: Membership, run_id: int) -> Http
     context |= {
         "page": page,
         "search": search,
+        "incomplete": scored.load(run, grader).incomplete,
         "failed": failures.describe(list(page), grader, member) if grader else [],
     }
     return pages.respond(request, member, Document(f"Failures of {run}", []), "reports/failures.html", **context)
