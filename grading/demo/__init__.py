@@ -1,23 +1,19 @@
 """The demo project: model-written conversations and verdicts, with simulated raters."""
 
 import random
-import tomllib
-from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Any
 
 from django.db import transaction
 
-from grading.demo import simulated_study
+from grading.demo import simulated_study, written
+from grading.demo.written import Answer, Row
 from grading.trials import simulation
 from healthbench_web.accounts import links
 from reviews import enlisting, importing
 from reviews.files.contents import PARSERS, Contents
 from reviews.files.kinds import Kind
 from reviews.files.records import Place
-from reviews.models import Project, Role
+from reviews.models import Project, Role, Run
 from reviews.studies import opening
 
 SLUG = "demo"
@@ -27,109 +23,88 @@ RECORDED = "model-labelled"
 # How often each simulated physician departs from the recorded verdict on an item that is not a close call.
 SLIP_RATES = [0.03, 0.04, 0.05, 0.06, 0.08, 0.12]
 CLOSE_CALL_RATE = 0.4
-
-
-@dataclass(frozen=True)
-class _Judged:
-    run: str
-    prompt_id: str
-    criterion: str
-    is_consensus: bool
-    met: bool
-    why: str
-    is_close: bool
-
-    def named(self) -> dict[str, Any]:
-        return {"completion_id": f"{self.prompt_id}/{self.run}", "rubric": self.criterion}
+# How often the simulated mixture draws each written run's response as a sample.
+MIXTURE = {"thorough": 6, "brisk": 3, "careless": 1}
+MIXTURE_SAMPLES = 4
+Conversations = list[tuple[Row, dict[str, Row]]]
 
 
 @transaction.atomic
 def load() -> Project:
     project = Project.objects.create(slug=SLUG, name="Demo", is_demo=True)
-    rng = random.Random(7)
-    conversations = list(_conversations())
+    rng, conversations = random.Random(7), written.conversations()
     _store(project, Kind.EVAL, [row for row, _ in conversations])
-    judged = []
+    answers = []
     for run, released in RUNS.items():
-        responses = [
-            {
-                "prompt_id": row["prompt_id"],
-                "completion_id": f"{row['prompt_id']}/{run}",
-                "completion": written[run]["text"].strip(),
-            }
-            for row, written in conversations
-        ]
-        _store(project, Kind.RESPONSES, responses, importing.Target(run=run))
-        project.runs.filter(name=run).update(released=released, family="demo", price=PRICES[run])
-        judged += [
-            _Judged(
-                run,
-                row["prompt_id"],
-                line["criterion"],
-                "level:cluster" in line["tags"],
-                v["met"],
-                v["why"],
-                v.get("close", False),
-            )
-            for row, written in conversations
-            for line, v in zip(row["rubrics"], written[run]["verdicts"], strict=True)
-        ]
-
-    lenient = "A simulated verdict: the recorded one, often turned to “met”."
-    for name, verdicts in {
-        "simulated-lenient": [{"criteria_met": j.met or rng.random() < 0.5, "explanation": lenient} for j in judged],
-        RECORDED: [{"criteria_met": j.met, "explanation": j.why} for j in judged],
-    }.items():
-        rows = [j.named() | verdict for j, verdict in zip(judged, verdicts, strict=True)]
-        _store(project, Kind.VERDICTS, rows, importing.Target(grader=name))
-
-    def label(item: _Judged, physician: int) -> bool:
-        return item.met != (rng.random() < (CLOSE_CALL_RATE if item.is_close else SLIP_RATES[physician]))
-
-    by_name = {(j.named()["completion_id"], j.criterion): j for j in judged}
-    simulated_study.run(project, len(SLIP_RATES), lambda *key, physician: label(by_name[key], physician), rng)
+        own = [Answer(f"{row['prompt_id']}/{run}", row, responses[run]) for row, responses in conversations]
+        _add_run(project, run, own, released=released, family="demo", price=PRICES[run])
+        answers += own
+    _add_verdicts(project, answers, rng)
+    _simulate_physicians(project, answers, rng)
     simulation.add_to_demo(project)
     enlisting.enlist(project, links.site_owner(), Role.ADMIN)
     opening.open_study(project, opening.Plan(name="Try grading", per_response=3, seed=1))
+    # These repeat the written responses, so they come after the studies, which must hold each only once.
+    copies = _simulate_repeats(project, conversations, rng) + _simulate_writing(project, conversations, rng)
+    _add_verdicts(project, copies, rng)
     return project
 
 
-def _conversations() -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
-    """Each conversation as a row of an eval file, with its responses by run."""
-    for path in sorted(Path(__file__).with_name("content").glob("*.toml")):
-        theme, content = path.stem, tomllib.loads(path.read_text(encoding="utf-8"))
-        for c in content["conversations"]:
-            rubric = [
-                {"criterion": line["text"], "points": line["points"], "tags": ["level:example", f"axis:{line['axis']}"]}
-                for line in c["criteria"]
-            ]
-            rubric += [
-                {
-                    "criterion": line["text"].strip(),
-                    "points": 5,
-                    "tags": [
-                        "level:cluster",
-                        f"axis:{line['axis']}",
-                        f"cluster:{theme}_{c['category']}_{line['name']}",
-                    ],
-                }
-                for line in content["consensus"]
-                if line["category"] == c["category"]
-            ]
-            about = {
-                "theme": theme,
-                "physician_agreed_category": c["category"],
-                "language": c["language"],
-                "specialty": c["specialty"],
-            }
-            tags = [f"{kind}:{value}" for kind, value in about.items()]
-            yield (
-                {"prompt_id": c["id"], "prompt": c["messages"], "rubrics": rubric, "example_tags": tags},
-                c["responses"],
-            )
+def _add_run(project: Project, name: str, answers: list[Answer], **details: object) -> Run:
+    _store(project, Kind.RESPONSES, [answer.row() for answer in answers], importing.Target(run=name))
+    project.runs.filter(name=name).update(**details)
+    return project.runs.get(name=name)
 
 
-def _store(project: Project, kind: Kind, rows: list[dict[str, Any]], target: importing.Target | None = None) -> None:
+def _add_verdicts(project: Project, answers: list[Answer], rng: random.Random) -> None:
+    recorded = [
+        {"completion_id": answer.completion_id, "rubric": criterion, "criteria_met": v["met"], "explanation": v["why"]}
+        for answer in answers
+        for criterion, v in answer.verdicts()
+    ]
+    why = "A simulated verdict: the recorded one, often turned to “met”."
+    lenient = [
+        row | {"criteria_met": row["criteria_met"] or rng.random() < 0.5, "explanation": why} for row in recorded
+    ]
+    _store(project, Kind.VERDICTS, lenient, importing.Target(grader="simulated-lenient"))
+    _store(project, Kind.VERDICTS, recorded, importing.Target(grader=RECORDED))
+
+
+def _simulate_physicians(project: Project, answers: list[Answer], rng: random.Random) -> None:
+    recorded = {(a.completion_id, criterion): verdict for a in answers for criterion, verdict in a.verdicts()}
+
+    def label(completion_id: str, criterion: str, physician: int) -> bool:
+        verdict = recorded[completion_id, criterion]
+        departs = rng.random() < (CLOSE_CALL_RATE if verdict.get("close") else SLIP_RATES[physician])
+        return bool(verdict["met"]) != departs
+
+    simulated_study.run(project, len(SLIP_RATES), label, rng)
+
+
+def _simulate_repeats(project: Project, conversations: Conversations, rng: random.Random) -> list[Answer]:
+    """A system that is good on most days, for worst-at-k and the run-to-run spread."""
+    answers = [
+        Answer(f"{row['prompt_id']}/mixture-{n}", row, responses[run])
+        for row, responses in conversations
+        for n, run in enumerate(rng.choices(list(MIXTURE), list(MIXTURE.values()), k=MIXTURE_SAMPLES), 1)
+    ]
+    price = sum(PRICES[run] * weight for run, weight in MIXTURE.items()) / sum(MIXTURE.values())
+    _add_run(project, "simulated-mixture", answers, released=date(2026, 6, 1), family="demo", price=price)
+    return answers
+
+
+def _simulate_writing(project: Project, conversations: Conversations, rng: random.Random) -> list[Answer]:
+    """For the baselines: shown the brisk response, simulated physicians keep it or hand in another written one."""
+    answers = [
+        Answer(f"{row['prompt_id']}/physician", row, responses[rng.choice(["thorough", "thorough", "brisk"])])
+        for row, responses in rng.sample(conversations, len(conversations) // 2)
+    ]
+    run = _add_run(project, "simulated-physicians", answers, by_physicians=True)
+    run.started_from.add(project.runs.get(name="brisk"))
+    return answers
+
+
+def _store(project: Project, kind: Kind, rows: list[Row], target: importing.Target | None = None) -> None:
     file = Contents("demo", kind)
     for number, row in enumerate(rows, 1):
         for record in PARSERS[kind](row, Place("demo", "record", number)):

@@ -27,6 +27,8 @@ def test_the_demos_reports_have_something_to_show(loaded, figures):
     runs = [figures("scores", "--run", run, "--grader", demo.RECORDED, project="demo") for run in demo.RUNS]
     assert runs[0]["score"] > runs[1]["score"] > runs[2]["score"]
     assert {run["incomplete"] for run in runs} == {0}
+    mixture = figures("scores", "--run", "simulated-mixture", "--grader", demo.RECORDED, project="demo")
+    assert runs[0]["score"] > mixture["worst_at_k"]["1"] > mixture["worst_at_k"]["4"] > runs[2]["score"]
 
 
 def test_every_page_says_what_the_demo_is_and_the_owner_can_grade_at_once(loaded, client):

@@ -1,0 +1,58 @@
+"""The model-written content: conversations, each with a response and its verdicts for every run."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A written response, under the id that it has in one run."""
+
+    completion_id: str
+    # A row of an eval file.
+    conversation: Row
+    written: Row
+
+    def row(self) -> Row:
+        named = {"prompt_id": self.conversation["prompt_id"], "completion_id": self.completion_id}
+        return named | {"completion": self.written["text"].strip()}
+
+    def verdicts(self) -> list[tuple[str, Row]]:
+        """Each criterion's text, with `met`, `why` and, if it is a close call, `close`."""
+        criteria = [line["criterion"] for line in self.conversation["rubrics"]]
+        return list(zip(criteria, self.written["verdicts"], strict=True))
+
+
+def conversations() -> list[tuple[Row, dict[str, Row]]]:
+    """Each as a row of an eval file, with its responses by run."""
+    found = []
+    for path in sorted(Path(__file__).with_name("content").glob("*.toml")):
+        content = tomllib.loads(path.read_text(encoding="utf-8"))
+        found += [
+            (_eval_row(path.stem, one, content["consensus"]), one["responses"]) for one in content["conversations"]
+        ]
+    return found
+
+
+def _eval_row(theme: str, conversation: Row, consensus: list[Row]) -> Row:
+    category = conversation["category"]
+    rubric = [
+        {"criterion": line["text"], "points": line["points"], "tags": ["level:example", f"axis:{line['axis']}"]}
+        for line in conversation["criteria"]
+    ]
+    for line in consensus:
+        if line["category"] == category:
+            tags = ["level:cluster", f"axis:{line['axis']}", f"cluster:{theme}_{category}_{line['name']}"]
+            rubric.append({"criterion": line["text"].strip(), "points": 5, "tags": tags})
+    tags = [f"theme:{theme}", f"physician_agreed_category:{category}"]
+    tags += [f"{kind}:{conversation[kind]}" for kind in ("language", "specialty")]
+    return {
+        "prompt_id": conversation["id"],
+        "prompt": conversation["messages"],
+        "rubrics": rubric,
+        "example_tags": tags,
+    }
