@@ -21,10 +21,10 @@ def companion_name(dataset_name: str) -> str:
 
 @transaction.atomic
 def propose(entry: Entry, kind: str, turns: list[Message], *, language: str = "", origin: Origin) -> bool:
-    """Store a variant for vetting. False if it is the original over again, or has been proposed before."""
+    """Store a variant for vetting. False if it has been proposed before."""
     original = entry.conversation
     prompt_id = f"{original.prompt_id[:170]}#{kind}-{digest([entry.rubric_id, turns])[:8]}"
-    if turns == original.messages or original.project.conversations.filter(prompt_id=prompt_id).exists():
+    if original.project.conversations.filter(prompt_id=prompt_id).exists():
         return False
     tags = original.tags
     if kind == Variant.Kind.TRANSLATED:
@@ -50,8 +50,11 @@ def propose_imported(dataset: Dataset, records: list[VariantRecord]) -> int:
         for chunk in bulk.chunks({r.prompt_id for r in records})
         for entry in dataset.entries.filter(conversation__prompt_id__in=chunk).select_related("conversation__project")
     }
-    if unknown := next((record for record in records if record.prompt_id not in entries), None):
-        raise unknown.place.refuse(f"variant_of: the dataset “{dataset}” has no prompt_id “{unknown.prompt_id}”.")
+    for record in records:
+        if record.prompt_id not in entries:
+            raise record.place.refuse(f"variant_of: the dataset “{dataset}” has no prompt_id “{record.prompt_id}”.")
+        if record.messages == entries[record.prompt_id].conversation.messages:
+            raise record.place.refuse(f"prompt: this is the same as its original, “{record.prompt_id}”.")
     return sum(
         propose(entries[r.prompt_id], r.kind, r.messages, language=r.language, origin=Origin.IMPORTED) for r in records
     )

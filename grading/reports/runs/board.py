@@ -31,23 +31,6 @@ class Field:
     def shared_ids(self) -> Ints:
         return self.conversations.ids[self.alike.shared]
 
-    def gaps(self) -> list[Block]:
-        """The runs that are incomplete or unranked, which every report on a board owns up to."""
-        ranked = [(run, one, "yes") for run, one in zip(self.runs, self.alike.runs, strict=True) if one.incomplete]
-        rows: list[list[Cell]] = [
-            [run.name, is_ranked, len(one.ids), one.incomplete, interval(one.bounds) if one.bounds else "none"]
-            for run, one, is_ranked in ranked + [(run, one, "no") for run, one in self.unranked]
-        ]
-        if not rows:
-            return []
-        title = "Incomplete and unranked runs"
-        titles = heads("Run", "Ranked", "Responses|number", "Incomplete|number", "Own score, at worst and best")
-        text = (
-            "A response that lacks a verdict has no score, so its conversation is left out for every run. A run that "
-            "covers far fewer conversations than the rest is ranked with them only if you pick it."
-        )
-        return [Heading(title), Text(text), Table("unranked", title, titles, rows)]
-
 
 @dataclass(frozen=True)
 class Board:
@@ -98,6 +81,23 @@ class Board:
             f"{counted(field.alike.size, 'conversation')} complete in all of them.",
             "lead",
         )
+
+    def gaps(self, field: Field) -> list[Block]:
+        """The runs that are incomplete or unranked, which every report on a board owns up to."""
+        ranked = [(run, one, "yes") for run, one in zip(field.runs, field.alike.runs, strict=True) if one.incomplete]
+        rows: list[list[Cell]] = [
+            [self.link(run), is_ranked, len(one.ids), one.incomplete, interval(one.bounds) if one.bounds else "none"]
+            for run, one, is_ranked in ranked + [(run, one, "no") for run, one in field.unranked]
+        ]
+        if not rows:
+            return []
+        title = "Incomplete and unranked runs"
+        titles = heads("Run", "Ranked", "Responses|number", "Incomplete|number", "Own score, at worst and best")
+        text = (
+            "A response that lacks a verdict has no score, so its conversation is left out for every run. A run that "
+            "covers far fewer conversations than the rest is ranked with them only if you pick it."
+        )
+        return [Heading(title), Text(text), Table("unranked", title, titles, rows)]
 
 
 def usual_dataset(project: Project) -> Dataset | None:

@@ -32,7 +32,7 @@ def report(board: Board, field: Field) -> Document:
     a, b = board.runs
     if len(field.runs) < 2:
         text = "These two runs have no conversation that is complete in both under this grader."
-        return Document(f"{a} against {b}", [Text(text, "lead"), *field.gaps()])
+        return Document(f"{a} against {b}", [Text(text, "lead"), *board.gaps(field)])
     alike = field.alike.only([field.runs.index(run) for run in board.runs])
     first, second, difference = alike.scores([(0, 1)])
     (plain, pairs), (controlled, near_pairs) = _win_rates(alike)
@@ -58,7 +58,7 @@ def report(board: Board, field: Field) -> Document:
         Tiles(tiles),
         Table("difference", "Paired difference by theme", DIFFERENCE_HEADS, rows),
         Text("", link=Link("See the criteria that changed most, with both responses side by side.", changes_url)),
-        *field.gaps(),
+        *board.gaps(field),
     ]
     data = {
         "difference": difference,

@@ -20,7 +20,7 @@ HEADS = columns(
 
 
 def ranking(board: Board, field: Field) -> Document:
-    blocks = [board.basis(field), *(_ranked(board, field) if field.runs else []), *field.gaps()]
+    blocks = [board.basis(field), *(_ranked(board, field) if field.runs else []), *board.gaps(field)]
     return Document(f"Leaderboard: {board.dataset}", blocks)
 
 
@@ -49,7 +49,7 @@ def _ranked(board: Board, field: Field) -> list[Block]:
 
 
 def breakdown(board: Board, field: Field, by: str) -> Document:
-    blocks = [board.basis(field), *(_broken_down(board, field, by) if field.runs else []), *field.gaps()]
+    blocks = [board.basis(field), *(_broken_down(board, field, by) if field.runs else []), *board.gaps(field)]
     return Document(f"Leaderboard: {board.dataset}, by {BREAKDOWNS[by].lower()}", blocks)
 
 

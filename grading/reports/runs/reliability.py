@@ -30,7 +30,7 @@ def charts(board: Board, field: Field) -> Document:
             + _distribution(field)
             + _lengths(field)
         )
-    return Document(f"Leaderboard: {board.dataset}, charts", blocks + field.gaps())
+    return Document(f"Leaderboard: {board.dataset}, charts", blocks + board.gaps(field))
 
 
 def _cost(field: Field, estimates: list[Estimate]) -> list[Block]:
