@@ -23,8 +23,11 @@ def answer_and_grade(page, model):
     page.get_by_label("Name of the run").fill(model)
     page.locator("[name=model]").fill(model)
     page.get_by_role("button", name="Answer, grade and report").click()
-    page.get_by_role("link", name="Follow the grading").click(timeout=PATIENCE)
-    page.get_by_role("link", name="See the run's scores").click(timeout=PATIENCE)
+    follow, scores = (page.get_by_role("link", name=name) for name in ("Follow the grading", "See the run's scores"))
+    expect(follow.or_(scores)).to_be_visible(timeout=PATIENCE)
+    if follow.is_visible():  # the page goes on by itself, unless the answers were all in before it loaded
+        follow.click()
+    scores.click(timeout=PATIENCE)
 
 
 def test_a_researcher_imports_a_dataset_and_compares_two_models(site, sign_in, model_server):
