@@ -11,11 +11,11 @@ from django.db.models import QuerySet
 
 from grading.reports import columns
 from grading.reports.columns import Facet
-from grading.stats.arrays import Bools, Floats, Ints
+from grading.stats.arrays import Bools, Floats, Ints, defined, ratio
 from grading.stats.pairs import Labels
 from reviews import bulk, judgments, languages, tags
 from reviews.errors import Refusal
-from reviews.models import Item, Judgment, Mode, Project, Rater, RubricItem, Study
+from reviews.models import Item, Judgment, Mode, Outcome, Project, Rater, RubricItem, Study
 
 FACETS = {
     "theme": "Theme",
@@ -29,6 +29,7 @@ FACETS = {
 }
 TUNING, HELD_OUT = "tuning", "held-out"
 CONSENSUS_POINTS = 5
+Answers = QuerySet[Judgment]
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Labelled:
     is_widened: bool = False
     # Each facet's values before any filter.
     choices: dict[str, list[str]] = field(default_factory=dict)
+    # Among the answers given here within the scope, if there are any.
+    cannot_judge_rate: float | None = None
 
     def where(self, keep: Bools) -> "Labelled":
         return self.with_labels(keep[self.labels.item])
@@ -131,29 +134,36 @@ def load(project: Project, scope: Scope) -> Labelled:
     if study := study_of(project, scope):
         assignments = judgments.submitted(project).filter(case__study=study)
         answers = judgments.final_answers(assignments, independent=study.mode != Mode.ASSISTED)
-        return _narrowed(_read(project, [], [answers]), scope)
-    imported, given = judgments.counting_labels(project)
-    return _narrowed(_read(project, [imported], [] if scope.study else [given]), scope)
+        return _load(project, scope, [], [answers])
+    given = judgments.final_answers(judgments.counting_assignments(project))
+    return _load(project, scope, [judgments.imported_labels(project)], [] if scope.study else [given])
 
 
 def assisted(project: Project, scope: Scope, grader: Rater) -> Labelled:
     """The labels given with this grader's verdicts in sight, in any study."""
     assignments = judgments.submitted(project).filter(case__study__mode=Mode.ASSISTED, grader_shown=grader)
-    return _narrowed(_read(project, [], [judgments.final_answers(assignments, independent=False)]), scope)
+    return _load(project, scope, [], [judgments.final_answers(assignments, independent=False)])
 
 
-def _narrowed(everything: Labelled, scope: Scope) -> Labelled:
-    keep = ~everything.facets["cluster"].equals("") | (scope.criteria == "all" or everything.is_widened)
-    for name, value in scope.filters().items():
-        keep &= everything.facets[name].equals(value)
-    return everything if keep.all() else everything.where(keep)
-
-
-def _read(project: Project, imported: list[QuerySet[Judgment]], given: list[QuerySet[Judgment]]) -> Labelled:
-    decided = [answers.filter(outcome__in=judgments.DECIDED) for answers in given]
+def _load(project: Project, scope: Scope, imported: list[Answers], given: list[Answers]) -> Labelled:
+    """`given` includes the answers that are no labels, which are dropped here once they have been counted."""
     old = columns.integer_columns(imported, "item", "rater", "outcome")
-    new = columns.integer_columns(decided, "item", "rater", "outcome", "assignment__case__study")
+    new = columns.integer_columns(given, "item", "rater", "outcome", "assignment__case__study")
     item, physician, outcome = np.hstack([old, new[:3]])
+    study = np.concatenate([np.zeros(old.shape[1], np.int64), new[3]])
+    answers = _described(project, item, physician, outcome == Outcome.MET.value, study)
+
+    fits = ~answers.facets["cluster"].equals("") | (scope.criteria == "all" or answers.is_widened)
+    for name, value in scope.filters().items():
+        fits &= answers.facets[name].equals(value)
+    in_scope = fits[answers.labels.item]
+    counts = np.bincount(outcome[in_scope & (study > 0)], minlength=len(Outcome))
+    rate = ratio(counts[Outcome.CANNOT_JUDGE], counts.sum() - counts[Outcome.UNANSWERED])
+    labels = answers.with_labels(in_scope & np.isin(outcome, judgments.DECIDED))
+    return replace(labels, cannot_judge_rate=defined(rate))
+
+
+def _described(project: Project, item: Ints, physician: Ints, is_met: Bools, study: Ints) -> Labelled:
     ids, index = np.unique(item, return_inverse=True)
     about = _About.of(ids)
     conversations = columns.conversations(project)
@@ -168,8 +178,8 @@ def _read(project: Project, imported: list[QuerySet[Judgment]], given: list[Quer
         about.length,
         about.points,
         facets,
-        Labels(index, physician, outcome == 1, len(ids)),
-        np.concatenate([np.zeros(old.shape[1], np.int64), new[3]]),
+        Labels(index, physician, is_met, len(ids)),
+        study,
         is_widened=bool(len(ids)) and not about.cluster.present(),
         choices={name: facet.present() for name, facet in facets.items()},
     )

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from django.db.models import Count
 
 from grading.reports import links
 from grading.reports.agreement import breakdown, measures, paper_table, wording
@@ -16,14 +15,14 @@ from grading.stats.bootstrap import Interval
 from grading.stats.matched import Matched
 from reviews import judgments
 from reviews.display import counted, percent, signed
-from reviews.models import Assignment, Outcome, Project, Rater
+from reviews.models import Assignment, Project, Rater
 
 
 def build(question: Question, items: Labelled) -> Document:
     project, grader = question.project, question.grader
     verdicts = items.verdicts(grader)
     overall, found = breakdown.compare(question, items, verdicts), measures.measure(items, verdicts)
-    left_out, cannot_judge = matched.leaving_each_out(items.labels, verdicts), _cannot_judge_rate(project)
+    left_out = matched.leaving_each_out(items.labels, verdicts)
     ungraded = int((verdicts == MISSING).sum())
     paper_blocks, by_theme = paper_table.section(items, verdicts)
     data = {
@@ -34,7 +33,7 @@ def build(question: Question, items: Labelled) -> Document:
         "items": len(items.ids),
         "labels": len(items.labels.item),
         "items_without_verdict": ungraded,
-        "cannot_judge_rate": cannot_judge,
+        "cannot_judge_rate": items.cannot_judge_rate,
         "grader_macro_f1": found.grader["macro_f1"].value,
         "physician_macro_f1": found.physicians["macro_f1"].value,
         "matched": _as_data(overall) | {"margin": project.margin, "leaving_each_out": left_out},
@@ -47,7 +46,7 @@ def build(question: Question, items: Labelled) -> Document:
         return Document(title, [question.nothing(items)], data)
 
     chart, table = breakdown.build(question, items, verdicts, overall)
-    caveats, changes = _caveats(question, items, left_out, cannot_judge), _margin_changes(project)
+    caveats, changes = _caveats(question, items, left_out), _margin_changes(project)
     blocks = [*_answer(question, items, overall), chart, _tiles(question, found, overall), *question.coverage(items)]
     blocks += [Text(" ".join(caveats), "hint")] if caveats else []
     blocks += [_ungraded(project, grader, ungraded)] if grader and ungraded else []
@@ -104,19 +103,13 @@ def _tiles(question: Question, found: measures.Measures, overall: Matched) -> Ti
     return Tiles([grader, physicians, ("Matched difference", overall.difference, "signed", line)])
 
 
-def _cannot_judge_rate(project: Project) -> float | None:
-    answers = judgments.final_answers(judgments.counting_assignments(project)).exclude(outcome=Outcome.UNANSWERED)
-    outcomes = dict(answers.values_list("outcome").annotate(n=Count("pk")))
-    return outcomes.get(Outcome.CANNOT_JUDGE, 0) / sum(outcomes.values()) if outcomes else None
-
-
-def _caveats(question: Question, items: Labelled, left_out: Interval | None, cannot_judge: float | None) -> list[str]:
+def _caveats(question: Question, items: Labelled, left_out: Interval | None) -> list[str]:
     notes = []
     if left_out:
         span = " to ".join(map(signed, left_out))
         notes.append(f"With each physician left out in turn, the difference runs from {span}.")
-    if cannot_judge is not None:
-        notes.append(f"Of the project's answers, {percent(cannot_judge)} were “can't judge”, which is no label.")
+    if (rate := items.cannot_judge_rate) is not None:
+        notes.append(f"Of the answers given on this site, {percent(rate)} were “can't judge”, which is no label.")
     physicians = np.unique(items.labels.physician).tolist()
     shown = Assignment.objects.filter(grader_shown=question.grader, rater__in=physicians)
     if question.grader and (count := shown.values("rater").distinct().count()):

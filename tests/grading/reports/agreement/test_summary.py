@@ -130,13 +130,20 @@ def test_a_new_label_or_verdict_shows_on_the_next_load(study, desk, load, reader
     study(2, mode="compare")
     physician = desk("a")
     physician.grade("yyu")
-    assert (reader.data()["labels"], reader.data()["cannot_judge_rate"]) == (1, 1 / 3)
+    assert reader.data()["labels"] == 1
     physician.grade("nyy")
     assert reader.data()["labels"] == 2
     assert "had been shown this grader's verdicts" in reader.text()
     for number, left in enumerate([1, 0]):
         load(rows.verdicts(number, True), "--grader", "other")
         assert reader.data(grader="other")["items_without_verdict"] == left
+
+
+def test_cannot_judge_is_no_label_and_its_rate_follows_the_filters(study, desk, reader):
+    study(1)
+    desk("a").grade("yyu")
+    reports = [reader.data(criteria="all", sign=sign) for sign in ("", "positive", "negative")]
+    assert [(r["items"], r["labels"], r["cannot_judge_rate"]) for r in reports] == [(2, 2, 1 / 3), (2, 2, 0), (0, 0, 1)]
 
 
 def test_an_unchanged_report_is_not_computed_again(sixty, reader, monkeypatch):
