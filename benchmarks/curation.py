@@ -2,8 +2,10 @@
 
 python -m benchmarks.curation [--postgres URL] [--scale 10]
 
-"first" is a page's first load after an edit, which drops every cached figure; "again" is the median of later
-loads. Searches are never cached, so the two differ there only by the drop-downs.
+cold: straight after the import and start-up, racing the server's own background work (reading the runs, looking for
+      near-duplicates) and loading libraries. That happens once.
+first: the first load after an edit, which drops every cached figure of the project.
+again: the median of later loads. A search's results are never cached; only its drop-downs are.
 """
 
 import argparse
@@ -20,7 +22,7 @@ from benchmarks.simulate import Simulation
 from benchmarks.simulated_physician import Visitor
 
 PROJECT = "curation"
-RUNS, REPEATS = 3, 5
+RUNS, REPEATS, SETTLE_SECONDS = 3, 5, 5
 TROUBLES = ["flags", "agreement", "unsure", "constant", "duplicates", "scoreless"]
 
 
@@ -35,6 +37,7 @@ def fill(site: sites.Site, simulation: Simulation) -> None:
     load(published.write_meta_evaluation(site.folder)[0])
     for number in range(RUNS):
         load(published.write_results(site.folder, f"run-{number}"))
+    site.run("shell", "--command", f"from benchmarks.curation_work import add; add({PROJECT!r})")
 
 
 def pages(simulation: Simulation) -> dict[str, str]:
@@ -51,15 +54,17 @@ def pages(simulation: Simulation) -> dict[str, str]:
         "an absent word": {"q": "thrombocytopenia"},
         **{f"by {name}": {name: value} for name, value in filters.items()},
         "by status": {"status": "to_vet"},
+        "a word in drafts": {"status": "to_vet", "q": common},
         "by flags": {"flagged": "yes"},
         "a word and three filters": {"q": common} | filters,
     }
     return {
+        # First, before the edits between measurements push the rewrites that have labels off its page.
+        "rewrites": "rewrites/",
         **{f"search: {title}": f"?{urlencode(query)}" for title, query in searches.items()},
         "a conversation": "1/",
         "a dataset's make-up": "datasets/1/",
         **{f"work list: {kind}": f"work/?kind={kind}" for kind in TROUBLES},
-        "rewrites": "rewrites/",
         "consensus library": "library/",
         "authoring": "authoring/",
     }
@@ -94,17 +99,14 @@ async def measure(site: sites.Site, link: str, paths: dict[str, str]) -> None:
     admin = Admin(site)
     async with admin.http:
         await admin.send_form(link)
-        # Once after an import, `serve` reads the runs and looks for near-duplicates in the background.
-        start = time.perf_counter()
-        for path in paths.values():
-            await admin.load(path)
-        print(f"Every page once, straight after the import and start-up: {time.perf_counter() - start:.1f} s")
-        print(f"{'':<36}{'found':>8}{'first ms':>10}{'again ms':>10}")
+        cold = {title: (await admin.load(path))[0] for title, path in paths.items()}
+        await asyncio.sleep(SETTLE_SECONDS)
+        print(f"{'':<36}{'found':>8}{'cold ms':>10}{'first ms':>10}{'again ms':>10}")
         for title, path in paths.items():
             await admin.edit()
             first, found = await admin.load(path)
             again = statistics.median([(await admin.load(path))[0] for _ in range(REPEATS)])
-            print(f"{title:<36}{found:>8}{first:>10.0f}{again:>10.0f}", flush=True)
+            print(f"{title:<36}{found:>8}{cold[title]:>10.0f}{first:>10.0f}{again:>10.0f}", flush=True)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from reviews import bulk, tags
-from reviews.models import Project, RubricIndex
+from reviews.models import Project, Rubric
 
 
 class Facets(NamedTuple):
@@ -20,7 +20,7 @@ class Facets(NamedTuple):
 def of(project: Project) -> Facets:
     def compute() -> Facets:
         rows = bulk.rows(project.conversations.distinct(), Cast("tags", TextField()), "language")
-        axes = bulk.rows(RubricIndex.objects.filter(rubric__conversation__project=project).distinct(), "axes")
+        axes = bulk.rows(Rubric.objects.filter(conversation__project=project).distinct(), "axes")
         return Facets(
             sorted({tags.first(orjson.loads(listed), "theme") for listed, _ in rows} - {""}),
             sorted({axis for (listed,) in axes for axis in listed.split("\n")} - {""}),

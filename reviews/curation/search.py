@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import QuerySet, TextField, Value
-from django.db.models.functions import Cast, StrIndex
-from django.db.models.lookups import GreaterThan
+from django.db.models import F, Lookup, QuerySet, TextField
+from django.db.models.functions import Cast
 
 from reviews import bulk
 from reviews.curation import rubrics
@@ -37,27 +36,47 @@ class Hit:
     criteria: list[str]
 
 
+class _Holds(Lookup):
+    """Whether a text holds another. `contains` is slower on long texts, and ignores case only on SQLite."""
+
+    prepare_rhs = False
+
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        column, _ = self.process_lhs(compiler, connection)
+        return f"instr({column}, %s) > 0", (self.rhs,)
+
+    def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        # `strpos` would go on to count the characters before the match, which takes longer than finding it.
+        column, _ = self.process_lhs(compiler, connection)
+        return f"octet_length(split_part({column}, %s, 1)) < octet_length({column})", (self.rhs,)
+
+
 def find(project: Project, dataset: Dataset | None, query: Query) -> list[tuple[int, int | None]]:
     """Each conversation's id and its rubric's. Every word must occur, in the conversation or in a criterion."""
     if query.status or dataset is None:
-        drafts = _by_facts(project.conversations.filter(status=query.status), query, "")
-        texts = (
-            (c.pk, " ".join(turn["content"] for turn in c.messages).casefold())
-            for c in drafts.order_by("pk").iterator(500)
-        )
-        return [(pk, None) for pk, text in texts if all(word in text for word in query.words)]
+        return _drafts(project, query)
     entries = _by_facts(dataset.entries.all(), query, "conversation__")
     if query.axis:
-        entries = entries.filter(rubric__index__axes__contains=f"\n{query.axis}\n")
+        entries = entries.filter(_Holds(F("rubric__axes"), f"\n{query.axis}\n"))
     for word in query.words:
-        entries = entries.filter(GreaterThan(StrIndex("rubric__index__text", Value(word)), 0))
+        entries = entries.filter(_Holds(F("rubric__index__text"), word))
     return sorted(bulk.rows(entries, "conversation", "rubric"))
+
+
+def _drafts(project: Project, query: Query) -> list[tuple[int, int | None]]:
+    """They have no rubric, and so no text that was made ready for searching."""
+    drafts, words = _by_facts(project.conversations.filter(status=query.status), query, "").order_by("pk"), query.words
+    if not words:
+        return [(pk, None) for (pk,) in bulk.rows(drafts, "pk")]
+    stored = drafts.values_list("pk", "messages").iterator(500)
+    texts = ((pk, " ".join(turn["content"] for turn in turns).casefold()) for pk, turns in stored)
+    return [(pk, None) for pk, text in texts if all(word in text for word in words)]
 
 
 def _by_facts(rows: QuerySet[Any], query: Query, path: str) -> QuerySet[Any]:
     if query.theme:
         listed = Cast(f"{path}tags", TextField())
-        rows = rows.filter(GreaterThan(StrIndex(listed, Value(bulk.as_json(f"theme:{query.theme}"))), 0))
+        rows = rows.filter(_Holds(listed, bulk.as_json(f"theme:{query.theme}")))
     if query.language:
         rows = rows.filter(**{f"{path}language": query.language})
     if query.flagged:

@@ -86,7 +86,9 @@ def rubric_ids(project: Project, records: dict[tuple[int, str], RubricRecord]) -
     known = bulk.lookup(Rubric.objects.all(), "conversation", [c for c, _ in records], "conversation", "digest", "pk")
     ids = {(conversation, rubric_digest): pk for conversation, rubric_digest, pk in known}
     missing = [key for key in records if key not in ids]
-    ids |= zip(missing, bulk.insert_with_ids(Rubric, ["conversation_id", "digest"], missing), strict=True)
+    columns = ["conversation_id", "digest", "has_positive", "axes"]
+    new_ids = bulk.insert_with_ids(Rubric, columns, [(*key, *_summary(records[key])) for key in missing])
+    ids |= zip(missing, new_ids, strict=True)
     criteria = criterion_ids(project, (line.criterion for key in missing for line in records[key].lines))
     bulk.insert(
         RubricItem,
@@ -100,8 +102,8 @@ def rubric_ids(project: Project, records: dict[tuple[int, str], RubricRecord]) -
     for chunk in bulk.chunks(missing, 2000):
         found = bulk.lookup(Conversation.objects.all(), "pk", [c for c, _ in chunk], "pk", "status", "messages")
         conversations = {pk: rest for pk, *rest in found}
-        rows = [(ids[key], *_indexed(records[key], *conversations[key[0]])) for key in chunk]
-        bulk.insert(RubricIndex, ["rubric_id", "has_positive", "axes", "text"], rows)
+        rows = [(ids[key], _search_text(records[key], *conversations[key[0]])) for key in chunk]
+        bulk.insert(RubricIndex, ["rubric_id", "text"], rows)
     return ids
 
 
@@ -112,11 +114,15 @@ def check_usable(place: Place, prompt_id: str, status: str, messages: list[Messa
         raise place.refuse(f"the conversation “{prompt_id}” {cause}.")
 
 
-def _indexed(record: RubricRecord, status: str, messages: list[Message]) -> tuple[bool, str, str]:
-    check_usable(record.place, record.prompt_id, status, messages)
+def _summary(record: RubricRecord) -> tuple[bool, str]:
     axes = sorted({tags.first(line.tags, "axis") for line in record.lines})
+    return any(line.points > 0 for line in record.lines), "\n".join(["", *axes, ""])
+
+
+def _search_text(record: RubricRecord, status: str, messages: list[Message]) -> str:
+    check_usable(record.place, record.prompt_id, status, messages)
     texts = [record.prompt_id, *(turn["content"] for turn in messages), *(line.criterion for line in record.lines)]
-    return any(line.points > 0 for line in record.lines), "\n".join(["", *axes, ""]), "\n".join(texts).casefold()
+    return "\n".join(texts).casefold()
 
 
 def criterion_ids(project: Project, texts: Iterable[str]) -> dict[str, int]:

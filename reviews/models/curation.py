@@ -29,14 +29,9 @@ class Rewrite(models.Model):
 
 
 class RubricIndex(models.Model):
-    """What lists and searches need of a rubric, so that they read one row for it, not one for each criterion."""
+    """What a search reads: one row for a rubric, not one for each criterion."""
 
     rubric = models.OneToOneField(Rubric, models.CASCADE, primary_key=True, related_name="index")
-    has_positive = models.BooleanField()
-    # The positions of each two criteria that are nearly the same, as "0-3 2-5"; null until looked for.
-    duplicates = models.TextField(null=True)
-    # Its axes, each between line ends.
-    axes = models.TextField()
     # The conversation and every criterion, case-folded.
     text = models.TextField()
 

@@ -92,6 +92,12 @@ class Criterion(Authored):
 class Rubric(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="rubrics", db_index=False)
     digest = models.CharField(max_length=32)
+    # The rest sums up its items, so that lists need not read them.
+    has_positive = models.BooleanField(db_default=False)
+    # Its axes, each between line ends.
+    axes = models.TextField(db_default="")
+    # The positions of each two criteria that are nearly the same, as "0-3 2-5"; null until looked for.
+    duplicates = models.TextField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["conversation", "digest"], name="one_rubric")]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-import numpy as np
 import orjson
 from django.contrib import messages
 from django.db.models import Count, Q
@@ -58,8 +57,26 @@ def make_up(dataset: Dataset) -> Document:
 
 
 def _make_up(dataset: Dataset) -> Document:
-    project, conversations = dataset.project, loading.conversations(dataset.project)
+    conversations = loading.conversations(dataset.project)
     rank = conversations.rank(loading.integer_columns([dataset.entries.all()], "conversation")[0])
+    axes, negative, consensus = _count_criteria(dataset)
+    origins = dataset.entries.values_list("conversation__origin").annotate(n=Count("pk")).order_by("-n")
+    summary = (
+        f"{counted(len(rank), 'conversation')} with {counted(axes.total(), 'criterion,criteria')}. "
+        f"With negative points: {negative:,}. Consensus criteria: {consensus:,}."
+    )
+    blocks: list[Block] = [
+        Text(summary, "lead"),
+        Text("; ".join(f"{Origin(origin).label}: {count:,}" for origin, count in origins), "hint"),
+        *_shares(dataset, "theme", "Conversations", _count(conversations.tagged("theme").at(rank))),
+        *_shares(dataset, "axis", "Criteria", axes),
+        *_shares(dataset, "language", "Conversations", _count(conversations.language.at(rank))),
+    ]
+    return Document(f"Dataset {dataset}", blocks)
+
+
+def _count_criteria(dataset: Dataset) -> tuple[Counter[str], int, int]:
+    """By axis, those with negative points, and the consensus criteria."""
     items = RubricItem.objects.filter(rubric__entries__dataset=dataset).annotate(listed=loading.tags_as_text("tags"))
     lists = items.values_list("listed").annotate(n=Count("pk"), negative=Count("pk", filter=Q(points__lt=0)))
     axes: Counter[str] = Counter()
@@ -67,43 +84,21 @@ def _make_up(dataset: Dataset) -> Document:
     for listed, count, below in lists:
         found = orjson.loads(listed)
         axes[tags.first(found, "axis")] += count
-        negative, consensus = negative + below, consensus + count * bool(tags.cluster(found))
-    origins = dict(dataset.entries.values_list("conversation__origin").annotate(n=Count("pk")))
+        negative += below
+        consensus += count if tags.cluster(found) else 0
+    return axes, negative, consensus
 
-    def counts(facet: Facet) -> Counter[str]:
-        return Counter(
-            dict(zip(facet.names, np.bincount(facet.codes[rank], minlength=len(facet.names)).tolist(), strict=True))
+
+def _count(facet: Facet) -> Counter[str]:
+    return Counter(facet.names[code] for code in facet.codes.tolist())
+
+
+def _shares(dataset: Dataset, facet: str, unit: str, counts: Counter[str]) -> list[Block]:
+    rows: list[list[Cell]] = []
+    for name, count in counts.most_common():
+        url = links.to(dataset.project, "rubrics", dataset=dataset.exact, **{facet: name})
+        rows.append(
+            [Link(labelled.shown_as(facet, name), url) if name else "None given", count, count / counts.total()]
         )
-
-    blocks: list[Block] = [
-        Text(
-            f"{counted(len(rank), 'conversation')} with "
-            f"{counted(axes.total(), 'criterion,criteria')}, of which {negative:,} have "
-            f"negative points and {consensus:,} are consensus criteria.",
-            "lead",
-        ),
-        Text("; ".join(f"{Origin(origin).label}: {count:,}" for origin, count in origins.items()), "hint"),
-    ]
-    for facet, unit, found in (
-        ("theme", "Conversations", counts(conversations.tagged("theme"))),
-        ("axis", "Criteria", axes),
-        ("language", "Conversations", counts(conversations.language)),
-    ):
-        rows: list[list[Cell]] = [
-            [
-                Link(
-                    labelled.shown_as(facet, name), links.to(project, "rubrics", dataset=dataset.exact, **{facet: name})
-                )
-                if name
-                else "None given",
-                count,
-                count / found.total(),
-            ]
-            for name, count in found.most_common()
-            if count
-        ]
-        blocks += [
-            Heading(f"By {facet}"),
-            Table(facet, f"By {facet}", columns(facet.capitalize(), f"{unit}|number", "Share|percent"), rows),
-        ]
-    return Document(f"Dataset {dataset}", blocks)
+    title = f"By {facet}"
+    return [Heading(title), Table(facet, title, columns(facet.capitalize(), f"{unit}|number", "Share|percent"), rows)]

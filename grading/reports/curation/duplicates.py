@@ -6,7 +6,7 @@ import numpy as np
 
 from reviews import bulk, tags
 from reviews.curation import rubrics
-from reviews.models import Project, RubricIndex
+from reviews.models import Project, Rubric
 
 MIN_SIMILARITY = 0.85
 WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"
@@ -14,7 +14,7 @@ WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"
 
 def look_for_missing(project: Project) -> None:
     """A rubric never changes, so each is examined once."""
-    pending = RubricIndex.objects.filter(rubric__conversation__project=project, duplicates=None)
+    pending = Rubric.objects.filter(conversation__project=project, duplicates=None)
     for chunk in bulk.chunks(list(pending.values_list("pk", flat=True)), 1000):
         lines = rubrics.lines_by_rubric(chunk)
         found = defaultdict(list)
@@ -23,7 +23,7 @@ def look_for_missing(project: Project) -> None:
         for pk, pairs in zip(chunk, similar(texts), strict=True):
             found[" ".join(f"{a}-{b}" for a, b in pairs)].append(pk)
         for listed, ids in found.items():
-            RubricIndex.objects.filter(pk__in=ids).update(duplicates=listed)
+            Rubric.objects.filter(pk__in=ids).update(duplicates=listed)
 
 
 def similar(groups: list[list[str]]) -> list[list[tuple[int, int]]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from django.core.paginator import Paginator
-from django.db.models import Count, Max, Q, QuerySet
+from django.db.models import Count, Max, Min, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -39,14 +39,14 @@ from reviews.models import (
 )
 
 # A criterion is listed only on this much evidence.
-MIN_ITEMS, MIN_RUNS = 3, 3
+MIN_ITEMS, MIN_RUNS, MIN_UNSURE = 3, 3, 2
 LOW_AGREEMENT, MANY_UNSURE = 0.67, 0.25
 
 
 class Trouble(NamedTuple):
     criterion_id: int | None
-    # None for a criterion that many conversations may share.
-    conversation_id: int | None
+    # One of them, if many conversations share the criterion.
+    conversation_id: int
     evidence: str
 
 
@@ -79,37 +79,24 @@ def _flagged(dataset: Dataset) -> list[Trouble]:
 def _disputed(dataset: Dataset) -> list[Trouble]:
     criterion, _, tables = _pairs(dataset.project)
     ids, index = np.unique(criterion, return_inverse=True)
-    agreement, sizes = (
-        pairs.raw_agreement(sum_by(index, tables, len(ids))),
-        sum_by(index, tables.sum(axis=1) > 0, len(ids)),
-    )
-    low = [n for n in np.argsort(agreement, kind="stable") if sizes[n] >= MIN_ITEMS and agreement[n] < LOW_AGREEMENT]
-    return _in_use(
-        dataset,
-        [
-            Trouble(
-                int(ids[n]),
-                None,
-                f"Physicians agree in {percent(agreement[n])} of pairs, on {counted(int(sizes[n]), 'response')}",
-            )
-            for n in low
-        ],
-    )
+    agreement = pairs.raw_agreement(sum_by(index, tables, len(ids)))
+    sizes = sum_by(index, tables.sum(axis=1) > 0, len(ids))
+    found = []
+    for n in np.argsort(agreement, kind="stable"):
+        if sizes[n] >= MIN_ITEMS and agreement[n] < LOW_AGREEMENT:
+            evidence = f"Physicians agree in {percent(agreement[n])} of pairs, on {counted(int(sizes[n]), 'response')}"
+            found.append((int(ids[n]), evidence))
+    return _in_use(dataset, found)
 
 
 def _unsure(dataset: Dataset) -> list[Trouble]:
-    rows = (
-        _answers(dataset.project)[1]
-        .values_list("item__criterion")
-        .annotate(n=Count("pk"), unsure=Count("pk", filter=Q(outcome=Outcome.CANNOT_JUDGE)))
+    _imported, given = _answers(dataset.project)
+    counts = given.values_list("item__criterion").annotate(
+        n=Count("pk"), unsure=Count("pk", filter=Q(outcome=Outcome.CANNOT_JUDGE))
     )
-    many = sorted(
-        (row for row in rows.filter(unsure__gte=2) if row[2] >= MANY_UNSURE * row[1]), key=lambda row: -row[2] / row[1]
-    )
-    return _in_use(
-        dataset,
-        [Trouble(criterion, None, f"“Can't judge” in {unsure} of {n} answers") for criterion, n, unsure in many],
-    )
+    rows = sorted(counts.filter(unsure__gte=MIN_UNSURE), key=lambda row: -row[2] / row[1])
+    found = [(pk, f"“Can't judge” in {unsure} of {n} answers") for pk, n, unsure in rows if unsure >= MANY_UNSURE * n]
+    return _in_use(dataset, found)
 
 
 def _undiscriminating(dataset: Dataset) -> list[Trouble]:
@@ -125,53 +112,37 @@ def _undiscriminating(dataset: Dataset) -> list[Trouble]:
         return []
     criteria, index = np.unique(np.concatenate(ids), return_inverse=True)
     runs, met = sum_by(index, np.vstack(totals), len(criteria)).T
-    alike = np.flatnonzero((runs >= MIN_RUNS) & ((met == 0) | (met == runs))).tolist()
-    return _in_use(
-        dataset,
-        [Trouble(int(criteria[n]), None, f"Met by {'all' if met[n] else 'none'} of {runs[n]:.0f} runs") for n in alike],
-    )
+    is_alike = (runs >= MIN_RUNS) & ((met == 0) | (met == runs))
+    alike = zip(*(column[is_alike].astype(int).tolist() for column in (criteria, met, runs)), strict=True)
+    return _in_use(dataset, [(pk, f"Met by {'all' if by else 'none'} of {n} runs") for pk, by, n in alike])
 
 
 def _duplicated(dataset: Dataset) -> list[Trouble]:
     duplicates.look_for_missing(dataset.project)
-    rows = bulk.rows(
-        dataset.entries.filter(rubric__index__duplicates__gt="").order_by("conversation"),
-        "rubric",
-        "conversation",
-        "rubric__index__duplicates",
-    )
-    criteria = {
-        row[:2]: row[2]
-        for row in bulk.lookup(
-            RubricItem.objects.all(), "rubric", [row[0] for row in rows], "rubric", "position", "criterion"
-        )
-    }
+    entries = dataset.entries.filter(rubric__duplicates__gt="").order_by("conversation")
+    rows = bulk.rows(entries, "rubric", "conversation", "rubric__duplicates")
+    items = bulk.lookup(RubricItem.objects.all(), "rubric", [row[0] for row in rows], "rubric", "position", "criterion")
+    criteria = {(rubric, position): criterion for rubric, position, criterion in items}
     return [
-        Trouble(
-            criteria[rubric, second],
-            conversation,
-            f"Criterion {second + 1} is nearly the same as criterion {first + 1}",
-        )
+        Trouble(criteria[rubric, b], conversation, f"Criterion {b + 1} is nearly the same as criterion {a + 1}")
         for rubric, conversation, listed in rows
-        for first, second in (map(int, pair.split("-")) for pair in listed.split())
+        for a, b in (map(int, pair.split("-")) for pair in listed.split())
     ]
 
 
 def _scoreless(dataset: Dataset) -> list[Trouble]:
-    entries = dataset.entries.filter(rubric__index__has_positive=False).order_by("conversation")
+    entries = dataset.entries.filter(rubric__has_positive=False).order_by("conversation")
     return [
         Trouble(None, pk, "No criterion has positive points, so no response can have a score")
         for pk in entries.values_list("conversation", flat=True)
     ]
 
 
-def _in_use(dataset: Dataset, found: list[Trouble]) -> list[Trouble]:
-    """Those still in the dataset, each with a conversation that has it."""
-    items = RubricItem.objects.filter(
-        criterion__in=bulk.Ids(one.criterion_id or 0 for one in found), rubric__entries__dataset=dataset
-    )
-    homes = dict(bulk.rows(items.order_by("-pk"), "criterion", "rubric__conversation"))
-    return [one._replace(conversation_id=homes[one.criterion_id]) for one in found if one.criterion_id in homes]
+def _in_use(dataset: Dataset, found: list[tuple[int, str]]) -> list[Trouble]:
+    """Of these criteria and their evidence, those still in the dataset, each with a conversation that has it."""
+    items = RubricItem.objects.filter(criterion__in=bulk.Ids(pk for pk, _ in found), rubric__entries__dataset=dataset)
+    homes = dict(bulk.rows(items.values("criterion").annotate(home=Min("rubric__conversation")), "criterion", "home"))
+    return [Trouble(pk, homes[pk], evidence) for pk, evidence in found if pk in homes]
 
 
 # Each list's title, how it is found, and whether that depends on labels. Flags are quick to count, and never cached.
@@ -206,22 +177,16 @@ def work_list_page(request: HttpRequest, member: Membership) -> HttpResponse:
     kind = asked if (asked := request.GET.get("kind", "")) in KINDS else "flags"
     dataset = names.dataset(project, request.GET.get("dataset") or known[0]) if known else None
     page = Paginator(troubles(dataset, kind) if dataset else [], 50).get_page(request.GET.get("page"))
-    texts = dict(
-        Criterion.objects.filter(pk__in=[one.criterion_id for one in page if one.criterion_id]).values_list(
-            "pk", "text"
-        )
-    )
-    conversations = Conversation.objects.in_bulk([one.conversation_id for one in page if one.conversation_id])
+    criteria = Criterion.objects.filter(pk__in=[one.criterion_id for one in page if one.criterion_id])
+    texts: dict[int | None, str] = dict(criteria.values_list("pk", "text"))
+    conversations = Conversation.objects.in_bulk([one.conversation_id for one in page])
     context = {
         "choices": [
             Choice("dataset", "Dataset", dataset.name if dataset else "", [(name, name) for name in known]),
             Choice("kind", "Trouble", kind, [(key, title) for key, (title, _, _) in KINDS.items()]),
         ],
         "page": page,
-        "rows": [
-            (texts.get(one.criterion_id or 0, ""), conversations[one.conversation_id or 0], one.evidence)
-            for one in page
-        ],
+        "rows": [(texts.get(one.criterion_id, ""), conversations[one.conversation_id], one.evidence) for one in page],
     }
     return render(request, "rubrics/work_list.html", context)
 
@@ -230,17 +195,21 @@ def work_list_page(request: HttpRequest, member: Membership) -> HttpResponse:
 def rewrites_page(request: HttpRequest, member: Membership) -> HttpResponse:
     rewrites = Rewrite.objects.filter(new__project=member.project).select_related("old", "new").order_by("-pk")
     page = Paginator(rewrites, 20).get_page(request.GET.get("page"))
-    criterion, conversation, tables = _pairs(member.project, [pk for one in page for pk in (one.old_id, one.new_id)])
-
-    def agreement(pk: int) -> tuple[int, object]:
-        own = criterion == pk
-        found = measures.estimate_pairs(
-            conversation[own], tables[own], lambda sums: pairs.raw_agreement(sums)[..., None]
-        )[0]
-        return int(tables[own].any(axis=1).sum()), formats.show(found, "percent")
-
-    rows = [(one, [agreement(one.old_id), agreement(one.new_id)]) for one in page]
+    criteria = [pk for one in page for pk in (one.old_id, one.new_id)]
+    found = caching.cached(member.project, ("rewrites", criteria), lambda: _agreement_on(member.project, criteria))
+    rows = [(one, [found[one.old_id], found[one.new_id]]) for one in page]
     return render(request, "rubrics/rewrites.html", {"page": page, "rows": rows})
+
+
+def _agreement_on(project: Project, criteria: list[int]) -> dict[int, tuple[int, object]]:
+    """For each: how many responses have two labels on it, and the share of their pairs that agree."""
+    criterion, conversation, tables = _pairs(project, criteria)
+    found: dict[int, tuple[int, object]] = {}
+    for pk in set(criteria):
+        own = criterion == pk
+        (share,) = measures.estimate_pairs(conversation[own], tables[own], lambda s: pairs.raw_agreement(s)[..., None])
+        found[pk] = int(tables[own].any(axis=1).sum()), formats.show(share, "percent")
+    return found
 
 
 @access.requires(Right.RESEARCH)
