@@ -53,7 +53,12 @@ def propose_imported(dataset: Dataset, records: list[VariantRecord]) -> int:
     for record in records:
         if record.prompt_id not in entries:
             raise record.place.refuse(f"variant_of: the dataset “{dataset}” has no prompt_id “{record.prompt_id}”.")
-        if record.messages == entries[record.prompt_id].conversation.messages:
+        original, last = entries[record.prompt_id].conversation.messages, record.messages[-1]
+        if last["role"] != original[-1]["role"] or not last["content"].strip():
+            raise record.place.refuse(
+                f"prompt: it must end with text from the {original[-1]['role']}, as its original does."
+            )
+        if record.messages == original:
             raise record.place.refuse(f"prompt: this is the same as its original, “{record.prompt_id}”.")
     return sum(
         propose(entries[r.prompt_id], r.kind, r.messages, language=r.language, origin=Origin.IMPORTED) for r in records

@@ -171,7 +171,7 @@ def side_by_side(responses: list[Response], grader: Rater) -> Sides:
 
     def score(response: Response) -> float | None:
         found = scored.load(response.run, grader)
-        return defined(found.score[np.searchsorted(found.ids, response.pk)])
+        return defined(next(iter(found.score[found.ids == response.pk]), np.nan))
 
     return Sides(
         [(response, score(response)) for response in responses],

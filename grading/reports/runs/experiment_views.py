@@ -116,7 +116,8 @@ def _robustness(
     if shifted is None:
         return _note(f"Have the model of “{base}” answer the vetted variants, or choose the run in which it did.")
     document = robustness.report(base, shifted, grader)
-    if "flips" in request.GET and "format" not in request.GET:
+    is_whole_file = "format" in request.GET and not request.GET.get("table")  # made to share, so without criteria
+    if "flips" in request.GET and not is_whole_file:
         document.blocks.append(robustness.flipping(base, shifted, grader, member))
     return document
 

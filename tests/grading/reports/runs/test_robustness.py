@@ -44,6 +44,8 @@ def test_a_variant_that_was_imported_before_adds_nothing(vetted, load):
     [
         (variant(9), "no prompt_id “q9”"),
         (variant(1, "shortened"), "kind"),
+        (variant(1, prompt=[{"role": "user", "content": " "}]), "must end with text from the user"),
+        (variant(1, prompt=[{"role": "patient", "content": "Put 1"}]), "must end with text from the user"),
         (variant(1, prompt=[{"role": "user", "content": "Question 1?"}]), "the same as its original"),
     ],
 )
@@ -67,6 +69,8 @@ def test_changes_and_flips_are_set_against_plain_repeats(vetted, add_run, table,
     assert table("robustness/", "swings", "On a repeat", "Excess", shifted=shifted)[1] == [0.375, 0.4375]
     page = admin.get(URL, {"shifted": shifted, "flips": ""}).text
     assert ["Criterion 0.0" in page, "Criterion 0.1" in page] == [True, False]
+    sheet = admin.get(URL, {"shifted": shifted, "flips": "", "format": "csv", "table": "flipping"})
+    assert "Criterion 0.0" in sheet.text
 
 
 def test_a_run_is_never_paired_by_default_with_another_models_run_on_the_variants(vetted, add_run, report):
