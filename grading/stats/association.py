@@ -16,6 +16,8 @@ from grading.stats.correction import Z, variance_of_mean
 MIN_CELL, MIN_EVENTS_PER_TERM, MIN_PATIENTS = 5, 5, 30
 # A standardised term with a coefficient beyond this predicts the outcome perfectly.
 MAX_LOG_ODDS = 15
+# A standard error of the log odds ratio beyond this would give an interval that spans a factor of 350.
+MAX_ERROR = 1.5
 METHODS = {"holm": "Holm", "fdr_bh": "Benjamini–Hochberg"}
 
 
@@ -32,30 +34,39 @@ class Association:
 
 def associate(event: Bools, discordant: Bools, covariates: Floats, patient: Ints) -> Association:
     """`covariates` has a column for each term to adjust for, and none for the crude estimate."""
-    cells = np.bincount(2 * discordant + event, minlength=4)
-    if cells.min() < MIN_CELL:
-        counts = f"{cells[3]} of {cells[2:].sum()} discordant and {cells[1]} of {cells[:2].sum()} concordant had it"
-        return Association(
-            len(event),
-            refusal=f"Too few events: {counts}, and each group needs {MIN_CELL} with it and {MIN_CELL} without.",
-        )
+    if refusal := _too_few(event, discordant, patient):
+        return Association(len(event), refusal=refusal)
     varying = covariates[:, np.ptp(covariates, axis=0) > 0]
     design = np.column_stack([np.ones(len(event)), discordant, (varying - varying.mean(axis=0)) / varying.std(axis=0)])
     fitted = _fit(event, design, patient)
     if isinstance(fitted, str):
         return Association(len(event), refusal=fitted)
     coefficients, covariance = fitted
+    odds_ratio, p = _odds_ratio(coefficients[1], covariance[1, 1])
+    return Association(len(event), odds_ratio, _risk_difference(design, coefficients, covariance), p)
 
+
+def _too_few(event: Bools, discordant: Bools, patient: Ints) -> str:
+    """Patients are counted, since ten events of one patient are not ten pieces of evidence."""
+    cell = 2 * discordant + event
+    patients = [np.count_nonzero(np.bincount(patient[cell == n])) for n in range(4)]
+    if min(patients) >= MIN_CELL:
+        return ""
+    cells = np.bincount(cell, minlength=4)
+    counts = f"{cells[3]:,} of {cells[2:].sum():,} discordant and {cells[1]:,} of {cells[:2].sum():,} concordant"
+    return f"Too few events: {counts} had it, and each group needs {MIN_CELL} patients with it and {MIN_CELL} without."
+
+
+def _risk_difference(design: Floats, coefficients: Floats, covariance: Floats) -> Estimate:
+    """Standardised over the encounters, with its error by the delta method. Overwrites the design's exposure."""
     risks, slopes = [], []
     for exposure in (1, 0):
         design[:, 1] = exposure
-        risk = 1 / (1 + np.exp(-design @ coefficients))
+        risk = (1 + np.tanh(design @ coefficients / 2)) / 2  # the logistic function, without overflow
         risks.append(risk.mean())
         slopes.append((risk * (1 - risk)) @ design / len(design))
     gradient = slopes[0] - slopes[1]
-    difference = _normal(risks[0] - risks[1], math.sqrt(gradient @ covariance @ gradient))
-    odds_ratio, p = _odds_ratio(coefficients[1], covariance[1, 1])
-    return Association(len(event), odds_ratio, difference, p)
+    return _normal(risks[0] - risks[1], math.sqrt(gradient @ covariance @ gradient))
 
 
 def trend(event: Bools, time: Floats, patient: Ints) -> Association:
@@ -130,7 +141,11 @@ def _fit(event: Bools, design: Floats, patient: Ints) -> tuple[Floats, Floats] |
             return separation
     if not result.mle_retvals["converged"] or np.abs(result.params[2:]).max(initial=0) > MAX_LOG_ODDS:
         return separation
-    return result.params, result.cov_params()
+    covariance = result.cov_params()
+    # The plain variance too: the clustered one can be tiny when a few encounters carry the whole comparison.
+    if not 0 < covariance[1, 1] < MAX_ERROR**2 or result.normalized_cov_params[1, 1] > MAX_ERROR**2:
+        return "Too little overlap: given the covariates, hardly any discordant and concordant encounters are alike."
+    return result.params, covariance
 
 
 def _normal(value: float, error: float) -> Estimate:

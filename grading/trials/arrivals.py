@@ -1,12 +1,14 @@
 """What a sheet or a bundle says, before its identifiers become pseudonyms."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from grading.trials.protocols import Plan, as_number
-from reviews.files.fields import decimal_point
+from reviews.files.fields import decimal_point, label
 from reviews.files.records import Place
 
-MISSING_WORDS = {"", "na", "n/a", "nan", "null", "unknown"}
+MISSING_WORDS = {"", "na", "n/a", "#n/a", "?", ".", "nan", "null", "unknown"}
 
 
 @dataclass(slots=True)
@@ -20,8 +22,12 @@ class EncounterNews:
     clinician_decision: str = ""
     model_decision: str = ""
     covariates: dict[str, str] = field(default_factory=dict)
-    # Whether each happened, and as of when, if the source says.
-    outcomes: dict[str, tuple[bool, float | None]] = field(default_factory=dict)
+    # Covariates that were measured at some moment, with that moment.
+    readings: dict[str, tuple[str, float]] = field(default_factory=dict)
+    # Whether each happened (None withdraws a report), and as of when, if the source says.
+    outcomes: dict[str, tuple[bool | None, float | None]] = field(default_factory=dict)
+    # The encounter never took place.
+    is_void: bool = False
     is_correction: bool = False
 
 
@@ -46,10 +52,23 @@ News = EncounterNews | FactNews | PatientNews
 
 
 def option(plan: Plan, text: str, place: Place) -> str:
-    found = plan.option(text)
-    if found is None:
+    """Empty if it is missing. A retrospective trial with no list of options takes any."""
+    found = plan.option(text) if plan.options else covariate(text.replace("_", " "))
+    if found is None and text.casefold() not in MISSING_WORDS:
         raise place.refuse(f"“{text[:60]}” is not one of the decision's options: {', '.join(plan.options)}.")
-    return found
+    return found or ""
+
+
+def flag(text: str, column: str, place: Place) -> bool | None:
+    try:
+        return None if text.casefold() in MISSING_WORDS else label(text)
+    except ValueError as error:
+        raise place.refuse(f"{column}: {error}.") from None
+
+
+def instant(moment: datetime, zone: ZoneInfo, *, latest: bool) -> float:
+    """In Unix seconds. When the clocks go back an hour occurs twice: `latest` means the second."""
+    return moment.replace(tzinfo=moment.tzinfo or zone, fold=latest).timestamp()
 
 
 def covariate(text: str) -> str:

@@ -1,74 +1,164 @@
-"""FHIR R4 bundles. Only the fields named here are read, so names, addresses and contacts are never kept."""
+"""What a FHIR R4 bundle says about a trial's patients and encounters."""
 
-import json
+import calendar
 from collections.abc import Iterator
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
+from email.message import Message
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pydantic import ValidationError
-
-from grading.trials import arrivals
+from grading.trials import arrivals, entries
 from grading.trials.arrivals import EncounterNews, FactNews, News, PatientNews
+from grading.trials.entries import Entry
 from grading.trials.protocols import Plan
 from reviews.curation import attachments
-from reviews.errors import Refusal
 from reviews.files import fields, grids
-from reviews.files.records import Place
 
 # The code, or code text, of the Observation that carries the clinician's decision and its time.
 DECISION_CODE = "clinician_decision"
-READ = ("Patient", "Encounter", "Observation", "DocumentReference", "DiagnosticReport", "Media", "Condition")
-VOID, REVISED = ("entered-in-error", "cancelled"), ("amended", "corrected", "appended")
+VOID, REVISED = {"entered-in-error", "cancelled", "refuted"}, {"amended", "corrected", "appended"}
+DATES = ("effectiveDateTime", "effectiveInstant", "issued", "date", "createdDateTime", "recordedDate")
+# The library gives a year, or a year and month, as text.
+Moment = datetime | date | str
 
 
 def read(content: bytes, name: str, plan: Plan) -> Iterator[News]:
-    # R4B is the library's nearest release, and defines these resources exactly as R4 does.
-    from fhir.resources.R4B import get_fhir_model_class
-
-    entries = _entries(content, name)
-    reader = _Reader(plan, {str(entry.get("fullUrl")): _own_id(entry) for entry in entries})
-    for number, entry in enumerate(entries, 1):
-        given, place = entry["resource"], Place(name, "entry", number)
-        if given.get("resourceType") not in READ:
-            continue
-        try:
-            resource = get_fhir_model_class(given["resourceType"]).model_validate(given)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = ".".join(map(str, [given["resourceType"], *problem["loc"]]))
-            raise place.refuse(f"{where}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            raise place.refuse(f"this is not a valid {given['resourceType']}.") from None
-        if getattr(resource, "status", None) not in VOID and getattr(resource, "docStatus", None) not in VOID:
-            yield from reader.news(given["resourceType"], resource, _own_id(entry), place)
+    reader = _Reader(plan)
+    for entry in entries.read(content, name):
+        yield from reader.news(entry)
 
 
-def _entries(content: bytes, name: str) -> list[dict[str, Any]]:
-    try:
-        bundle = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"{name} is not valid JSON: {error}.") from None
-    if not isinstance(bundle, dict) or "resourceType" not in bundle:
-        raise Refusal(f"{name} is not a FHIR resource: it has no resourceType.")
-    entries = bundle.get("entry", []) if bundle["resourceType"] == "Bundle" else [{"resource": bundle}]
-    if not isinstance(entries, list) or not all(
-        isinstance(e, dict) and isinstance(e.get("resource", {}), dict) for e in entries
-    ):
-        raise Refusal(f"{name}: a Bundle's entry must be a list of objects, each with a resource.")
-    return [{"resource": {}} | entry for entry in entries]
+class _Reader:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.zone, self.outcomes = plan, ZoneInfo(plan.time_zone), plan.reported_outcomes
+        self.columns = {grids.key(name): name for name in [DECISION_CODE, *self.outcomes, *plan.variables]}
+
+    def news(self, entry: Entry) -> Iterator[News]:
+        resource, is_void = entry.resource, bool(_statuses(entry) & VOID)
+        if entry.kind in ("Patient", "Encounter") and not entry.id:
+            raise entry.place.refuse(f"the {entry.kind} has no id, identifier or fullUrl.")
+        if entry.kind == "Patient":
+            born = resource.birthDate
+            yield PatientNews(entry.id, int(str(born)[:4]) if born else None, arrivals.covariate(resource.gender or ""))
+        elif entry.kind == "Encounter":  # its period, diagnoses and disposition may all tell of the decision or later
+            yield EncounterNews(entry.place, entry.id, _about(entry)[0], is_void=resource.status in VOID)
+        elif (column := self._column(entry)) in self.outcomes:
+            yield self._outcome(entry, column, is_void=is_void)
+        elif column == DECISION_CODE and not is_void:
+            yield self._decision(entry)
+        elif not is_void:
+            yield from self._findings(entry, column)
+
+    def _column(self, entry: Entry) -> str:
+        """The decision, outcome or covariate that an Observation's code names, if any."""
+        codes = _codes(entry.resource.code) if entry.kind == "Observation" else []
+        return next(filter(None, (self.columns.get(grids.key(code)) for code in codes)), "")
+
+    def _decision(self, entry: Entry) -> EncounterNews:
+        news, observed = _news_of(entry, DECISION_CODE), entry.resource
+        moment = _effective(observed, "start")
+        if not isinstance(moment, date):
+            raise entry.place.refuse("the decision needs its time, or at least its day, as effectiveDateTime.")
+        news.time = self._instant(moment, latest=False)
+        spelling = next(filter(self.plan.option, _codes(observed.valueCodeableConcept)), _value(observed))
+        news.clinician_decision = arrivals.option(self.plan, spelling, entry.place)
+        return news
+
+    def _outcome(self, entry: Entry, name: str, *, is_void: bool) -> EncounterNews:
+        news, observed = _news_of(entry, name), entry.resource
+        event = None if is_void else arrivals.flag(_bare_value(observed), name, entry.place)
+        moment = _effective(observed, "end") or observed.issued
+        if is_void or event is not None:
+            news.outcomes[name] = event, self._instant(moment, latest=False) if moment else None
+            news.is_correction |= is_void
+        return news
+
+    def _findings(self, entry: Entry, covariate: str) -> Iterator[News]:
+        (patient, encounter), known = _about(entry), self._known(entry)
+        if covariate and encounter and (value := arrivals.covariate(_bare_value(entry.resource))):
+            news = _news_of(entry, covariate)
+            if moment := _effective(entry.resource, "end"):
+                news.readings[covariate] = value, self._instant(moment, latest=True)
+            else:
+                news.covariates[covariate] = value
+            yield news
+        # What is undated cannot be shown to precede the decision, so it is not kept.
+        if known is not None and (patient or encounter):
+            for title, text, image in _contents(entry):
+                yield FactNews(patient, encounter, known, title, text, image)
+
+    def _known(self, entry: Entry) -> float | None:
+        """The latest of its dates: a result is known when it is issued, not when the blood was drawn."""
+        dated = [moment for one in _lineage(entry) for moment in _dates(one.resource)]
+        later = [moment for one in _lineage(entry) for moment in _lower_bounds(one.resource)]
+        updated = [meta.lastUpdated for one in _lineage(entry) if (meta := one.resource.meta) and meta.lastUpdated]
+        is_revised = bool(_statuses(entry) & REVISED)
+        if not dated or (is_revised and not updated):
+            return None  # written at an unknown time, perhaps with hindsight
+        if is_revised or entry.kind == "Condition":  # a diagnosis is rewritten in place, with no status to say so
+            later += updated
+        return max(self._instant(moment, latest=True) for moment in dated + later)
+
+    def _instant(self, moment: Moment, *, latest: bool) -> float:
+        """A year, month or day is its first instant in the trial's time zone or, if `latest`, its last."""
+        if not isinstance(moment, datetime):
+            year, month, day, *_ = [*map(int, str(moment).split("-")), 0, 0]
+            month = month or (12 if latest else 1)
+            day = day or (calendar.monthrange(year, month)[1] if latest else 1)
+            moment = datetime.combine(date(max(year, 1), month, day), time.max if latest else time.min)
+        return arrivals.instant(moment, self.zone, latest=latest)
 
 
-def _own_id(entry: dict[str, Any]) -> str:
-    """Its `id`; else its first identifier, which unlike a `urn:uuid` is the same in the next bundle."""
-    resource = entry["resource"]
-    listed = resource.get("identifier")
-    identifier = listed[0].get("value") if isinstance(listed, list) and listed and isinstance(listed[0], dict) else None
-    return str(resource.get("id") or identifier or _last_part(str(entry.get("fullUrl") or "")))
+def _lineage(entry: Entry) -> list[Entry]:
+    """A contained resource shares the subject, dates and status of the record that holds it."""
+    outer = entry.container
+    return [entry, outer] if outer and outer.kind not in ("Patient", "Encounter") else [entry]
 
 
-def _last_part(reference: str) -> str:
-    return reference.partition("/_history/")[0].removeprefix("urn:uuid:").rpartition("/")[2]
+def _about(entry: Entry) -> tuple[str, str]:
+    """The ids of its patient and its encounter."""
+    resource = entry.resource
+    listed = resource.context.encounter if entry.kind == "DocumentReference" and resource.context else None
+    patient = entry.resolve(resource.subject, "Patient")
+    encounter = entry.resolve(listed[0] if listed else getattr(resource, "encounter", None), "Encounter")
+    outer = _about(_lineage(entry)[1]) if _lineage(entry)[1:] else ("", "")
+    return patient if resource.subject else outer[0], encounter or outer[1]
+
+
+def _news_of(entry: Entry, column: str) -> EncounterNews:
+    patient, encounter = _about(entry)
+    if not encounter:
+        raise entry.place.refuse(f"the Observation of {column} must name its encounter.")
+    return EncounterNews(entry.place, encounter, patient, is_correction=entry.resource.status in REVISED)
+
+
+def _statuses(entry: Entry) -> set[str]:
+    found: set[str] = set()
+    for one in _lineage(entry):
+        found |= {getattr(one.resource, "status", ""), getattr(one.resource, "docStatus", "")}
+        found |= set(_codes(getattr(one.resource, "verificationStatus", None)))
+    return found
+
+
+def _effective(observed: Any, side: str) -> Moment | None:
+    return observed.effectiveDateTime or observed.effectiveInstant or getattr(observed.effectivePeriod, side, None)
+
+
+def _periods(resource: Any) -> list[Any]:
+    return [period for name in ("effectivePeriod", "createdPeriod") if (period := getattr(resource, name, None))]
+
+
+def _dates(resource: Any) -> list[Moment]:
+    """Each says when the resource was written."""
+    found = [getattr(resource, name, None) for name in DATES] + [period.end for period in _periods(resource)]
+    return list(filter(None, found + [attachment.creation for attachment in _attachments(resource)]))
+
+
+def _lower_bounds(resource: Any) -> list[Moment]:
+    """These say only that it was written no earlier."""
+    covered = getattr(getattr(resource, "context", None), "period", None)
+    found = [period.start for period in _periods(resource)] + ([covered.start, covered.end] if covered else [])
+    return list(filter(None, [*found, getattr(resource, "onsetDateTime", None)]))
 
 
 def _words(concept: Any) -> str:
@@ -77,136 +167,55 @@ def _words(concept: Any) -> str:
 
 
 def _codes(concept: Any) -> list[str]:
-    return [text for text in [*(c.code for c in concept.coding or []), concept.text, _words(concept)] if text]
+    return list(filter(None, [*(c.code for c in concept.coding or []), _words(concept)])) if concept else []
 
 
 def _value(observed: Any) -> str:
     if quantity := observed.valueQuantity:
-        return " ".join(
-            str(part)
-            for part in (quantity.comparator, quantity.value, quantity.unit or quantity.code)
-            if part is not None
-        )
-    plain = (observed.valueString, observed.valueBoolean, observed.valueInteger)
-    return fields.storable(
-        next((str(value) for value in plain if value is not None), _words(observed.valueCodeableConcept))
-    )
+        parts = quantity.comparator, quantity.value, quantity.unit or quantity.code
+        return fields.storable(" ".join(str(part) for part in parts if part is not None))
+    plain = [v for v in (observed.valueString, observed.valueBoolean, observed.valueInteger) if v is not None]
+    return fields.storable(str(plain[0])) if plain else _words(observed.valueCodeableConcept)
 
 
-class _Reader:
-    def __init__(self, plan: Plan, ids_by_url: dict[str, str]) -> None:
-        self.plan, self.ids_by_url, self.zone = plan, ids_by_url, ZoneInfo(plan.time_zone)
-        self.outcomes = [outcome.name for outcome in plan.outcomes if not outcome.is_adjudicated]
-        self.columns = {grids.key(name): name for name in [DECISION_CODE, *self.outcomes, *plan.variables]}
+def _bare_value(observed: Any) -> str:
+    """Without its unit."""
+    if quantity := observed.valueQuantity:
+        return "" if quantity.value is None else str(quantity.value)
+    return _value(observed)
 
-    def news(self, kind: str, resource: Any, own_id: str, place: Place) -> Iterator[News]:
-        if kind in ("Patient", "Encounter") and not own_id:
-            raise place.refuse(f"the {kind} has no id, identifier or fullUrl.")
-        if kind == "Patient":
-            born = resource.birthDate
-            yield PatientNews(own_id, int(str(born)[:4]) if born else None, arrivals.covariate(resource.gender or ""))
-            return
-        patient = self._id(resource.subject)
-        if kind == "Encounter":  # its period, diagnoses and disposition may all tell of the decision or of later
-            yield EncounterNews(place, own_id, patient)
-            return
-        context = getattr(resource, "context", None)
-        encounter = self._id(
-            ((context and context.encounter) or [None])[0] if kind == "DocumentReference" else resource.encounter
-        )
-        column = (
-            next(filter(None, (self.columns.get(grids.key(code)) for code in _codes(resource.code))), None)
-            if kind == "Observation"
-            else None
-        )
-        if column:
-            yield self._reported(resource, column, EncounterNews(place, encounter, patient))
-        known = self._known(resource)
-        # What is undated cannot be shown to precede the decision, so it is not kept.
-        if known is not None and (patient or encounter) and column not in [DECISION_CODE, *self.outcomes]:
-            for title, text, image in self._contents(kind, resource, place):
-                yield FactNews(patient, encounter, known, title, text, image)
 
-    def _id(self, reference: Any) -> str:
-        if reference and reference.reference:
-            return self.ids_by_url.get(reference.reference) or _last_part(reference.reference)
-        return (reference and reference.identifier and reference.identifier.value) or ""
+def _contents(entry: Entry) -> Iterator[tuple[str, str, str]]:
+    """Each title, text and image."""
+    kind, resource = entry.kind, entry.resource
+    title = _words(resource.type if kind in ("DocumentReference", "Media") else resource.code) or kind
+    if kind == "Observation":
+        parts = [_value(resource), *(f"{_words(part.code)} {_value(part)}" for part in resource.component or [])]
+        if text := "; ".join(filter(None, parts)):
+            yield title, text, ""
+    elif kind == "Condition":
+        status = _words(resource.verificationStatus)
+        yield "Condition", f"{title} ({status})" if status else title, ""
+    elif kind == "DiagnosticReport" and resource.conclusion:
+        yield title, fields.storable(resource.conclusion), ""
+    for attachment in _attachments(resource):
+        try:
+            if content := _unpacked(attachment):
+                yield title, *content
+        except (ValueError, LookupError):
+            raise entry.place.refuse(f"the attachment cannot be read as {attachment.contentType}.") from None
 
-    def _reported(self, observation: Any, column: str, news: EncounterNews) -> EncounterNews:
-        """An Observation that is the decision, an outcome or a covariate."""
-        if not news.encounter_id:
-            raise news.place.refuse(f"the Observation of {column} must name its encounter.")
-        news.is_correction = observation.status in REVISED
-        period, value = observation.effectivePeriod, _value(observation)
-        moment = observation.effectiveDateTime or observation.effectiveInstant
-        if column == DECISION_CODE:
-            news.time = self._instant(moment or (period and period.start), latest=False)
-            if news.time is None:
-                raise news.place.refuse("the decision needs its time, as effectiveDateTime.")
-            spellings = _codes(observation.valueCodeableConcept) if observation.valueCodeableConcept else []
-            news.clinician_decision = arrivals.option(
-                self.plan, next(filter(self.plan.option, spellings), value), news.place
-            )
-        elif column in self.outcomes:
-            try:
-                if (event := fields.label(value)) is not None:
-                    news.outcomes[column] = event, self._instant(moment or (period and period.end), latest=False)
-            except ValueError as error:
-                raise news.place.refuse(f"{column}: {error}.") from None
-        elif typed := arrivals.covariate(
-            str(quantity.value) if (quantity := observation.valueQuantity) and quantity.value is not None else value
-        ):
-            news.covariates[column] = typed
-        return news
 
-    def _known(self, resource: Any) -> float | None:
-        """The latest of its dates: a result is known when it is issued, not when the blood was drawn."""
-        dates = ("effectiveDateTime", "effectiveInstant", "issued", "date", "createdDateTime", "recordedDate")
-        moments = [getattr(resource, name, None) for name in dates]
-        for period in filter(None, (getattr(resource, name, None) for name in ("effectivePeriod", "createdPeriod"))):
-            moments += [period.start, period.end]
-        moments += [attachment.creation for attachment in _attachments(resource)]
-        if {getattr(resource, "status", None), getattr(resource, "docStatus", None)} & set(REVISED):
-            if not (resource.meta and resource.meta.lastUpdated):
-                return None  # revised at an unknown time, perhaps with hindsight
-            moments.append(resource.meta.lastUpdated)
-        return max((instant for m in moments if (instant := self._instant(m, latest=True)) is not None), default=None)
-
-    def _instant(self, moment: datetime | date | str | None, *, latest: bool) -> float | None:
-        """A year, month or day is its first instant in the trial's time zone or, if `latest`, its last."""
-        if moment is None or isinstance(moment, datetime):
-            return moment.timestamp() if moment else None
-        year, month, day, *_ = [*map(int, str(moment).split("-")), 0, 0]
-        if latest and not day:
-            year, month = divmod(year * 12 + (month or 12), 12)
-            month += 1
-        start = date(min(max(year, 2), 9998), month or 1, day or 1) + timedelta(days=bool(latest and day))
-        return datetime.combine(start, time(), self.zone).timestamp()
-
-    def _contents(self, kind: str, resource: Any, place: Place) -> Iterator[tuple[str, str, str]]:
-        """Each title, text and image."""
-        title = _words(resource.type if kind in ("DocumentReference", "Media") else resource.code) or kind
-        if kind == "Observation":
-            parts = [_value(resource), *(f"{_words(part.code)} {_value(part)}" for part in resource.component or [])]
-            if text := "; ".join(filter(None, parts)):
-                yield title, text, ""
-        elif kind == "Condition":
-            yield "Condition", title, ""
-        elif kind == "DiagnosticReport" and resource.conclusion:
-            yield title, fields.storable(resource.conclusion), ""
-        for attachment in (one for one in _attachments(resource) if one.data):  # a URL is never followed
-            media_type = (attachment.contentType or "").lower()
-            try:
-                if media_type.startswith("text/"):
-                    yield (
-                        title,
-                        fields.storable(attachment.data.decode(media_type.partition("charset=")[2] or "utf-8")),
-                        "",
-                    )
-                elif media_type in ("image/png", "image/jpeg", "image/webp"):
-                    yield title, "", attachments.as_data_url(attachment.data)
-            except (ValueError, LookupError):
-                raise place.refuse(f"the attachment cannot be read as {media_type}.") from None
+def _unpacked(attachment: Any) -> tuple[str, str] | None:
+    """Its text or its image. A URL is never followed."""
+    if not (attachment.data and attachment.contentType):
+        return None
+    header = Message()
+    header["Content-Type"] = attachment.contentType
+    if header.get_content_maintype() == "text":
+        return fields.storable(attachment.data.decode(header.get_content_charset("utf-8"))), ""
+    is_image = header.get_content_type() in ("image/png", "image/jpeg", "image/webp")
+    return ("", attachments.as_data_url(attachment.data)) if is_image else None
 
 
 def _attachments(resource: Any) -> list[Any]:

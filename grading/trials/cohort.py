@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import orjson
@@ -16,7 +18,21 @@ from grading.trials.protocols import Outcome, Plan, as_number
 from reviews import bulk
 
 MAX_LEVELS = 30
-FIELDS = "pk", "patient", "time", "clinician_decision", "model_decision", "state", "reason", "seconds"
+FAILED = "The model failed"
+
+
+class _Row(NamedTuple):
+    pk: int
+    patient: str
+    time: float | None
+    clinician_decision: str
+    model_decision: str
+    seconds: float | None
+    state: str
+    reason: str
+    # As JSON.
+    covariates: str
+    outcomes: str
 
 
 class Unusable(Exception):
@@ -57,7 +73,8 @@ class Cohort:
             for row, appropriate in self.adjudicated.items():
                 event[row], is_known[row] = self.clinician.names[self.clinician.codes[row]] not in appropriate, True
             return Observed(event, np.zeros_like(event), is_known)
-        event, as_of = np.array([one.get(outcome.name, (0, np.nan)) for one in self.outcomes], float).reshape(-1, 2).T
+        pairs = chain.from_iterable(one.get(outcome.name, (None, None)) for one in self.outcomes)
+        event, as_of = np.array(list(pairs), float).reshape(-1, 2).T
         end = self.time + outcome.window_days * knowledge.DAY
         # An early event waits for its window too, or recent encounters would count only when they went badly.
         is_open = end > time.time()
@@ -94,29 +111,30 @@ class Cohort:
         return [(f"up to {median:g}", numbers <= median), (f"over {median:g}", numbers > median)]
 
 
+def _exclusion(row: _Row, *, is_eligible: bool) -> str:
+    if row.time is None or not row.patient or not row.clinician_decision:
+        return "No clinician's decision, time or patient yet"
+    if not is_eligible:
+        return "Not eligible"
+    if row.state == Encounter.State.FAILED:
+        return f"{FAILED}: {row.reason.lower()}"
+    return row.reason if row.state == Encounter.State.PARKED else "No recommendation"
+
+
 def load(trial: Trial, plan: Plan) -> Cohort:
     patients = {key: rest for key, *rest in bulk.rows(trial.patients.all(), "key", "birth_year", "sex")}
-    rows = bulk.rows(
-        trial.encounters.all(), *FIELDS, columns.tags_as_text("covariates"), columns.tags_as_text("outcomes")
-    )
+    rows = bulk.rows(trial.encounters.all(), *_Row._fields[:-2], *map(columns.tags_as_text, _Row._fields[-2:]))
     rules, kept = plan.rules, []
     excluded: Counter[str] = Counter()
-    failed = 0
-    for pk, patient, when, clinician, model, state, reason, seconds, covariates, outcomes in rows:
-        values = orjson.loads(covariates)
-        if patient in patients:
-            values = knowledge.variables(values, when, *patients[patient])
-        if when is None or not patient or not clinician:
-            excluded["No clinician's decision, time or patient yet"] += 1
-        elif not protocols.is_eligible(rules, values):
-            excluded["Not eligible"] += 1
-        elif state == Encounter.State.FAILED:
-            excluded[f"The model failed: {reason.lower()}"] += 1
-            failed += 1
-        elif not model:
-            excluded[reason if state == Encounter.State.PARKED else "No recommendation yet"] += 1
+    for row in map(_Row._make, rows):
+        values = orjson.loads(row.covariates)
+        if row.patient in patients:
+            values = knowledge.variables(values, row.time, *patients[row.patient])
+        is_eligible = protocols.is_eligible(rules, values)
+        if is_eligible and row.time is not None and row.patient and row.clinician_decision and row.model_decision:
+            kept.append((*row[:6], values, orjson.loads(row.outcomes)))
         else:
-            kept.append((pk, patient, when, clinician, model, seconds, values, orjson.loads(outcomes)))
+            excluded[_exclusion(row, is_eligible=is_eligible)] += 1
     ids, patient_keys, times, by_clinician, by_model, latencies, variables, reported = columns.transposed(kept, 8)
     row_of = {pk: row for row, pk in enumerate(ids)}
     findings = Adjudication.objects.filter(encounter__trial=trial, appropriate__isnull=False).values_list(
@@ -125,7 +143,7 @@ def load(trial: Trial, plan: Plan) -> Cohort:
     return Cohort(
         received=len(rows),
         excluded=excluded,
-        failed=failed,
+        failed=sum(count for reason, count in excluded.items() if reason.startswith(FAILED)),
         patient=Facet.of(patient_keys).codes,
         time=np.array(times, float),
         clinician=Facet.of(by_clinician),

@@ -84,6 +84,8 @@ class Encounter(models.Model):
     outcomes: "models.JSONField[Any, dict[str, list[Any]]]" = models.JSONField(default=dict)
     # The fields that a correction has set, which a late copy of the original must not set back.
     corrected: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
+    # The dated reports of each outcome and readings of each covariate: when, whether a correction, and the value.
+    statements: "models.JSONField[Any, dict[str, list[list[Any]]]]" = models.JSONField(default=dict)
     updated = models.FloatField()
 
     state = models.CharField(max_length=10, choices=State, default=State.WAITING)

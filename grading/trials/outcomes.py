@@ -92,79 +92,62 @@ def sentence(findings: list[Finding], plan: Plan) -> str:
     return f"Discordance between the model and the clinician was associated with {' and '.join(shown)}, {adjusted}."
 
 
-def section(cohort: Cohort, plan: Plan, findings: list[Finding]) -> list[Block]:
-    """Its first block is the chart."""
-    counts: list[list[Cell]] = []
-    estimates: list[list[Cell]] = []
-    for f in findings:
-        data, known = as_data(f), f.observed.is_known
-        risks = [
-            association.rate(f.observed.event[keep], cohort.patient[keep])
-            for keep in (known & cohort.discordant, known & ~cohort.discordant)
-        ]
-        counts.append([f.name, data["window_open"], data["missing"], data["n"], data["events"], *risks])
-        estimates.append(
-            [
-                f.name,
-                f.crude.odds_ratio,
-                f.crude.risk_difference,
-                f.adjusted.n,
-                f.adjusted.odds_ratio,
-                f.adjusted.risk_difference,
-                f.p,
-            ]
-        )
-    marks = [
+def _p_cell(p: float | None) -> Cell:
+    return "< 0.001" if p is not None and p < 0.001 else p
+
+
+def chart(findings: list[Finding]) -> Chart:
+    rows = [
         (f"{f.name}, {kind}", fit.odds_ratio)
         for f in findings
         for kind, fit in (("crude", f.crude), ("adjusted", f.adjusted))
     ]
-    arguments = {
-        "rows": marks,
-        "x_label": "Odds ratio, discordant against concordant",
-        "lines": [("no association", 1.0)],
-    }
-    refusals = dict.fromkeys(
-        f"{f.name}: {fit.refusal}" for f in findings for fit in (f.crude, f.adjusted) if fit.refusal
-    )
-    heads = columns(
-        *("Outcome", "Crude odds ratio|figure", "Crude risk difference|signed", "With all covariates|number"),
-        *(
-            "Adjusted odds ratio|figure",
-            "Adjusted risk difference|signed",
-            f"p, by {METHODS[plan.multiplicity]}|figure",
-        ),
-    )
+    arguments = {"rows": rows, "x_label": "Odds ratio, discordant against concordant", "lines": [("no association", 1)]}
+    return Chart("odds-ratios", "Odds ratios with 95% intervals, clustered by patient.", "intervals", arguments)
+
+
+def section(cohort: Cohort, plan: Plan, findings: list[Finding]) -> list[Block]:
+    refusals = [f"{f.name}: {fit.refusal}" for f in findings for fit in (f.crude, f.adjusted) if fit.refusal]
     return [
-        Chart("odds-ratios", "Odds ratios with 95% intervals, clustered by patient.", "intervals", arguments),
         Heading("Outcomes"),
-        *(Text(refusal, "notice") for refusal in refusals),
-        Table("associations", "Associations", heads, estimates),
-        Text(
-            "An outcome whose window is still open, or that is missing, is left out. It is never taken as “no event”."
-        ),
-        Table(
-            "outcome_counts",
-            "Outcome counts",
-            columns(
-                "Outcome",
-                "Window open|number",
-                "Missing|number",
-                "Analysed|number",
-                "Events|number",
-                "Risk if discordant|percent",
-                "If concordant|percent",
-            ),
-            counts,
-        ),
+        *(Text(refusal, "notice") for refusal in dict.fromkeys(refusals)),
+        _estimates(plan, findings),
+        Text("An outcome whose window is open, or that is missing, is left out. It is never taken as “no event”."),
+        _counts(cohort, findings),
     ]
+
+
+def _estimates(plan: Plan, findings: list[Finding]) -> Table:
+    heads = columns("Outcome", "Crude odds ratio|figure", "Crude risk difference|signed", "With all covariates|number")
+    heads += columns("Adjusted odds ratio|figure", "Adjusted risk difference|signed", _p_column(plan))
+    rows: list[list[Cell]] = []
+    for f in findings:
+        crude, adjusted = ([fit.odds_ratio, fit.risk_difference] for fit in (f.crude, f.adjusted))
+        rows.append([f.name, *crude, f.adjusted.n, *adjusted, _p_cell(f.p)])
+    return Table("associations", "Associations", heads, rows)
+
+
+def _p_column(plan: Plan) -> str:
+    return f"p, by {METHODS[plan.multiplicity]}|figure"
+
+
+def _counts(cohort: Cohort, findings: list[Finding]) -> Table:
+    heads = columns("Outcome", "Window open|number", "Missing|number", "Analysed|number", "Events|number")
+    heads += columns("Risk if discordant|percent", "If concordant|percent")
+    rows: list[list[Cell]] = []
+    for f in findings:
+        data, groups = as_data(f), [f.observed.is_known & side for side in (cohort.discordant, ~cohort.discordant)]
+        risks = [association.rate(f.observed.event[keep], cohort.patient[keep]) for keep in groups]
+        rows.append([f.name, data["window_open"], data["missing"], data["n"], data["events"], *risks])
+    return Table("outcome_counts", "Outcome counts", heads, rows)
 
 
 def subgroups(cohort: Cohort, plan: Plan, findings: list[Finding]) -> list[Block]:
     rows: list[list[Cell]] = []
     tests: dict[str, float | None] = {}
+    model = _Model(cohort, plan.covariates)
     for name in plan.subgroups:
-        model, levels = _Model(cohort, plan.covariates), cohort.levels(name)
+        levels = cohort.levels(name)
         for finding in findings:
             fits = [model.fit(finding.observed, among) for _, among in levels]
             rows += [
@@ -187,7 +170,7 @@ def subgroups(cohort: Cohort, plan: Plan, findings: list[Finding]) -> list[Block
         Table(
             "heterogeneity",
             "Differences between subgroups",
-            columns("Do they differ?", f"p, by {METHODS[plan.multiplicity]}|figure"),
-            [[name, p] for name, p in zip(tests, corrected, strict=True)],
+            columns("Do they differ?", _p_column(plan)),
+            [[name, _p_cell(p)] for name, p in zip(tests, corrected, strict=True)],
         ),
     ]

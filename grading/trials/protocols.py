@@ -3,6 +3,7 @@
 import hashlib
 import operator
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -90,12 +91,9 @@ class Plan(BaseModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         columns = [*FIXED_COLUMNS, *(outcome.name for outcome in self.outcomes), *self.variables]
-        for listed, what in ((columns, "outcome, covariate or built-in column"), (self.options, "option")):
-            keys = [grids.key(name) if listed is columns else name.casefold() for name in listed]
-            if doubled := next(
-                (name for name, key in zip(listed, keys, strict=True) if keys.count(key) > 1 or not key), None
-            ):
-                raise ValueError(f"“{doubled}” must name exactly one {what}")
+        _check_distinct(columns, grids.key, "outcome, covariate or built-in column")
+        _check_distinct(self.options, _spelling, "option")
+        _check_distinct(self.covariates, grids.key, "covariate")
         if self.model and len(self.options) < 2:
             raise ValueError("a decision needs at least two options")
         if self.detectable_odds_ratio == 1:
@@ -113,11 +111,26 @@ class Plan(BaseModel):
         """Everything about an encounter that is kept besides its decisions and outcomes."""
         return [*dict.fromkeys([*self.covariates, *self.subgroups, *(name for name, _, _ in self.rules)])]
 
+    @property
+    def reported_outcomes(self) -> list[str]:
+        """Those that the record system sends."""
+        return [outcome.name for outcome in self.outcomes if not outcome.is_adjudicated]
+
     def option(self, text: str) -> str | None:
-        """The option that `text` spells. A retrospective trial with no list of them takes any."""
-        typed = " ".join(text.casefold().replace("_", " ").split())
-        known = {" ".join(option.casefold().replace("_", " ").split()): option for option in self.options}
-        return known.get(typed) if self.options else typed[:200]
+        """The option that `text` spells."""
+        typed = _spelling(text)
+        return next((option for option in self.options if _spelling(option) == typed), None)
+
+
+def _spelling(option: str) -> str:
+    return " ".join(option.casefold().replace("_", " ").split())
+
+
+def _check_distinct(names: list[str], key: Callable[[str], str], what: str) -> None:
+    keys = list(map(key, names))
+    for name in names:
+        if not key(name) or keys.count(key(name)) > 1:
+            raise ValueError(f"“{name}” must name exactly one {what}")
 
 
 def is_eligible(rules: list[tuple[str, str, str]], values: dict[str, str]) -> bool:
@@ -183,8 +196,16 @@ def lock(protocol: Protocol) -> Protocol:
 
 
 def _check_frozen(locked: Protocol, plan: Plan) -> None:
-    changed = [name for name in FROZEN if getattr(plan, name) != getattr(plan_of(locked), name)]
-    if changed and locked.trial.encounters.exists():
+    if not locked.trial.encounters.exists():
+        return
+    if changed := [name for name in FROZEN if getattr(plan, name) != getattr(plan_of(locked), name)]:
         raise Refusal(
             f"The trial has encounters, so its {changed[0].replace('_', ' ')} cannot be amended. Start another trial."
         )
+    # "Not within 30 days" says nothing of 60. A retrospective trial's window only leaves recent encounters out.
+    earlier = [old for version in locked.trial.protocols.exclude(locked=None) for old in plan_of(version).outcomes]
+    for new in plan.outcomes if plan.model else []:
+        if any(old.name == new.name and old != new for old in earlier):
+            raise Refusal(
+                f"What was reported of “{new.name}” is for its present window. Add an outcome of another name."
+            )

@@ -21,6 +21,7 @@ from grading.models import Job
 from grading.trials import knowledge, protocols
 from grading.trials.models import Encounter, Trial
 from grading.trials.protocols import Plan
+from reviews.display import counted
 from reviews.errors import Refusal
 from reviews.files.fields import storable
 from reviews.models import Message
@@ -57,30 +58,30 @@ def keep_asking(stop: threading.Event) -> None:
 
 def start_due() -> None:
     """Queue the job of each trial that has encounters due. One that its server stopped is tried again later."""
-    for trial in (
-        Trial.objects.filter(is_retrospective=False, protocols__locked__isnull=False).distinct().select_related("job")
-    ):
-        job, plan = trial.job, protocols.plan_of(protocols.in_force(trial))
-        if job and (job.state in Job.ACTIVE or job.live_workers or job.message == control.PAUSED_ON_REQUEST):
+    locked = Trial.objects.filter(is_retrospective=False, protocols__locked__isnull=False).distinct()
+    for trial in locked.select_related("job"):
+        if trial.job and not _may_restart(trial.job):
             continue
-        is_resting = (
-            job and (job.state != Job.State.DONE or job.missing) and time.time() < job.params["queued"] + RETRY_SECONDS
-        )
-        if is_resting or not (plan.model and plan.model.base_url in approved_servers() and due(trial, plan).exists()):
-            continue
-        with transaction.atomic():
-            job = job or Job(
-                project=trial.project,
-                kind="trial",
-                title=f"Recommend for {trial}",
-                concurrency=CONCURRENCY,
-                locks=[f"trial {trial.pk}"],
-            )
-            job.params = {"trial": trial.pk, "queued": time.time()}
-            job.state, job.message, job.done, job.missing, job.seconds = Job.State.QUEUED, "", 0, 0, 0
-            job.cost = (job.cost or 0) if plan.model.is_priced else None
-            job.save()
-            Trial.objects.filter(pk=trial.pk).update(job=job)
+        plan = protocols.plan_of(protocols.in_force(trial))
+        if plan.model and plan.model.base_url in approved_servers() and due(trial, plan).exists():
+            _queue(trial, plan.model)
+
+
+def _may_restart(job: Job) -> bool:
+    if job.state in Job.ACTIVE or job.live_workers or job.message == control.PAUSED_ON_REQUEST:
+        return False
+    went_well = job.state == Job.State.DONE and not job.missing
+    return went_well or time.time() >= float(job.params["queued"]) + RETRY_SECONDS
+
+
+@transaction.atomic
+def _queue(trial: Trial, config: ModelConfig) -> None:
+    job = trial.job or Job(project=trial.project, kind="trial", concurrency=CONCURRENCY, locks=[f"trial {trial.pk}"])
+    job.title, job.params = f"Recommend for {trial}", {"trial": trial.pk, "queued": time.time()}
+    job.state, job.message, job.done, job.missing, job.seconds = Job.State.QUEUED, "", 0, 0, 0
+    job.cost = (job.cost or 0) if config.is_priced else None
+    job.save()
+    Trial.objects.filter(pk=trial.pk).update(job=job)
 
 
 def run_calls(lease: Lease) -> None:
@@ -126,16 +127,10 @@ class RecommendWork:
         calls, rules = [], self.protocol.rules
         for encounter in self.trial.encounters.filter(pk__in=keys, state=State.WAITING):
             known = knowledge.before_decision(encounter, self.protocol)
-            reason = (
-                INELIGIBLE
-                if not protocols.is_eligible(rules, knowledge.variables_of(encounter))
-                else ""
-                if known
-                else UNKNOWN
-            )
-            if reason:  # unless something has arrived for it meanwhile
+            is_eligible = protocols.is_eligible(rules, knowledge.variables_of(encounter))
+            if not (is_eligible and known):  # unless something has arrived for it meanwhile
                 self.trial.encounters.filter(pk=encounter.pk, updated=encounter.updated).update(
-                    state=State.PARKED, reason=reason
+                    state=State.PARKED, reason=UNKNOWN if is_eligible else INELIGIBLE
                 )
             else:
                 request = self.config.request(prompt(self.protocol, encounter, known))
@@ -161,7 +156,7 @@ class RecommendWork:
         """A failure keeps only its reason: its detail may quote the reply, and job pages are open to clinicians."""
         if results:
             self.trial.touch()
-            self.trial.accesses.create(action=f"Sent {len(results):,} encounters to the model")
+            self.trial.accesses.create(action=f"Sent {counted(len(results), 'encounter')} to the model")
         for result in results:
             unchanged = self.trial.encounters.filter(pk=result.call.task, state=State.WAITING, **result.call.subject)
             if result.failure is None:

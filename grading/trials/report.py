@@ -49,75 +49,61 @@ def _build(trial: Trial, covariates: list[str] | None, subgroups: list[str] | No
     """By the protocol in force. Other covariates or subgroups than its own make the analysis exploratory."""
     protocol = protocols.in_force(trial)
     planned = protocols.plan_of(protocol)
-    changes = {
-        name: given
-        for name, given in {"covariates": covariates, "subgroups": subgroups}.items()
-        if given is not None and set(given) != set(getattr(planned, name))
-    }
-    if unknown := [name for given in changes.values() for name in given if name not in planned.variables]:
-        raise Refusal(
-            f"The trial records no “{unknown[0]}”. It has: {', '.join(planned.variables) or 'no covariates'}."
-        )
-    plan = planned.model_copy(update=changes)
+    plan = _varied(planned, {"covariates": covariates, "subgroups": subgroups})
     cohort = cohorts.load(trial, plan)
     findings = outcomes.analyse(cohort, plan)
-    chart, *details = outcomes.section(cohort, plan, findings)
     tiles, operations = _operations(cohort, plan)
+    departures = _departures(trial, cohort, is_varied=plan != planned)
     data: dict[str, Any] = {
         "trial": trial.name,
         "retrospective": trial.is_retrospective,
-        "exploratory": bool(changes) or trial.is_retrospective,
+        "exploratory": bool(departures),
         "protocol": {"version": protocol.version, "sha256": protocol.digest, "locked": protocol.locked},
         "flow": {"received": cohort.received, "excluded": dict(cohort.excluded), "analysed": len(cohort.time)},
         "outcomes": {finding.name: outcomes.as_data(finding) for finding in findings},
     } | operations
-    blocks: list[Block] = [
-        Text(outcomes.sentence(findings, plan), "lead"),
-        *_standing(trial, protocol, plan, is_changed=bool(changes)),
-    ]
+    blocks: list[Block] = [Text(outcomes.sentence(findings, plan), "lead")]
+    blocks += [Text(departure, "notice") for departure in departures]
+    if not trial.is_retrospective:
+        blocks += _provenance(protocol, plan)
     if len(cohort.time):
-        blocks += [chart, Text(CAUTION), tiles, *details]
+        blocks += [outcomes.chart(findings), Text(CAUTION), tiles, *outcomes.section(cohort, plan, findings)]
     blocks += _flow(cohort)
     if len(cohort.time):
-        blocks += (
-            _discordance(cohort, plan)
-            + outcomes.subgroups(cohort, plan, findings)
-            + _adjudicated(cohort)
-            + _drift(cohort)
-        )
-    return Document(f"{'Exploratory analysis of' if changes else 'Silent trial:'} {trial}", blocks, data)
+        blocks += [*_discordance(cohort, plan), *outcomes.subgroups(cohort, plan, findings)]
+        blocks += [*_adjudicated(cohort), *_drift(cohort)]
+    return Document(f"{'Silent trial:' if plan == planned else 'Exploratory analysis of'} {trial}", blocks, data)
 
 
-def _standing(trial: Trial, protocol: Protocol, plan: Plan, *, is_changed: bool) -> list[Block]:
+def _varied(plan: Plan, chosen: dict[str, list[str] | None]) -> Plan:
+    changes = {}
+    for kind, names in chosen.items():
+        if unknown := [name for name in names or [] if name not in plan.variables]:
+            raise Refusal(f"The trial records no “{unknown[0]}”. It has: {', '.join(plan.variables) or 'none'}.")
+        if names is not None and set(names) != set(getattr(plan, kind)):
+            changes[kind] = [*dict.fromkeys(names)]
+    return plan.model_copy(update=changes)
+
+
+def _departures(trial: Trial, cohort: Cohort, *, is_varied: bool) -> list[str]:
+    """Each reason why this is not an analysis that was fixed in advance."""
     if trial.is_retrospective:
-        return [
-            Text(
-                "Retrospective, and so exploratory: this trial ran elsewhere, and its analysis was "
-                "not locked here before the data.",
-                "notice",
-            )
-        ]
-    cited = (
-        f"Protocol version {protocol.version}, locked {protocol.locked:%Y-%m-%d %H:%M} UTC, SHA-256 {protocol.digest}."
-    )
-    blocks: list[Block] = [
-        Text(
-            f"{cited} It aims at {counted(target(plan), 'encounter')}. Its p-values hold for one "
-            "final look, not for repeated ones.",
-            "hint",
-        )
-    ]
-    if is_changed:
-        blocks.append(Text("Exploratory: these covariates or subgroups are not the protocol's.", "notice"))
-    for amendment in trial.protocols.filter(version__gt=1).exclude(locked=None).order_by("version"):
-        after = counted(amendment.encounters_when_locked, "encounter")
-        blocks.append(
-            Text(
-                f"Amended to version {amendment.version} on {amendment.locked:%Y-%m-%d}, after "
-                f"{after}: {amendment.reason}",
-                "notice",
-            )
-        )
+        return ["Retrospective, and so exploratory: this trial's analysis was not locked here before the data."]
+    found = ["Exploratory: these covariates or subgroups are not the protocol's."] if is_varied else []
+    locked = trial.protocols.values_list("locked", flat=True).get(version=1)
+    # A day's grace, since a decision that is dated only by its day counts from midnight.
+    if locked and (early := int((cohort.time < locked.timestamp() - knowledge.DAY).sum())):
+        found.append(f"Exploratory: the protocol was locked after the decision in {counted(early, 'encounter')}.")
+    return found
+
+
+def _provenance(protocol: Protocol, plan: Plan) -> list[Block]:
+    cited = f"Protocol version {protocol.version}, locked {protocol.locked:%Y-%m-%d %H:%M} UTC"
+    aim = f"It aims at {counted(target(plan), 'encounter')}. Its p-values hold for one final look, not for several."
+    blocks: list[Block] = [Text(f"{cited}, SHA-256 {protocol.digest}. {aim}", "hint")]
+    for amendment in protocol.trial.protocols.filter(version__gt=1).exclude(locked=None).order_by("version"):
+        when = f"on {amendment.locked:%Y-%m-%d}, after {counted(amendment.encounters_when_locked, 'encounter')}"
+        blocks.append(Text(f"Amended to version {amendment.version} {when}: {amendment.reason}", "notice"))
     return blocks
 
 
@@ -134,19 +120,13 @@ def _operations(cohort: Cohort, plan: Plan) -> tuple[Tiles, dict[str, Any]]:
     size, timed = len(cohort.time), cohort.seconds[~np.isnan(cohort.seconds)]
     discordance = association.rate(cohort.discordant, cohort.patient)
     alerts = association.rate(_direction(cohort, plan) > 0, cohort.patient) if plan.is_ordered else discordance
-    per_100 = Estimate(
-        alerts.value and 100 * alerts.value, alerts.interval and (100 * alerts.interval[0], 100 * alerts.interval[1])
-    )
+    per_100 = None if alerts.value is None else 100 * alerts.value
+    where = "where the model chose more care" if plan.is_ordered else "wherever the model differed"
     failure = cohort.failed / (cohort.failed + size) if plan.model and cohort.failed + size else None
     median, slow = np.quantile(timed, [0.5, 0.95]).tolist() if len(timed) else (None, None)
     tiles = [
         ("Discordance", discordance, "percent", f"of {counted(size, 'encounter')}"),
-        (
-            "Would-be alerts per 100",
-            per_100,
-            "figure",
-            "where the model chose more care" if plan.is_ordered else "wherever the model differed",
-        ),
+        ("Would-be alerts", alerts, "percent", f"{per_100 or 0:.1f} per 100 encounters, {where}"),
     ]
     if plan.model:
         tiles.append(
@@ -156,7 +136,7 @@ def _operations(cohort: Cohort, plan: Plan) -> tuple[Tiles, dict[str, Any]]:
     latency = {"median": median, "p95": slow}
     return Tiles(tiles), {
         "discordance": discordance.value,
-        "alerts_per_100": per_100.value,
+        "alerts_per_100": per_100,
         "failure_rate": failure,
         "latency_seconds": latency,
     }
@@ -237,12 +217,10 @@ def _drift(cohort: Cohort) -> list[Block]:
         [str(period), int(keep.sum()), association.rate(cohort.discordant[keep], cohort.patient[keep])]
         for period, keep in ((period, periods == period) for period in np.unique(periods)[-MAX_PERIODS:])
     ]
-    fit = (
-        association.trend(cohort.discordant, cohort.time / (30 * knowledge.DAY), cohort.patient)
-        if len(rows) > 1
-        else None
-    )
-    text = "There is too little, or too short a span, to estimate a trend."
+    months = cohort.time / (30 * knowledge.DAY)
+    # Over a shorter span, a factor for 30 days would be an extrapolation.
+    fit = association.trend(cohort.discordant, months, cohort.patient) if np.ptp(months) >= 1 else None
+    text = "A trend needs more encounters, over 30 days or more."
     if fit and not fit.refusal:
         factor = f"{figure(fit.odds_ratio.value)} (95% interval {interval(fit.odds_ratio.interval)})"
         text = f"Every 30 days the odds of discordance are multiplied by {factor}."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, timezone, tzinfo
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -17,54 +17,54 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
 
 
 def read(stream: IO[bytes], name: str, plan: Plan) -> Iterator[News]:
-    outcomes = [outcome.name for outcome in plan.outcomes if not outcome.is_adjudicated]
-    known = {grids.key(column): column for column in [*FIXED_COLUMNS, *outcomes, *plan.variables]}
+    outcomes, variables = plan.reported_outcomes, plan.variables
+    rows = _rows(stream, name, plan)
+    clock = _Clock(ZoneInfo(plan.time_zone), [row[column] for _, row in rows for column in TIMES if column in row])
+    for place, row in rows:
+        news = EncounterNews(place, row["encounter_id"], row.get("patient_id", ""), clock.read(row, "time", place))
+        news.is_correction = bool(arrivals.flag(row.get("correction", ""), "correction", place))
+        news.clinician_decision = arrivals.option(plan, row.get("clinician_decision", ""), place)
+        news.model_decision = arrivals.option(plan, row.get("model_decision", ""), place)
+        for column in variables:
+            if value := arrivals.covariate(row.get(column, "")):
+                news.covariates[column] = value
+        as_of = clock.read(row, "outcome_time", place)
+        for column in outcomes:
+            if (event := arrivals.flag(row.get(column, ""), column, place)) is not None:
+                news.outcomes[column] = event, as_of
+        yield news
+        if "note" in row and plan.model:
+            if (known := clock.read(row, "note_time", place, latest=True)) is None:
+                raise place.refuse("a note needs note_time, to show whether it was written before the decision.")
+            yield FactNews(news.patient_id, news.encounter_id, known, "Note", row["note"])
+
+
+def _rows(stream: IO[bytes], name: str, plan: Plan) -> list[tuple[Place, dict[str, str]]]:
+    """Without empty cells. An identifier such as "NA" is empty too, or it would make strangers one patient."""
+    own = [*plan.reported_outcomes, *plan.variables]
+    known = {grids.key(column): column for column in [*FIXED_COLUMNS, *own]}
     grid = grids.read(stream, name, lambda title: known.get(grids.key(title), ""))
-    needed = ["encounter_id"] if plan.model else [*FIXED_COLUMNS[:5], *outcomes, *plan.variables]
+    needed = ["encounter_id"] if plan.model else [*FIXED_COLUMNS[:5], *own]
     if missing := [column for column in needed if column not in grid.columns]:
         raise grid.header.refuse(f"the sheet needs the column {' and '.join(missing)}.")
     if plan.model and "model_decision" in grid.columns:
         raise grid.header.refuse("model_decision has no place here: this trial asks its own model.")
-    rows = [
-        (place, {column: fields.storable(cell.strip()) for column, cell in row.items()})
-        for place, row in grid.records()
-    ]
-    clock = _Clock(ZoneInfo(plan.time_zone), [row[column] for _, row in rows for column in TIMES if column in row])
-    variables = plan.variables
-    for place, row in rows:
-        if absent := [column for column in needed[:3] if column not in row]:
-            raise place.refuse(f"{absent[0]}: is missing.")
-        news = EncounterNews(place, row["encounter_id"], row.get("patient_id", ""), clock.read(row, "time", place))
-        news.is_correction = bool(_flag(row, "correction", place))
-        news.clinician_decision, news.model_decision = (
-            arrivals.option(plan, row[c], place) if c in row else "" for c in ("clinician_decision", "model_decision")
-        )
-        news.covariates = {
-            column: value for column in variables if column in row and (value := arrivals.covariate(row[column]))
-        }
-        as_of = clock.read(row, "outcome_time", place)
-        news.outcomes = {
-            column: (event, as_of) for column in outcomes if (event := _flag(row, column, place)) is not None
-        }
-        yield news
-        if "note" in row and plan.model:
-            yield FactNews(news.patient_id, news.encounter_id, _when_known(row, news, clock), "Note", row["note"])
+    rows = []
+    for place, cells in grid.records():
+        row = {column: fields.storable(cell.strip()) for column, cell in cells.items()}
+        for column in ("encounter_id", "patient_id", *TIMES):
+            if row.get(column, "").casefold() in arrivals.MISSING_WORDS:
+                row.pop(column, None)
+                if column in needed:
+                    raise place.refuse(f"{column}: is missing.")
+        rows.append((place, row))
+    return rows
 
 
-def _flag(row: dict[str, str], column: str, place: Place) -> bool | None:
-    try:
-        return None if row.get(column, "").casefold() in arrivals.MISSING_WORDS else fields.label(row[column])
-    except ValueError as error:
-        raise place.refuse(f"{column}: {error}.") from None
-
-
-def _when_known(row: dict[str, str], news: EncounterNews, clock: "_Clock") -> float:
-    """A note with no time of its own is the state of knowledge just before its row's decision."""
-    if (known := clock.read(row, "note_time", news.place, latest=True)) is not None:
-        return known
-    if news.time is None:
-        raise news.place.refuse("a note needs note_time, or the decision's time.")
-    return news.time - 0.001
+def _named_zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if name and offset is None:  # "CST" is in Chicago, Havana and Shanghai
+        raise ValueError(name)
+    return None if offset is None else timezone(timedelta(seconds=offset))
 
 
 class _Clock:
@@ -77,19 +77,21 @@ class _Clock:
         self.is_ambiguous = self.day_first == any(int(m[3]) > 12 for m in starts)
 
     def read(self, row: dict[str, str], column: str, place: Place, *, latest: bool = False) -> float | None:
-        """A date with no time of day is its start or, if `latest`, its end."""
+        """A day or a minute is its start or, if `latest`, its end."""
         if column not in row:
             return None
         try:
             moment = self._parse(row[column])
             if latest and moment.time() == time():  # midnight is how spreadsheets write "no time"
-                moment += timedelta(days=1)
-            return moment.replace(tzinfo=moment.tzinfo or self.zone).timestamp()
+                moment = datetime.combine(moment, time.max, moment.tzinfo)
+            elif latest and not moment.second:
+                moment = moment.replace(second=59)
+            return arrivals.instant(moment, self.zone, latest=latest)
         except (ValueError, OverflowError):
             cause = (
                 "could be day/month or month/day"
                 if _DAY_AND_MONTH.match(row[column]) and self.is_ambiguous
-                else "is not a whole date"
+                else "is not a whole date, or names its zone without an offset"
             )
             raise place.refuse(f"{column}: “{row[column][:40]}” {cause}. Write it as 2027-01-31 14:30.") from None
 
@@ -102,10 +104,12 @@ class _Clock:
         start = _DAY_AND_MONTH.match(text)
         if start and self.is_ambiguous and int(start[1]) != int(start[3]):
             raise ValueError(text)
+        # The parser would take "UTC+2" as POSIX does, for two hours behind.
+        text, day_first = re.sub(r"(UTC|GMT)(?=[+-])", "", text), bool(start and self.day_first)
         # A part that the text lacks would come from the default, and so differ between these two.
         first, second = (
-            parser.parse(text, default=datetime(n, n - 2000, n - 2000), dayfirst=bool(start and self.day_first))
-            for n in (2001, 2003)
+            parser.parse(text, default=default, dayfirst=day_first, tzinfos=_named_zone)
+            for default in (datetime(2001, 1, 1), datetime(2003, 3, 3))
         )
         if first != second:
             raise ValueError(text)

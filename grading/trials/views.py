@@ -125,10 +125,11 @@ def administer(request: HttpRequest, member: Membership, trial_id: int) -> HttpR
         return _trial_page(request, trial, token=token)
     elif patient_id := request.POST.get("erase", "").strip():
         count = intake.erase(trial, patient_id, by=member.user)
-        messages.success(
-            request,
-            f"Erased, with {counted(count, 'encounter')}. Anything more that arrives for this patient is dropped.",
-        )
+        later = "Anything more that arrives under this identifier is dropped."
+        if count:
+            messages.success(request, f"Erased, with {counted(count, 'encounter')}. {later}")
+        else:
+            messages.warning(request, f"No encounter had this identifier. In FHIR it is the Patient's id. {later}")
     return redirect("trial", member.project.slug, trial.pk)
 
 
