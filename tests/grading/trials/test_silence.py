@@ -1,0 +1,56 @@
+"""A treating clinician tries every route of the site. One that is added is tried without being named here."""
+
+import re
+
+import pytest
+from django.apps import apps
+from django.db import transaction
+
+from grading.trials import adjudication
+from reviews.models import Task
+from tests.grading.trials.conftest import EXPLANATION, noted, sheet
+from tests.reviews.test_access import address, routes, statuses
+
+SECRETS = re.compile(f"{EXPLANATION}|intensive care|Private note|Draft reason|discordan".encode(), re.IGNORECASE)
+
+
+@pytest.fixture
+def treating(running, join):
+    """An admin who grades, and who took an adjudication before they were marked."""
+    running.send(sheet(*(noted(encounter_id=n, note="Private note") for n in range(2))))
+    running.ask()
+    adjudication.send(running.trial, 2)
+    client = join("treating", "admin")
+    client.member.grades = True
+    client.member.save()
+    assert SECRETS.search(client.get("/projects/p/review/tasks/", follow=True).content)
+    Task.objects.update(draft={"reason": "Draft reason"})
+    client.member.is_treating = True
+    client.member.save()
+    return client
+
+
+def test_no_route_shows_a_treating_clinician_a_recommendation_or_a_record(running, treating):
+    project = running.trial.project
+    numbers = {running.trial.pk, running.trial.job_id}
+    numbers |= {pk for rows in (project.tasks, project.conversations) for pk in rows.values_list("pk", flat=True)}
+    paths = {address(route, number=n) for route, _ in routes() if "logout" not in route for n in numbers}
+    assert len(paths) > 60
+    for path in sorted(paths):
+        for method in treating.get, treating.post:
+            with transaction.atomic():
+                assert not SECRETS.search(method(path, follow=True).getvalue()), path
+                transaction.set_rollback(True)
+
+
+def test_every_page_of_a_trial_is_refused(running, treating):
+    found = [route for route, _ in routes() if "<slug:slug>/trials/" in route]
+    assert {status for route in found for status in statuses(treating, address(route, number=running.trial.pk))} == {
+        403
+    }
+
+
+def test_nothing_that_exports_or_other_pages_read_holds_a_recommendation(running, treating):
+    others = [model for model in apps.get_models() if model._meta.app_label != "trials"]
+    Task.objects.update(draft={})
+    assert [model for model in others if SECRETS.search(str(list(model.objects.values())).encode())] == []
