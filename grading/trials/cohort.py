@@ -123,7 +123,7 @@ def _exclusion(row: _Row, *, is_eligible: bool) -> str:
 
 def load(trial: Trial, plan: Plan) -> Cohort:
     patients = {key: rest for key, *rest in bulk.rows(trial.patients.all(), "key", "birth_year", "sex")}
-    rows = bulk.rows(trial.encounters.all(), *_Row._fields[:-2], *map(columns.tags_as_text, _Row._fields[-2:]))
+    rows = bulk.rows(trial.encounters.order_by("pk"), *_Row._fields[:-2], *map(columns.tags_as_text, _Row._fields[-2:]))
     rules, kept = plan.rules, []
     excluded: Counter[str] = Counter()
     for row in map(_Row._make, rows):

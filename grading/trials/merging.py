@@ -41,7 +41,8 @@ class Merged:
         for name, (value, taken) in news.readings.items():
             self._add_reading(name, [taken, news.is_correction, value])
         for name, (event, as_of) in news.outcomes.items():
-            self._add_report(name, [now if as_of is None else min(as_of, now), news.is_correction, event])
+            if as_of is not None or news.is_correction or not self._is_final(name, event, windows[name]):
+                self._add_report(name, [now if as_of is None else min(as_of, now), news.is_correction, event])
         for name in self.statements:
             if name in windows:
                 self._conclude_outcome(name, windows[name], news)
@@ -69,6 +70,14 @@ class Merged:
         if before:
             self.covariates[name] = before[-1]
 
+    def _is_final(self, name: str, event: bool | None, window: float) -> bool:
+        """Then an undated copy adds nothing, and a sheet that is sent again rewrites no row."""
+        held, as_of = self.outcomes.get(name, (None, None))
+        return held is not None and held == event and (held or as_of >= self._end(window))
+
+    def _end(self, window: float) -> float:
+        return float("inf") if self.time is None else self.time + window
+
     def _add_report(self, name: str, report: list[Any]) -> None:
         """Of reports that say the same, the latest is enough."""
         reports = sorted([*self.statements.get(name, []), report], key=_in_order)
@@ -76,8 +85,7 @@ class Merged:
 
     def _conclude_outcome(self, name: str, window: float, news: EncounterNews) -> None:
         """An event overrides “none so far”, but contradicts “none” for the whole window."""
-        end = float("inf") if self.time is None else self.time + window
-        standing = self.statements[name]
+        end, standing = self._end(window), self.statements[name]
         if corrections := [report for report in standing if report[1]]:
             corrected_on, _, event = corrections[-1]
             is_final = event or (event is not None and corrected_on >= end)
