@@ -1,5 +1,6 @@
 """What a sheet or a bundle says, before its identifiers become pseudonyms."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,7 +9,7 @@ from grading.trials.protocols import Plan, as_number
 from reviews.files.fields import decimal_point, label
 from reviews.files.records import Place
 
-MISSING_WORDS = {"", "na", "n/a", "#n/a", "?", ".", "nan", "null", "unknown"}
+MISSING_WORDS = {"", "na", "n/a", "#n/a", "#div/0!", "#value!", "?", ".", "nan", "null", "unknown"}
 
 
 @dataclass(slots=True)
@@ -74,6 +75,6 @@ def instant(moment: datetime, zone: ZoneInfo, *, latest: bool) -> float:
 def covariate(text: str) -> str:
     """One spelling for a value however it was typed, and an empty string for a missing one."""
     value = " ".join(text.casefold().split())[:200]
-    if (number := as_number(decimal_point(value))) is not None:
+    if (number := as_number(decimal_point(re.sub(r"(?<=\d) (?=\d{3}\b)", "", value)))) is not None:
         return f"{number:.15g}"
     return "" if value in MISSING_WORDS else value

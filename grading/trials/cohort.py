@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,8 @@ from grading.trials.protocols import Outcome, Plan, as_number
 from reviews import bulk
 
 MAX_LEVELS = 30
+# A variable with more distinct numbers than this is a measurement, not a set of categories.
+FEW_VALUES = 5
 FAILED = "The model failed"
 
 
@@ -63,7 +64,8 @@ class Cohort:
     discordant: Bools
     seconds: Floats
     variables: list[dict[str, str]]
-    outcomes: list[dict[str, list[float]]]
+    # For each reported outcome, two rows: whether it happened, and as of when. NaN where nothing was said.
+    outcomes: dict[str, Floats]
     # The options that an adjudicator found appropriate, by the encounter's row.
     adjudicated: dict[int, list[str]]
 
@@ -73,8 +75,7 @@ class Cohort:
             for row, appropriate in self.adjudicated.items():
                 event[row], is_known[row] = self.clinician.names[self.clinician.codes[row]] not in appropriate, True
             return Observed(event, np.zeros_like(event), is_known)
-        pairs = chain.from_iterable(one.get(outcome.name, (None, None)) for one in self.outcomes)
-        event, as_of = np.array(list(pairs), float).reshape(-1, 2).T
+        event, as_of = self.outcomes[outcome.name]
         end = self.time + outcome.window_days * knowledge.DAY
         # An early event waits for its window too, or recent encounters would count only when they went badly.
         is_open = end > time.time()
@@ -94,7 +95,7 @@ class Cohort:
             levels = facet.present()
             if numbers is not None:
                 found.append(numbers[:, None])
-            elif len(levels) > MAX_LEVELS:
+            elif len(levels) > MAX_LEVELS or sum(as_number(level) is not None for level in levels) > FEW_VALUES:
                 text = next(level for level in levels if as_number(level) is None)
                 raise Unusable(f"{name} has {len(levels):,} values, not all of them numbers (such as “{text}”).")
             else:
@@ -105,7 +106,7 @@ class Cohort:
     def levels(self, name: str) -> list[tuple[str, Bools]]:
         """A subgroup's parts. A number with many values is split at its median."""
         facet, numbers = self.values(name)
-        if numbers is None or len(facet.present()) <= 5:
+        if numbers is None or len(facet.present()) <= FEW_VALUES:
             return [(level, facet.equals(level)) for level in facet.present()[:MAX_LEVELS]]
         median = np.nanmedian(numbers)
         return [(f"up to {median:g}", numbers <= median), (f"over {median:g}", numbers > median)]
@@ -121,6 +122,12 @@ def _exclusion(row: _Row, *, is_eligible: bool) -> str:
     return row.reason if row.state == Encounter.State.PARKED else "No recommendation"
 
 
+def _outcomes(texts: list[str], names: list[str]) -> dict[str, Floats]:
+    """Each text is parsed and dropped in turn: keeping them all would give the garbage collector much to search."""
+    flat = [value for one in map(orjson.loads, texts) for name in names for value in one.get(name, (None, None))]
+    return dict(zip(names, np.array(flat, float).reshape(len(texts), len(names), 2).transpose(1, 2, 0), strict=True))
+
+
 def load(trial: Trial, plan: Plan) -> Cohort:
     patients = {key: rest for key, *rest in bulk.rows(trial.patients.all(), "key", "birth_year", "sex")}
     rows = bulk.rows(trial.encounters.order_by("pk"), *_Row._fields[:-2], *map(columns.tags_as_text, _Row._fields[-2:]))
@@ -132,7 +139,7 @@ def load(trial: Trial, plan: Plan) -> Cohort:
             values = knowledge.variables(values, row.time, *patients[row.patient])
         is_eligible = protocols.is_eligible(rules, values)
         if is_eligible and row.time is not None and row.patient and row.clinician_decision and row.model_decision:
-            kept.append((*row[:6], values, orjson.loads(row.outcomes)))
+            kept.append((*row[:6], values, row.outcomes))
         else:
             excluded[_exclusion(row, is_eligible=is_eligible)] += 1
     ids, patient_keys, times, by_clinician, by_model, latencies, variables, reported = columns.transposed(kept, 8)
@@ -151,6 +158,6 @@ def load(trial: Trial, plan: Plan) -> Cohort:
         discordant=np.array([a != b for a, b in zip(by_clinician, by_model, strict=True)], bool),
         seconds=np.array(latencies, float),
         variables=variables,
-        outcomes=reported,
+        outcomes=_outcomes(reported, plan.reported_outcomes),
         adjudicated={row_of[pk]: found or [] for pk, found in findings if pk in row_of},
     )

@@ -13,12 +13,14 @@ from reviews.files import fields, grids
 from reviews.files.records import Place
 
 TIMES = ("time", "note_time", "outcome_time")
+_GROUPED, _DECIMAL_COMMA = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}"), re.compile(r"-?\d+,\d\d?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
 
 
 def read(stream: IO[bytes], name: str, plan: Plan) -> Iterator[News]:
     outcomes, variables = plan.reported_outcomes, plan.variables
     rows = _rows(stream, name, plan)
+    _check_separators(rows, variables)
     clock = _Clock(ZoneInfo(plan.time_zone), [row[column] for _, row in rows for column in TIMES if column in row])
     for place, row in rows:
         news = EncounterNews(place, row["encounter_id"], row.get("patient_id", ""), clock.read(row, "time", place))
@@ -59,6 +61,15 @@ def _rows(stream: IO[bytes], name: str, plan: Plan) -> list[tuple[Place, dict[st
                     raise place.refuse(f"{column}: is missing.")
         rows.append((place, row))
     return rows
+
+
+def _check_separators(rows: list[tuple[Place, dict[str, str]]], columns: list[str]) -> None:
+    """1,200 is always ambiguous, and so is 1.200 in a sheet that writes decimal commas."""
+    cells = [(place, column, row[column]) for place, row in rows for column in columns if column in row]
+    has_commas = any(_DECIMAL_COMMA.fullmatch(cell) for _, _, cell in cells)
+    for place, column, cell in cells:
+        if _GROUPED.fullmatch(cell) and ("," in cell or has_commas):
+            raise place.refuse(f"{column}: “{cell}” could be thousands or decimals. Write 1200 or 1.2.")
 
 
 def _named_zone(name: str | None, offset: int | None) -> tzinfo | None:

@@ -47,6 +47,11 @@ def test_an_open_window_is_left_out_whatever_is_said_of_it(imported):
     assert died["crude"]["refusal"].startswith("Too few events")
 
 
+def test_a_stray_text_does_not_turn_a_measurement_into_categories(imported):
+    rows = [{"model_decision": "home", "died": 0, "age": age} for age in [*range(60, 70), ">89"]]
+    assert "such as “>89”" in imported(rows, "--covariate", "age")["outcomes"]["died"]["adjusted"]["refusal"]
+
+
 def test_a_refused_import_leaves_no_trial(imported):
     with pytest.raises(CommandError, match=r"t\.csv, row 1: the sheet needs the column died"):
         imported([{"model_decision": "home"}])

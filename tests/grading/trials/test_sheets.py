@@ -47,6 +47,17 @@ def test_a_flaw_is_refused_with_its_row_and_cause(row, cause):
         read(row)
 
 
+def test_a_separator_is_read_only_where_it_is_certain():
+    assert [read({"severity": cell})[0].covariates["severity"] for cell in ("1.200", "1 200", '"1,25"')] == [
+        "1.2",
+        "1200",
+        "1.25",
+    ]
+    for cells in (["1", '"1,200"'], ['"1,25"', "1.200"]):
+        with pytest.raises(Refusal, match=r"row 3: severity: .* could be thousands or decimals"):
+            read(*({"severity": cell} for cell in cells))
+
+
 @pytest.mark.parametrize("word", ["", "NA", "#N/A", "unknown", "?"])
 def test_a_word_for_missing_is_no_value_at_all(word):
     (news,) = read(dict.fromkeys(["patient_id", "time", "clinician_decision", "severity", "readmitted"], word))
