@@ -108,16 +108,22 @@ def post_steadily(site: sites.Site, path: str, token: str, numbers: range) -> li
         return [one for seconds in pool.map(send, range(CONNECTIONS)) for one in seconds]
 
 
+def serve_trial(site: sites.Site, model_url: str) -> tuple[str, str]:
+    """Start the site with one locked trial, and return its endpoint's path and token."""
+    site.env["HEALTHBENCH_TRIAL_SERVERS"] = model_url
+    settings = {"options": ["home", "ward"], "outcomes": [{"name": "readmitted"}], "settle_seconds": 0}
+    set_up = SET_UP.format(settings=settings | {"model": {"base_url": model_url, "model": "m"}})
+    site.run("migrate")
+    trial, token = site.run("shell", "-v0", "-c", set_up).stdout.split()
+    site.serve()
+    return f"/trials/{trial}/intake/", token
+
+
 def endpoint(postgres: str, seconds: int) -> None:
     with sites.temporary_site(postgres) as site, socket.socket() as down:
         down.bind(("127.0.0.1", 0))  # ours, and never listening, so every connection is refused
-        url = site.env["HEALTHBENCH_TRIAL_SERVERS"] = f"http://127.0.0.1:{down.getsockname()[1]}/v1"
-        settings = {"options": ["home", "ward"], "outcomes": [{"name": "readmitted"}], "settle_seconds": 0}
-        set_up = SET_UP.format(settings=settings | {"model": {"base_url": url, "model": "m"}})
-        site.run("migrate")
-        trial, token = site.run("shell", "-v0", "-c", set_up).stdout.split()
-        site.serve()
-        path, total = f"/trials/{trial}/intake/", RATE * (seconds + 2)
+        path, token = serve_trial(site, f"http://127.0.0.1:{down.getsockname()[1]}/v1")
+        total = RATE * (seconds + 2)
         cold = post_steadily(site, path, token, range(2 * RATE))
         warm = post_steadily(site, path, token, range(2 * RATE, total))
         encounters, facts, job = site.run("shell", "-v0", "-c", COUNT).stdout.split()

@@ -72,7 +72,7 @@ class Merged:
 
     def _is_final(self, name: str, event: bool | None, window: float) -> bool:
         """Then an undated copy adds nothing, and a sheet that is sent again rewrites no row."""
-        held, as_of = self.outcomes.get(name, (None, None))
+        held, as_of = self.outcomes.get(name, (None, EARLIEST))
         return held is not None and held == event and (held or as_of >= self._end(window))
 
     def _end(self, window: float) -> float:

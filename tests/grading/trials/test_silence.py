@@ -7,6 +7,7 @@ from django.apps import apps
 from django.db import transaction
 
 from grading.trials import adjudication
+from reviews import tokens
 from reviews.models import Task
 from tests.grading.trials.conftest import EXPLANATION, noted, sheet
 from tests.reviews.test_access import address, routes, statuses
@@ -35,11 +36,13 @@ def test_no_route_shows_a_treating_clinician_a_recommendation_or_a_record(runnin
     numbers = {running.trial.pk, running.trial.job_id}
     numbers |= {pk for rows in (project.tasks, project.conversations) for pk in rows.values_list("pk", flat=True)}
     paths = {address(route, number=n) for route, _ in routes() if "logout" not in route for n in numbers}
+    headers = {"Authorization": f"Bearer {tokens.issue(treating.member, 'Mine')}"}
     assert len(paths) > 60
+    assert treating.get("/api/v1/jobs", headers=headers).status_code == 200
     for path in sorted(paths):
         for method in treating.get, treating.post:
             with transaction.atomic():
-                assert not SECRETS.search(method(path, follow=True).getvalue()), path
+                assert not SECRETS.search(method(path, headers=headers, follow=True).getvalue()), path
                 transaction.set_rollback(True)
 
 
