@@ -11,7 +11,6 @@ from django.views.decorators.http import require_POST
 
 from grading.reports import caching, labelled, links, pages
 from grading.reports import columns as loading
-from grading.reports.columns import Facet
 from grading.reports.document import Block, Cell, Document, Heading, Link, Table, Text, columns
 from grading.reports.runs import scored
 from reviews import access, languages, tags
@@ -57,22 +56,32 @@ def make_up(dataset: Dataset) -> Document:
 
 
 def _make_up(dataset: Dataset) -> Document:
-    conversations = loading.conversations(dataset.project)
-    rank = conversations.rank(loading.integer_columns([dataset.entries.all()], "conversation")[0])
+    themes, spoken, origins = _count_conversations(dataset)
     axes, negative, consensus = _count_criteria(dataset)
-    origins = dataset.entries.values_list("conversation__origin").annotate(n=Count("pk")).order_by("-n")
     summary = (
-        f"{counted(len(rank), 'conversation')} with {counted(axes.total(), 'criterion,criteria')}. "
+        f"{counted(themes.total(), 'conversation')} with {counted(axes.total(), 'criterion,criteria')}. "
         f"With negative points: {negative:,}. Consensus criteria: {consensus:,}."
     )
     blocks: list[Block] = [
         Text(summary, "lead"),
-        Text("; ".join(f"{Origin(origin).label}: {count:,}" for origin, count in origins), "hint"),
-        *_shares(dataset, "theme", "Conversations", _count(conversations.tagged("theme").at(rank))),
+        Text("; ".join(f"{Origin(origin).label}: {count:,}" for origin, count in origins.most_common()), "hint"),
+        *_shares(dataset, "theme", "Conversations", themes),
         *_shares(dataset, "axis", "Criteria", axes),
-        *_shares(dataset, "language", "Conversations", _count(conversations.language.at(rank))),
+        *_shares(dataset, "language", "Conversations", spoken),
     ]
     return Document(f"Dataset {dataset}", blocks)
+
+
+def _count_conversations(dataset: Dataset) -> tuple[Counter[str], Counter[str], Counter[str]]:
+    """By theme, by language and by origin."""
+    entries = dataset.entries.annotate(listed=loading.tags_as_text("conversation__tags"))
+    groups = entries.values_list("listed", "conversation__language", "conversation__origin").annotate(n=Count("pk"))
+    themes, spoken, origins = Counter[str](), Counter[str](), Counter[str]()
+    for listed, language, origin, count in groups:
+        themes[tags.first(orjson.loads(listed), "theme")] += count
+        spoken[language or ""] += count
+        origins[origin] += count
+    return themes, spoken, origins
 
 
 def _count_criteria(dataset: Dataset) -> tuple[Counter[str], int, int]:
@@ -87,10 +96,6 @@ def _count_criteria(dataset: Dataset) -> tuple[Counter[str], int, int]:
         negative += below
         consensus += count if tags.cluster(found) else 0
     return axes, negative, consensus
-
-
-def _count(facet: Facet) -> Counter[str]:
-    return Counter(facet.names[code] for code in facet.codes.tolist())
 
 
 def _shares(dataset: Dataset, facet: str, unit: str, counts: Counter[str]) -> list[Block]:

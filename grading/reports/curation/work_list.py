@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from django.core.paginator import Paginator
-from django.db.models import Count, Max, Min, Q, QuerySet
+from django.db.models import Count, Max, Min, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -193,8 +193,11 @@ def work_list_page(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @access.requires(Right.RESEARCH)
 def rewrites_page(request: HttpRequest, member: Membership) -> HttpResponse:
-    rewrites = Rewrite.objects.filter(new__project=member.project).select_related("old", "new").order_by("-pk")
-    page = Paginator(rewrites, 20).get_page(request.GET.get("page"))
+    # Not joins, which a planner may start from the project's criteria: they outnumber rewrites by thousands to one.
+    owner = Subquery(Criterion.objects.filter(pk=OuterRef("new")).values("project"))
+    own = Rewrite.objects.alias(owner=owner).filter(owner=member.project_id)
+    rewrites = own.prefetch_related("old", "new").order_by("-pk")
+    page = Paginator(rewrites, 10).get_page(request.GET.get("page"))
     criteria = [pk for one in page for pk in (one.old_id, one.new_id)]
     found = caching.cached(member.project, ("rewrites", criteria), lambda: _agreement_on(member.project, criteria))
     rows = [(one, [found[one.old_id], found[one.new_id]]) for one in page]

@@ -1,7 +1,7 @@
 import pytest
 
 from grading.reports.curation import duplicates
-from reviews.models import Flag, Rewrite
+from reviews.models import Flag, Project, Rewrite
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.curation import RUBRICS, Editor, newest_entry
@@ -51,6 +51,8 @@ def test_a_rewrite_shows_agreement_before_and_after(disputed, admin, join, proje
         desk.grade_all("y")
     ((_, sides),) = admin.get(f"{RUBRICS}rewrites/").context["rows"]
     assert [(items, shown.text) for items, shown in sides] == [(3, "0%"), (3, "100%")]
+    other = join("other", "admin", to=Project.objects.create(slug="other"))
+    assert other.get("/projects/other/rubrics/rewrites/").context["rows"] == []
 
 
 def test_a_criterion_that_three_runs_all_meet_or_all_miss_is_listed(project, load, listed):
