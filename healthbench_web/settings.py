@@ -1,6 +1,7 @@
 """Every setting an operator may change comes from the environment; docs/deployment.md lists them."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -15,10 +16,11 @@ PACKAGE = Path(__file__).resolve().parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 DATA_DIR = data_folder.prepare()
 
-DEBUG = os.environ.get("HEALTHBENCH_DEBUG") == "1"
 SECRET_KEY = data_folder.secret_key(DATA_DIR)
 
 PUBLIC_URL = os.environ.get("HEALTHBENCH_URL", "").rstrip("/")
+# Debug pages show conversations and settings to anyone.
+DEBUG = os.environ.get("HEALTHBENCH_DEBUG") == "1" and not PUBLIC_URL
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
@@ -46,7 +48,7 @@ try:
     )
 except ValueError as error:
     raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name") from error
-_database["CONN_MAX_AGE"] = None
+_database |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {
         # Take the write lock at BEGIN: a transaction that upgrades later fails instead of waiting.
@@ -54,6 +56,8 @@ if _database["ENGINE"].endswith("sqlite3"):
         "timeout": 120,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-16000; PRAGMA analysis_limit=2000",
     }
+else:
+    _database["OPTIONS"] = {"connect_timeout": 10} | _database.get("OPTIONS", {})
 DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -87,7 +91,6 @@ INSTALLED_APPS = [
     "allauth.mfa",
     "allauth.socialaccount",
     "django_htmx",
-    "ninja",
     "healthbench_web.accounts",
     "reviews",
     "grading",
@@ -128,7 +131,10 @@ TEMPLATES = [
 FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [ASSETS / "static"]
+STATICFILES_DIRS: list[Path | tuple[str, Path]] = [ASSETS / "static"]
+# The API's documentation page. As an installed app, ninja would load pydantic at the start of every command.
+if (_ninja := find_spec("ninja")) and _ninja.origin:
+    STATICFILES_DIRS.append(("ninja", Path(_ninja.origin).parent / "static" / "ninja"))
 WHITENOISE_USE_FINDERS = True
 
 AUTH_USER_MODEL = "accounts.User"
@@ -146,11 +152,13 @@ ACCOUNT_USER_MODEL_USERNAME_FIELD = None
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
+ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]  # not a mailed code: a site need not send mail
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
 
 REQUIRES_SECOND_FACTOR = os.environ.get("HEALTHBENCH_REQUIRE_2FA") == "1"
 MFA_TOTP_ISSUER = "healthbench-web"
+MFA_TOTP_TOLERANCE = 1  # a code may be typed just as its half minute ends
 MFA_ALLOW_UNVERIFIED_EMAIL = True  # nobody can sign up under another's address, which is what this guards against
 
 OIDC_URL = os.environ.get("HEALTHBENCH_OIDC_URL", "")
@@ -167,6 +175,7 @@ if OIDC_URL:
     SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_provider]}
 # The provider's verified address signs in the invited account that has it.
 SOCIALACCOUNT_EMAIL_AUTHENTICATION = True
+SOCIALACCOUNT_ADAPTER = "healthbench_web.accounts.single_sign_on.InvitedAndVerified"
 
 _mail = urlsplit(os.environ.get("HEALTHBENCH_SMTP_URL", ""))
 SENDS_MAIL = bool(_mail.hostname)

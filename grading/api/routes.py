@@ -1,8 +1,10 @@
 """The JSON API: thin doors to the functions behind the pages and commands."""
 
+import logging
 from typing import Any, Literal
 
-from django.db import transaction
+import orjson
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
@@ -26,6 +28,8 @@ from reviews.errors import Refusal
 from reviews.files import published as published_files
 from reviews.models import Judgment, Membership
 
+logger = logging.getLogger(__name__)
+
 
 class ProjectToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Membership | None:
@@ -36,9 +40,10 @@ class ProjectToken(HttpBearer):
 api = NinjaAPI(
     title="healthbench-web",
     version="1",
-    description="Make a token under Export, API tokens. It acts as you, in that project. A refusal is a 400.",
+    description="Make a token in [your project](/), under Export, API tokens. It acts as you, in that project.",
     auth=ProjectToken(),
-    docs_url="/",
+    docs_url=None,
+    urls_namespace="api",
 )
 JUDGMENT_FIELDS = {
     "id": "pk",
@@ -57,6 +62,15 @@ JUDGMENT_FIELDS = {
 @api.exception_handler(Refusal)
 def _refused(request: HttpRequest, refusal: Exception) -> HttpResponse:
     return api.create_response(request, {"detail": str(refusal)}, status=400)
+
+
+@api.exception_handler(OperationalError)
+@api.exception_handler(InterfaceError)
+@api.exception_handler(OSError)
+def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
+    logger.error("%s failed: %s", request.path, error)
+    detail = "The database or the disk failed, and this may not have been saved. Try again."
+    return api.create_response(request, {"detail": detail}, status=503)
 
 
 def _member(request: HttpRequest) -> Membership:
@@ -86,7 +100,7 @@ def start_import(
 def start_grading(request: HttpRequest, order: shapes.GradeIn) -> Any:
     """Grade what a grader has not yet graded."""
     member = _member(request)
-    project, changes = member.project, order.model_dump(include={"model", "base_url"}, exclude_none=True)
+    project, changes = member.project, order.settings()
     if changes and not access.allows(member, Right.ADMINISTER):
         raise HttpError(403, "Only an admin's token can make or change a grader.")
     grader = graders.define(project, order.grader, changes) if changes else grading.runnable(project, order.grader)
@@ -100,7 +114,7 @@ def start_grading(request: HttpRequest, order: shapes.GradeIn) -> Any:
 def start_answering(request: HttpRequest, order: shapes.RespondIn) -> Any:
     """Have a model answer a dataset."""
     project = _member(request).project
-    settings = order.model_dump(include={"model", "base_url", "system_prompt"}, exclude_none=True)
+    settings = order.settings()
     run = answering.define(names.dataset_to_answer(project, order.run, order.dataset), order.run, settings)
     grader = grading.runnable(project, order.grader) if order.grader else None
     job = answering.draft(run, answering.Order(order.samples, order.limit, order.concurrency, order.cap, grader))
@@ -109,7 +123,8 @@ def start_answering(request: HttpRequest, order: shapes.RespondIn) -> Any:
 
 @api.get("/jobs", response=Page[JobOut], tags=["jobs"])
 def list_jobs(request: HttpRequest, cursor: Query[Cursor]) -> Any:
-    jobs = list(_member(request).project.jobs.filter(pk__gt=cursor.after).order_by("pk")[: cursor.limit + 1])
+    later = _member(request).project.jobs.filter(pk__gt=cursor.after).defer("exchanges")
+    jobs = list(later.order_by("pk")[: cursor.limit + 1])
     return {"items": jobs[: cursor.limit], "next": jobs[-2].pk if len(jobs) > cursor.limit else None}
 
 
@@ -119,10 +134,15 @@ def watch_job(request: HttpRequest, job_id: int) -> Job:
 
 
 @api.post("/jobs/{int:job_id}/{action}", response=JobOut, tags=["jobs"])
-def steer_job(request: HttpRequest, job_id: int, action: Literal["pause", "resume", "cancel"]) -> Job:
+def steer_job(
+    request: HttpRequest, job_id: int, action: Literal["pause", "resume", "cancel"], cap: shapes.Dollars | None = None
+) -> Job:
+    """With `resume`, `cap` is a new spending cap."""
     job = get_object_or_404(_member(request).project.jobs.exclude(kind="import"), pk=job_id)
+    if cap is not None and (action != "resume" or job.cost is None):
+        raise Refusal("A spending cap can be given only to resume a job whose model has prices.")
     if action == "resume":
-        control.resume(job, cap=job.cap)
+        control.resume(job, cap=job.cap if cap is None else cap)
     else:
         (control.pause if action == "pause" else control.cancel)(job)
     return watch_job(request, job_id)
@@ -157,15 +177,18 @@ def list_verdicts(
 
 def _page(
     member: Membership, what: str, queries: list[QuerySet[Judgment]], cursor: Cursor, run: str | None
-) -> dict[str, Any]:
+) -> HttpResponse:
+    """Not through the schema, whose check of each row would take most of the time."""
     narrowing = {"item__response__run": names.run(member.project, run)} if run else {}
     later = (query.filter(pk__gt=cursor.after, **narrowing).order_by("pk")[: cursor.limit + 1] for query in queries)
     ids = sorted(pk for query in later for (pk,) in bulk.rows(query, "pk"))
     found = bulk.rows(Judgment.objects.filter(pk__in=bulk.Ids(ids[: cursor.limit])), *JUDGMENT_FIELDS.values())
     items = [dict(zip(JUDGMENT_FIELDS, row, strict=True)) for row in sorted(found)]
+    for item in items:
+        item["met"] = bool(item["met"])
     judgments.expose(member.rater_id, (item["response"] for item in items), route="export")
     audit.record(member.project, member.user, "export", f"Read {len(items):,} {what} through the API")
-    return {"items": items, "next": items[-1]["id"] if len(ids) > cursor.limit else None}
+    return _json(orjson.dumps({"items": items, "next": items[-1]["id"] if len(ids) > cursor.limit else None}))
 
 
 @api.get("/scores", response=dict[str, Any], tags=["reports"])
@@ -180,6 +203,8 @@ def read_scores(request: HttpRequest, run: str | None = None, grader: str | None
 def read_agreement(request: HttpRequest, filters: Query[shapes.Filters]) -> HttpResponse:
     """As `agreement --format json`."""
     project = _member(request).project
+    if unknown := sorted(set(request.GET) - set(shapes.Filters.model_fields)):  # or a typo would give another figure
+        raise Refusal(f"There is no filter “{unknown[0]}”. Choose from: {', '.join(shapes.Filters.model_fields)}.")
     if filters.by not in BREAKDOWNS:
         raise Refusal(f"`by` is one of: {', '.join(BREAKDOWNS)}.")
     question = Question(
@@ -188,5 +213,5 @@ def read_agreement(request: HttpRequest, filters: Query[shapes.Filters]) -> Http
     return _json(formats.render(question.report(summary.build), "json", project))
 
 
-def _json(text: str) -> HttpResponse:
+def _json(text: str | bytes) -> HttpResponse:
     return HttpResponse(text, content_type="application/json")

@@ -1,9 +1,10 @@
 """What the API takes and gives."""
 
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from ninja import Field, Schema
+from pydantic import BaseModel
 
 from grading.engine.grading import DEFAULT_CONCURRENCY
 from grading.models import Job
@@ -11,6 +12,8 @@ from grading.models import Job
 T = TypeVar("T")
 Count = Annotated[int, Field(gt=0, lt=2**31)]
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# No database stores a NUL.
+Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class Cursor(Schema):
@@ -44,27 +47,34 @@ class JobOut(Schema):
         return job.params.get("following")  # type: ignore[no-any-return]
 
 
-class Calls(Schema):
-    model: str | None = None
-    base_url: str | None = Field(None, description="One of the servers that the operator has set up.")
+class Calls(BaseModel, extra="forbid"):  # a mistyped `limit` or `cap` would cost money
+    model: Text | None = None
+    input_price: Dollars | None = Field(None, description="Dollars per million tokens.")
+    output_price: Dollars | None = None
+    base_url: Text | None = Field(None, description="One of the servers that the operator has set up.")
     limit: Count | None = None
     concurrency: Count = DEFAULT_CONCURRENCY
     cap: Dollars | None = None
 
+    def settings(self) -> dict[str, Any]:
+        """What was said of the model, as against the job."""
+        wanted = {"model", "base_url", "input_price", "output_price", "system_prompt"}
+        return self.model_dump(include=wanted, exclude_none=True)
+
 
 class GradeIn(Calls):
-    """Giving `model` or `base_url` makes a grader or a new version of it, which needs an admin's token."""
+    """Giving a model, server or price makes a grader or a new version of it, which needs an admin's token."""
 
-    grader: str
+    grader: Text
     run: str | None = None
     labelled: bool = False
 
 
 class RespondIn(Calls):
-    run: str
-    dataset: str | None = None
+    run: Text
+    dataset: Text | None = None
     samples: Count = 1
-    system_prompt: str | None = None
+    system_prompt: Text | None = None
     grader: str | None = Field(None, description="Then grade the run with this grader.")
 
 
@@ -81,7 +91,8 @@ class GraderOut(Schema):
 
 class JudgmentOut(Schema):
     id: int
-    item: int
+    item: int = Field(description="Join labels and verdicts on this.")
+    response: int = Field(description="Unique, which `completion_id` need not be.")
     run: str
     prompt_id: str
     completion_id: str
@@ -95,7 +106,7 @@ class Filters(Schema):
     grader: str | None = None
     criteria: str = Field("consensus", pattern="^(consensus|all)$")
     by: str = "theme"
-    study: str = ""
+    study: Text = ""
     theme: str = ""
     cluster: str = ""
     axis: str = ""
