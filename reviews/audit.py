@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from django.contrib.auth.signals import user_logged_in
-from django.db.models import Q, QuerySet
-from django.db.models.signals import post_save
+from allauth.account.signals import password_changed, password_reset, password_set
+from allauth.mfa.signals import authenticator_added, authenticator_removed
+from django.contrib.auth.signals import user_logged_in, user_login_failed
+from django.db.models import Q, QuerySet, TextField, Value
+from django.db.models.functions import Concat
 from django.dispatch import receiver
 
 from healthbench_web.accounts.models import User
@@ -16,10 +18,20 @@ def record(project: Project | None, actor: User | None, subject: str, descriptio
     Change.objects.create(project=project, actor=actor, subject=subject, description=description)
 
 
-def of(project: Project) -> QuerySet[Change]:
-    """A sign-in belongs to no project, so it shows in each that its person is now in."""
+def of(project: Project) -> QuerySet[Any, Any]:
+    """When, who and what, newest first. A sign-in belongs to no project, so it shows in each that its person is in."""
     members = project.members.filter(is_active=True).values("user")
-    return Change.objects.filter(Q(project=project) | Q(project=None, actor__in=members)).order_by("-pk")
+    changes = Change.objects.filter(Q(project=project) | Q(project=None, actor__in=members))
+    # An edit is its own record, so that no way of making one can leave it out.
+    words = Value("Changed the rubric of “"), "after__conversation__prompt_id", Value("” in "), "dataset__name"
+    edits = Edit.objects.filter(dataset__project=project).annotate(
+        what=Concat(*words, Value(": "), "reason", output_field=TextField())
+    )
+    return (
+        changes.values_list("created", "actor__email", "description")
+        .union(edits.values_list("created", "author__member__user__email", "what"), all=True)
+        .order_by("-created")
+    )
 
 
 @receiver(user_logged_in)
@@ -27,7 +39,18 @@ def _signed_in(user: User, **_: Any) -> None:
     record(None, user, "sign-in", "Signed in")
 
 
-@receiver(post_save, sender=Edit)
-def _edited(instance: Edit, **_: Any) -> None:
-    rubric = f"the rubric of “{instance.after.conversation.prompt_id}” in {instance.dataset}"
-    record(instance.dataset.project, instance.author.member.user, "edit", f"Changed {rubric}: {instance.reason}")
+@receiver(user_login_failed)
+def _failed(credentials: dict[str, str], **_: Any) -> None:
+    if user := User.objects.filter(email=credentials.get("email", "").lower()).first():
+        record(None, user, "sign-in", "Someone gave a wrong password for this account")
+
+
+@receiver([password_set, password_changed, password_reset])
+def _chose_password(user: User, **_: Any) -> None:
+    record(None, user, "sign-in", "Set a new password")
+
+
+@receiver([authenticator_added, authenticator_removed])
+def _changed_second_factor(signal: object, user: User, authenticator: Any, **_: Any) -> None:
+    if authenticator.type == "totp":
+        record(None, user, "sign-in", f"Turned two-factor sign-in {'on' if signal is authenticator_added else 'off'}")

@@ -17,8 +17,18 @@ def issue(member: Membership, name: str) -> str:
     return secret
 
 
+@transaction.atomic
+def revoke(token: Token, *, actor: Membership) -> None:
+    token.delete()
+    audit.record(actor.project, actor.user, "token", f"Revoked the API token “{token.name}”")
+
+
 def holder(secret: str) -> Membership | None:
-    token = Token.objects.select_related("user", "project").filter(digest=links.digest(secret)).first()
+    token = (
+        Token.objects.select_related("user", "project")
+        .filter(digest=links.digest(secret), user__is_active=True)
+        .first()
+    )
     if token is None or not access.projects_of(token.user).filter(pk=token.project_id).exists():
         return None
     return access.membership(token.user, token.project.slug)

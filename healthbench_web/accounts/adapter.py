@@ -1,9 +1,29 @@
+import logging
+from typing import Any
+
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest
 
+from healthbench_web.accounts import second_factor
+
+logger = logging.getLogger(__name__)
+
 
 class InvitationOnly(DefaultAccountAdapter):  # type: ignore[misc]
-    """Single sign-on asks this too, so it admits only those who have been invited."""
-
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
+
+    def is_reauthentication_required(self, *, app: str) -> bool:
+        """Not of someone who has only ever had a link, and so has nothing to prove themselves with."""
+        return bool(
+            super().is_reauthentication_required(app=app)
+            and self.get_reauthentication_methods(self.request.user)
+            and not second_factor.was_just_set_up(self.request)
+        )
+
+    def send_mail(self, *args: Any, **kwargs: Any) -> None:
+        """An error page would tell a stranger which addresses have accounts."""
+        try:
+            super().send_mail(*args, **kwargs)
+        except OSError as error:
+            logger.warning("Cannot send mail: %s", error)

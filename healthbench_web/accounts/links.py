@@ -41,7 +41,7 @@ def reclaim(user: User) -> None:
     """End every way into an account that someone else may have set up."""
     user.set_unusable_password()
     user.save()
-    for ways in ("links", "tokens", "authenticator_set", "socialaccount_set"):
+    for ways in ("links", "tokens", "authenticator_set"):
         getattr(user, ways).all().delete()
 
 

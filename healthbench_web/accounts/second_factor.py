@@ -1,8 +1,18 @@
+import time
+from typing import Any
+
+from allauth.mfa.signals import authenticator_added
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
+from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 
 from healthbench_web.headers import View
+
+SET_UP_AT = "second_factor_set_up_at"
 
 
 def required(get_response: View) -> View:
@@ -22,3 +32,18 @@ def required(get_response: View) -> View:
         return get_response(request)
 
     return middleware
+
+
+def was_just_set_up(request: HttpRequest) -> bool:
+    """Then its recovery codes are shown without asking for another code."""
+    return bool(time.time() - request.session.get(SET_UP_AT, 0) < 300)
+
+
+@receiver(authenticator_added)
+def _set_up(request: HttpRequest, **_: Any) -> None:
+    request.session[SET_UP_AT] = time.time()
+    # Their other sessions were opened without a code, and would pass from now on as if one had been given.
+    others = Session.objects.filter(expire_date__gt=timezone.now()).exclude(pk=request.session.session_key)
+    for session in others:
+        if session.get_decoded().get(SESSION_KEY) == str(request.user.pk):
+            session.delete()

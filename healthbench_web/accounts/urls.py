@@ -1,17 +1,23 @@
 from allauth.account.urls import urlpatterns as allauth_patterns
-from django.conf import settings
+from allauth.socialaccount.providers.openid_connect.views import callback
 from django.urls import include, path
 
-from healthbench_web.accounts import views
+from healthbench_web.accounts import single_sign_on, views
+
+# Invitations go by address, so nobody may give their account another one; and we mail no codes.
+UNUSED = (
+    "account_request_reauthentication_code",
+    "account_confirm_reauthentication_code",
+    "account_email",
+    "account_confirm_email",
+    "account_email_verification_sent",
+    "account_confirm_login_code",
+)
 
 urlpatterns = [
     path("2fa/", include("allauth.mfa.urls")),
     path("link/<str:token>/", views.sign_in_link, name="sign-in-link"),
-    # Invitations go by address, so nobody may give their account another one.
-    *(route for route in allauth_patterns if getattr(route, "name", None) != "account_email"),
+    path("oidc/<slug:provider_id>/login/", single_sign_on.start, name="openid_connect_login"),
+    path("oidc/<slug:provider_id>/login/callback/", callback, name="openid_connect_callback"),
+    *(route for route in allauth_patterns if getattr(route, "name", None) not in UNUSED),
 ]
-if settings.SOCIALACCOUNT_PROVIDERS:
-    urlpatterns += [
-        path("", include("allauth.socialaccount.providers.openid_connect.urls")),
-        path("3rdparty/", include("allauth.socialaccount.urls")),
-    ]

@@ -21,8 +21,7 @@ def token_list(request: HttpRequest, member: Membership) -> HttpResponse:
         listed = listed.filter(user=member.user)
     if "revoke" in request.POST:
         for token in (token for token in listed if str(token.pk) == request.POST["revoke"]):
-            token.delete()
-            audit.record(member.project, member.user, "token", f"Revoked the API token “{token.name}”")
+            tokens.revoke(token, actor=member)
         return redirect("tokens", member.project.slug)
     form = TokenForm(request.POST or None)
     secret = tokens.issue(member, form.cleaned_data["name"]) if form.is_valid() else None
@@ -33,5 +32,5 @@ def token_list(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @access.requires(Right.ADMINISTER)
 def audit_log(request: HttpRequest, member: Membership) -> HttpResponse:
-    page = Paginator(audit.of(member.project).select_related("actor"), 100).get_page(request.GET.get("page"))
+    page = Paginator(audit.of(member.project), 100).get_page(request.GET.get("page"))
     return render(request, "projects/audit.html", {"page": page})

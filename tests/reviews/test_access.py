@@ -1,4 +1,4 @@
-"""Every route, as every kind of visitor. A route added to the site is walked without being named here."""
+"""Every route, as every kind of visitor. A project's route carries its rule; any other has it stated here."""
 
 import re
 
@@ -10,7 +10,7 @@ from django.urls import URLResolver, get_resolver
 
 from grading.engine import graders
 from healthbench_web.accounts import links
-from reviews import access, members
+from reviews import access, members, tokens
 from reviews.access import Right
 from reviews.models import Assignment, Project, Role
 from reviews.studies import opening, queue
@@ -25,6 +25,54 @@ RIGHTS = {
 # What may be less than a researcher's, and what must be an admin's. Anything else needs a researcher or more.
 FOR_PHYSICIANS = ("review/",)
 FOR_ADMINS = ("members/", "settings/", "graders/new/")
+ANYONE, SIGNED_IN, TOKEN, TRIAL_TOKEN = "anyone", "anyone signed in", "a researcher's token", "the trial's token"
+RULES = {
+    ANYONE: [
+        "health/",
+        "api/v1/",
+        "api/v1/openapi.json",
+        "accounts/login/",
+        "accounts/logout/",
+        "accounts/inactive/",
+        "accounts/signup/",
+        "accounts/link/<str:token>/",
+        "accounts/oidc/<slug:provider_id>/login/",
+        "accounts/oidc/<slug:provider_id>/login/callback/",
+        "accounts/password/reset/",
+        "accounts/password/reset/done/",
+        "accounts/password/reset/key/done/",
+        "accounts/^password/reset/key/(?P<uidb36>[0-9A-Za-z]+)-(?P<key>.+)/$",
+        "accounts/2fa/authenticate/",
+    ],
+    SIGNED_IN: [
+        "",
+        "accounts/password/change/",
+        "accounts/password/set/",
+        "accounts/reauthenticate/",
+        "accounts/2fa/",
+        "accounts/2fa/reauthenticate/",
+        "accounts/2fa/totp/activate/",
+        "accounts/2fa/totp/deactivate/",
+        "accounts/2fa/recovery-codes/",
+        "accounts/2fa/recovery-codes/generate/",
+        "accounts/2fa/recovery-codes/download/",
+    ],
+    TOKEN: [
+        "api/v1/imports",
+        "api/v1/jobs",
+        "api/v1/jobs/grade",
+        "api/v1/jobs/respond",
+        "api/v1/jobs/<int:job_id>",
+        "api/v1/jobs/<int:job_id>/<action>",
+        "api/v1/runs",
+        "api/v1/graders",
+        "api/v1/labels",
+        "api/v1/verdicts",
+        "api/v1/scores",
+        "api/v1/agreement",
+    ],
+    TRIAL_TOKEN: ["trials/<int:trial_id>/intake/"],
+}
 SECRET = "Only in the other project"
 
 
@@ -41,7 +89,7 @@ def project_routes():
 
 
 def address(route, slug="p", number=1):
-    return "/" + re.sub(r"<[^>]+>", str(number), route.replace("<slug:slug>", slug))
+    return "/" + re.sub(r"\(.+?\)|<.+?>", str(number), re.sub(r"\^|\$", "", route.replace("<slug:slug>", slug)))
 
 
 def statuses(client, path):
@@ -69,13 +117,32 @@ def other(load, join, model_server):
     return project
 
 
-def test_every_project_route_has_a_rule():
-    assert len(project_routes()) > 30
-    assert [route for route, view in project_routes() if not hasattr(view, "right")] == []
+def test_every_route_has_a_rule_and_every_rule_a_route():
+    unguarded = {route for route, view in routes() if not (route.startswith(IN_PROJECT) and hasattr(view, "right"))}
+    assert unguarded == {route for stated in RULES.values() for route in stated}
 
 
-def test_no_other_route_names_a_project():
-    assert [route for route, view in routes() if "<slug" in route and not hasattr(view, "right")] == []
+@pytest.mark.parametrize("role", [*RIGHTS, "outsider", "signed out"])
+def test_outside_a_project_no_route_fails_or_takes_a_session_for_a_token(join, role):
+    secret = Project.objects.create(slug="secret", name=SECRET)
+    trial = secret.trials.create(name=SECRET, token_digest=links.digest("the trial's"))
+    member = join("member", role) if role in RIGHTS else join("member", "admin", to=Project.objects.create(slug="o"))
+    for rule, stated in RULES.items():
+        for path in (address(route, number=trial.pk) for route in stated):
+            client = Client()
+            if role != "signed out":
+                client.force_login(member.member.user)
+            assert SECRET not in client.get(path, follow=True).text, path
+            found = statuses(client, path)
+            assert found - {405} == {401} if rule in (TOKEN, TRIAL_TOKEN) else max(found) < 500, path
+
+
+@pytest.mark.parametrize("role", RIGHTS)
+def test_a_token_opens_the_api_to_researchers_and_admins_and_nothing_else(join, role):
+    client = Client(headers={"Authorization": f"Bearer {tokens.issue(join('member', role).member, 'walk')}"})
+    for route in RULES[TOKEN]:
+        assert (401 in statuses(client, address(route))) == (role == "physician"), route
+    assert client.get("/projects/p/").url.startswith("/accounts/login/")
 
 
 def test_physicians_have_only_their_own_screens_and_only_admins_manage():
@@ -94,7 +161,7 @@ def test_a_member_is_refused_exactly_where_their_role_lacks_the_right(join, role
 
 
 def test_a_visitor_who_is_signed_out_is_sent_to_sign_in(project):
-    for route in ["", *dict(project_routes())]:
+    for route in [*RULES[SIGNED_IN], *dict(project_routes())]:
         for method in Client().get, Client().post:
             assert method(address(route)).url.startswith("/accounts/login/"), route
 
