@@ -12,14 +12,16 @@ import orjson
 from django.apps import apps
 from django.conf import settings
 from django.core.cache import cache
+from django.core.exceptions import FieldDoesNotExist
 from django.core.management import call_command
 from django.core.management.color import no_style
-from django.db import IntegrityError, connection, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
 from reviews import bulk
 from reviews.errors import Refusal
+from reviews.management.base import written_whole
 
 FORMAT = 1
 # Django fills the first two itself, and nobody stays signed in across a restore.
@@ -47,21 +49,38 @@ def write(file: IO[bytes]) -> int:
 
 def restore(path: Path) -> int:
     """Replace everything, in one transaction. A backup of an earlier release is loaded as it was, then migrated."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            manifest, key = orjson.loads(archive.read("manifest.json")), archive.read("secret-key")
-            targets = [tuple(node) for node in manifest["migrations"]]
-            if manifest["format"] > FORMAT or not set(targets) <= set(MigrationExecutor(connection).loader.graph.nodes):
-                raise Refusal(f"{path} was made by a later release. Upgrade, then restore it.")
+    manifest, key = _checked(path)
+    targets = [tuple(node) for node in manifest["migrations"]]
+    if manifest["format"] > FORMAT or not set(targets) <= set(MigrationExecutor(connection).loader.graph.nodes):
+        raise Refusal(f"{path} was made by a later release. Upgrade, then restore it.")
+    # The key is on disk before the rows are committed, and takes the old one's place only after.
+    with written_whole(settings.DATA_DIR / "secret-key", private=True) as key_file, zipfile.ZipFile(path) as archive:
+        key_file.write(key)
+        key_file.flush()
+        try:
             with connection.constraint_checks_disabled(), transaction.atomic():
                 count = _replace(archive, manifest["tables"], targets)
-    except OSError as error:
-        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, IntegrityError) as error:
-        raise Refusal(f"{path} is not a whole backup ({type(error).__name__}). Nothing was changed.") from None
-    (settings.DATA_DIR / "secret-key").write_bytes(key)
+        except (KeyError, ValueError, TypeError, FieldDoesNotExist, IntegrityError, DataError) as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise Refusal(f"The rows of {path} do not fit this database ({cause}). Nothing was changed.") from None
     cache.clear()
     return count
+
+
+def _checked(path: Path) -> tuple[dict[str, Any], bytes]:
+    """The manifest and the secret key, if every checksum in the file is right."""
+    damaged = Refusal(f"{path} is damaged, or is not a backup. Nothing was changed.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = orjson.loads(archive.read("manifest.json"))
+            parts = {f"{table}.jsonl" for table in manifest["tables"]}
+            if archive.testzip() or not parts <= set(archive.namelist()) or {"format", "migrations"} - set(manifest):
+                raise damaged
+            return manifest, archive.read("secret-key")
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError):
+        raise damaged from None
 
 
 def _stored(registry: Any) -> list[type[Model]]:
@@ -94,6 +113,8 @@ def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any
         for table in ours & set(connection.introspection.table_names()):
             cursor.execute(f"DROP TABLE {connection.ops.quote_name(table)}{cascade}")
     models = _stored(MigrationExecutor(connection).migrate(targets).apps)
+    if connection.vendor == "postgresql":  # a migration that adds a foreign key has it checked at once from then on
+        connection.cursor().execute("SET CONSTRAINTS ALL DEFERRED")
     count = 0
     for model in models:
         listed = tables[model._meta.db_table]

@@ -1,7 +1,10 @@
 """The folder that holds this site's SQLite file, secret key and uploads."""
 
+import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from django.core.exceptions import ImproperlyConfigured
@@ -27,6 +30,18 @@ def private_file(path: Path) -> Path:
     if not path.exists():
         path.touch(mode=0o600)
     return path
+
+
+@contextmanager
+def claimed(folder: Path, *, alone: bool) -> Iterator[bool]:
+    """Any number of servers may use the folder, or one restore. Yields whether the claim was granted."""
+    with private_file(folder / "in-use.lock").open() as file:
+        try:
+            fcntl.flock(file, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            is_granted = True
+        except BlockingIOError:
+            is_granted = False
+        yield is_granted
 
 
 def secret_key(folder: Path) -> str:

@@ -16,4 +16,4 @@ class Command(SiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         with written_whole(options["file"], private=True) as file:
             rows = backups.write(file)
-        self.stdout.write(f"{options['file']}: {rows:,} rows.")
+        self.say(f"{options['file']}: {rows:,} rows.")

@@ -1,10 +1,11 @@
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandParser
 
 from grading.models import Job
-from healthbench_web import backups
+from healthbench_web import backups, data_folder
 from reviews.errors import Refusal
 from reviews.management.base import SiteCommand
 from reviews.models import Project
@@ -22,9 +23,12 @@ class Command(SiteCommand):
             raise Refusal(
                 f"This site has projects: {', '.join(slugs)}. Restore into an empty one, or give --overwrite."
             )
-        rows = backups.restore(options["file"])
+        with data_folder.claimed(settings.DATA_DIR, alone=True) as is_granted:
+            if not is_granted:  # it would go on with the old secret key, and so with other pseudonyms
+                raise Refusal("This site is being served. Stop the server and its workers, then restore.")
+            rows = backups.restore(options["file"])
+        unfinished = Job.objects.filter(state__in=Job.ACTIVE)
+        unfinished.filter(kind="import").update(state=Job.State.FAILED, message="Upload it again.", workers={})
         # The site that was backed up may still be running them, and paying for them.
-        paused = Job.objects.filter(state__in=Job.ACTIVE).update(
-            state=Job.State.PAUSED, message="Paused by a restore.", workers={}
-        )
+        paused = unfinished.update(state=Job.State.PAUSED, message="Paused by a restore.", workers={})
         self.stdout.write(f"{rows:,} rows restored; {paused:,} unfinished jobs are paused.")

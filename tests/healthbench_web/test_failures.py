@@ -1,0 +1,80 @@
+"""A full disk and a lost database: an error, nothing half-saved, and a log that says why and no more."""
+
+import logging
+from contextlib import contextmanager
+
+import pytest
+from django.core.management import CommandError
+from django.db import IntegrityError, connection
+
+from healthbench_web.logs import Discreet
+from reviews.models import Assignment, Conversation, Judgment
+from tests.support.desk import desk, study  # noqa: F401
+from tests.support.rows import conversation
+
+PRIVATE = "a private complaint"
+
+
+@contextmanager
+def failing(table):
+    """SQLite may not grow; on PostgreSQL our own backend ends as it is about to write to `table`."""
+
+    def end_backend(execute, sql, *args):
+        if sql.startswith(("INSERT", "UPDATE")) and table in sql:
+            execute("SELECT pg_terminate_backend(pg_backend_pid())", None, False, args[-1])
+        return execute(sql, *args)
+
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("VACUUM")
+        connection.cursor().execute("PRAGMA max_page_count = 1")
+        yield
+    else:
+        with connection.execute_wrapper(end_backend):
+            yield
+    connection.close()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_submission_that_cannot_be_stored_is_an_error_and_can_be_sent_again(desk, study, caplog):  # noqa: F811
+    study()
+    physician = desk("physician")
+    case = physician.take()
+    answers = [{"item": item, "outcome": 1, "note": PRIVATE * 100} for item in case.items]
+    action = {"id": "a", "assignment": case.assignment, "kind": "submit", "answers": answers}
+    physician.client.raise_request_exception = False
+    with failing("reviews_assignment"):
+        reply = physician.post("sync/", actions=[action])
+    assert reply.status_code == 500
+    assert not Judgment.objects.exclude(assignment=None).exists()
+    log = "".join(map(Discreet().format, caplog.records))
+    assert "disk is full" in log or "connection" in log
+    assert PRIVATE not in log
+    assert physician.post("sync/", actions=[action]).json()["a"]["error"] == ""
+    assert Assignment.objects.get().state == Assignment.State.SUBMITTED
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_import_that_cannot_be_stored_says_so_and_leaves_nothing(project, load):
+    with failing("reviews_project"), pytest.raises(CommandError, match="The database failed"):
+        load([conversation(n) for n in range(200)])
+    assert not Conversation.objects.exists()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_health_fails_while_the_database_is_lost(client):
+    assert client.get("/health/").json() == {"status": "ok"}
+    connection.connection.close()
+    assert client.get("/health/").status_code == 503
+    connection.close()
+    assert client.get("/health/").status_code == 200
+
+
+def test_the_log_names_an_error_without_quoting_it_and_hides_links():
+    error = IntegrityError(f"Failing row contains ({PRIVATE})")
+    arguments = "/accounts/link/token-1/", "/accounts/password/reset/key/1-token/", error
+    record = logging.LogRecord("", logging.ERROR, "", 0, "%s %s %s", arguments, (type(error), error, None))
+    assert Discreet().format(record).split() == [
+        "/accounts/link/…/",
+        "/accounts/password/reset/key/…/",
+        *["IntegrityError"] * 2,
+    ]
