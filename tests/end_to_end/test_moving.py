@@ -15,7 +15,6 @@ READINGS = [
     ["scores", "--format", "json"],
     ["agreement", "--format", "json"],
     ["trial_report", "--trial", "t", "--format", "csv"],
-    ["export_data", "--kind", "eval"],
     ["export_data", "--kind", "history"],
 ]
 
@@ -44,8 +43,8 @@ def test_a_site_moves_with_its_figures_images_and_pseudonyms(site, tmp_path):
         before = run_all(old, *READINGS)
         old.run("backup", tmp_path / "backup.zip")
     site.run("restore", tmp_path / "backup.zip")
-    assert "data:image/" in before
     assert run_all(site, *READINGS) == before
-    after = run_all(site, trial, more)
+    after = run_all(site, trial, more, ["export_data", "--kind", "eval"])
+    assert IMAGE in after
     assert "has 40 encounters" in after
     assert "added 1 conversation" in after

@@ -1,8 +1,10 @@
+import base64
+import hmac
 import time
-
-from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 
 
 def code(key, later=0):
     """What an authenticator app shows now, or so many half minutes on."""
-    return format_hotp_value(hotp_value(key, int(time.time()) // 30 + later))
+    digest = hmac.digest(base64.b32decode(key), (int(time.time()) // 30 + later).to_bytes(8), "sha1")
+    number = int.from_bytes(digest[digest[-1] % 16 :][:4]) % 2**31
+    return f"{number % 10**6:06}"
