@@ -40,7 +40,7 @@ class Measured(NamedTuple):
 
 
 @contextmanager
-def _server(site: sites.Site, delay: float) -> Iterator[str]:
+def loopback_model(site: sites.Site, delay: float) -> Iterator[str]:
     port = sites.free_port()
     command = [sys.executable, "-u", "-m", "benchmarks.fast_server", port, delay]
     process = site.spawn(command, cwd=ROOT, stdout=subprocess.PIPE)
@@ -52,7 +52,7 @@ def _server(site: sites.Site, delay: float) -> Iterator[str]:
 
 def _measure(site: sites.Site, command: Sequence[object], delay: float = 0) -> Measured:
     """A whole process, its start included. The server's address is its last argument."""
-    with _server(site, delay) as url:
+    with loopback_model(site, delay) as url:
         _, status, usage = os.wait4(site.spawn([*command, f"{url}/v1"], cwd=ROOT).pid, 0)
         if status:
             raise RuntimeError((site.folder / "log").read_text())

@@ -5,6 +5,7 @@ python -m benchmarks.physicians [--postgres URL]
 
 import argparse
 import asyncio
+import copy
 import csv
 import io
 import re
@@ -16,7 +17,7 @@ from itertools import zip_longest
 import psutil
 import uvloop
 
-from benchmarks import latency, sites
+from benchmarks import engine, latency, sites
 from benchmarks.simulate import Simulation
 from benchmarks.simulated_physician import Physician, Tally, Visitor
 
@@ -76,6 +77,29 @@ async def restart(site: sites.Site, after: float) -> None:
     await asyncio.to_thread(site.serve)
 
 
+async def beside(site: sites.Site, physicians: Sequence[Physician], seconds: float, *command: object) -> Tally:
+    """The requests that end between the start of a command and its end, or the end of the time allowed."""
+    working = asyncio.create_task(work(physicians, seconds))
+    process = site.spawn([*site.program, *command])
+    while process.poll() is None and not working.done():
+        await asyncio.sleep(0.05)
+    # Long enough for the requests that it held up to land.
+    await asyncio.sleep(0.5)
+    during = copy.deepcopy(physicians[0].tally)
+    await working
+    site.kill(process)
+    return during
+
+
+async def measure_beside_jobs(site: sites.Site, physicians: Sequence[Physician], simulation: Simulation) -> None:
+    meta = (await asyncio.to_thread(simulation.write_meta_evaluation, site.folder))[0]
+    tally = await beside(site, physicians, 15, "import_data", meta, "--project", "other")
+    report("While the meta-evaluation is imported", tally, {})
+    with engine.loopback_model(site, 1) as url:
+        grading = "grade", "--project", PROJECT, "--grader", "live", "--model", "m", "--base-url", f"{url}/v1"
+        report("While a grader runs, 120 calls in flight at 1 s each", await beside(site, physicians, 15, *grading), {})
+
+
 def faults(site: sites.Site, physicians: Sequence[Physician]) -> dict[str, int]:
     """Hold what the site exports against what each physician was told."""
     history, labels = (
@@ -130,6 +154,7 @@ async def measure(site: sites.Site, options: argparse.Namespace) -> bool:
         shaken, _ = await asyncio.gather(work(physicians, options.seconds / 2), restart(site, options.seconds / 6))
         after = await asyncio.to_thread(faults, site, physicians)
         report("The same, with the server killed and restarted midway (times include the backlog)", shaken, after)
+        await measure_beside_jobs(site, physicians, simulation)
         await newcomer.open_screen()
         print(f"Taking the next response\n  1x the data: {await cost_of_next(newcomer)}")
         if options.times > 1:
