@@ -48,11 +48,14 @@ def final_answers(assignments: QuerySet[Assignment], *, independent: bool = True
     return answers.filter(~Exists(later), assignment__in=assignments, assignment__isnull=False)
 
 
-def counting_assignments(project: Project) -> QuerySet[Assignment]:
-    return submitted(project).filter(
-        case__study__selection__in=[Study.Selection.ALL, Study.Selection.RANDOM],
-        case__study__mode__in=[Mode.BLIND, Mode.COMPARE],
+def counting_studies(project: Project) -> QuerySet[Study]:
+    return project.studies.filter(
+        selection__in=[Study.Selection.ALL, Study.Selection.RANDOM], mode__in=[Mode.BLIND, Mode.COMPARE]
     )
+
+
+def counting_assignments(project: Project) -> QuerySet[Assignment]:
+    return submitted(project).filter(case__study__in=counting_studies(project))
 
 
 def seconds_per_label(project: Project) -> float | None:

@@ -10,6 +10,7 @@ from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
 from benchmarks import sites
+from grading.jobs import leases
 from healthbench_web.accounts import links
 from reviews import enlisting
 from reviews.models import Project, Role
@@ -31,6 +32,12 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def _empty_cache():
     cache.clear()
+
+
+@pytest.fixture(autouse=True)
+def _no_heartbeat(monkeypatch):
+    """A job's heartbeat has a connection of its own, which would wait on the test's open transaction."""
+    monkeypatch.setattr(leases, "LEASE_SECONDS", 600)
 
 
 @pytest.fixture

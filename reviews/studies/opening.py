@@ -174,7 +174,9 @@ def _candidates(project: Project, plan: Plan) -> list[Candidate]:
         responses = responses.filter(run__carried_to=None)
     if plan.extends_sample:
         taken = judgments.counting_assignments(project).filter(case__study__consensus_only=False)
-        responses = responses.exclude(pk__in=taken.values("response"))
+        samples = judgments.counting_studies(project).filter(selection=Study.Selection.RANDOM, is_open=True)
+        waiting = Case.objects.filter(study__in=samples.filter(consensus_only=False), purpose=Purpose.GRADING)
+        responses = responses.exclude(pk__in=taken.values("response")).exclude(pk__in=waiting.values("response"))
     if plan.dataset:
         responses = responses.filter(run__dataset=names.dataset(project, plan.dataset))
     if plan.language:

@@ -31,12 +31,7 @@ class Command(ProjectCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         project = names.project(options["project"])
-        earlier = project.runs.filter(name=options["run"]).first()
-        dataset = (
-            earlier.dataset
-            if earlier and earlier.dataset and not options["dataset"]
-            else names.dataset(project, options["dataset"])
-        )
+        dataset = names.dataset_to_answer(project, options["run"], options["dataset"])
         grader = grading.runnable(project, options["grader"]) if options["grader"] else None
         order = answering.Order(
             then_grade=grader, **{n: options[n] for n in ("samples", "limit", "concurrency", "cap")}

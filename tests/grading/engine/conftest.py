@@ -2,7 +2,6 @@ import pytest
 from django.core.management import CommandError
 
 from grading.engine import batches, caller, live
-from grading.jobs import leases
 from grading.models import Job
 from tests.support import rows
 from tests.support.grading import right
@@ -39,9 +38,3 @@ def grade(command, server):
         return Job.objects.order_by("pk").last()
 
     return run
-
-
-@pytest.fixture(autouse=True)
-def _no_heartbeat(monkeypatch):
-    """Its thread has a connection of its own, which would wait on the test's open transaction."""
-    monkeypatch.setattr(leases, "LEASE_SECONDS", 600)

@@ -54,6 +54,12 @@ def test_recorded_seed_draws_the_same_sample_again(opened):
     assert (first.selection, sum(n < 8 for n in numbers(first))) == ("random", 4)
 
 
+def test_extended_sample_leaves_out_what_waits_in_an_open_one(opened, project):
+    first = opened("--sample", 6)
+    more = opening.open_study(project, opening.Plan(sample=6, extends_sample=True))
+    assert sorted(numbers(first) + numbers(more)) == list(range(12))
+
+
 def test_same_command_again_adds_only_new_responses(opened, load):
     first = opened()
     load([rows.answered(12)], "--run", "first")
