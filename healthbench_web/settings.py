@@ -110,6 +110,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "healthbench_web.accounts.second_factor.required",
     "django_htmx.middleware.HtmxMiddleware",
+    "reviews.audit.downloads",
     "reviews.errors.RefusalMiddleware",
 ]
 ROOT_URLCONF = "healthbench_web.urls"

@@ -8,8 +8,10 @@ from django.contrib.auth.signals import user_logged_in, user_login_failed
 from django.db.models import Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.dispatch import receiver
+from django.http import HttpRequest, HttpResponse
 
 from healthbench_web.accounts.models import User
+from healthbench_web.headers import View
 from reviews.models import Change, Edit, Project
 
 
@@ -32,6 +34,18 @@ def of(project: Project) -> QuerySet[Any, Any]:
         .union(edits.values_list("created", "author__member__user__email", "what"), all=True)
         .order_by("-created")
     )
+
+
+def downloads(get_response: View) -> View:
+    """Record every file that a project's page sends, whichever page it is."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.get("Content-Disposition", "").startswith("attachment") and hasattr(request, "member"):
+            record(request.member.project, request.member.user, "export", f"Downloaded {request.get_full_path()}")
+        return response
+
+    return middleware
 
 
 @receiver(user_logged_in)

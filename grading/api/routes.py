@@ -1,6 +1,7 @@
 """The JSON API: thin doors to the functions behind the pages and commands."""
 
 import logging
+import re
 from typing import Any, Literal
 
 import orjson
@@ -61,7 +62,8 @@ JUDGMENT_FIELDS = {
 
 @api.exception_handler(Refusal)
 def _refused(request: HttpRequest, refusal: Exception) -> HttpResponse:
-    return api.create_response(request, {"detail": str(refusal)}, status=400)
+    detail = re.sub(r"--(run|grader|dataset|model)\b", r"`\1`", str(refusal))  # a command's options are our fields
+    return api.create_response(request, {"detail": detail}, status=400)
 
 
 @api.exception_handler(OperationalError)

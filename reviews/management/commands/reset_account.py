@@ -17,7 +17,8 @@ class Command(SiteCommand):
         parser.add_argument("email", metavar="EMAIL")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        user = User.objects.filter(email=options["email"].strip().lower()).first()
+        email = options["email"].strip().lower()
+        user = links.site_owner() if email == links.OWNER_EMAIL else User.objects.filter(email=email).first()
         if user is None:
             raise Refusal(f"There is no account for {options['email']}.")
         with transaction.atomic():

@@ -156,6 +156,11 @@ def test_a_mistyped_filter_gives_no_figure(api, judged):
         assert api.get("agreement", **query).status_code == 400, query
 
 
+def test_a_name_that_could_be_several_things_is_asked_for_as_a_field(api, judged, load):
+    load(verdicts(0, True), "--grader", "h")
+    assert api.get("verdicts").json() == {"detail": "Say which grader with `grader`: g, h."}
+
+
 def test_a_full_disk_is_an_error_in_json(api, project, monkeypatch):
     def full(*args):
         raise OSError(errno.ENOSPC, "No space left on device")
