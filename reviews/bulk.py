@@ -1,7 +1,7 @@
 """Reading and writing many rows at once, without building a model instance for each."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
 import orjson
@@ -10,6 +10,8 @@ from django.db import connection
 from django.db.models import BigIntegerField, Expression, F, Lookup, Model, Q, QuerySet
 
 T = TypeVar("T")
+# The most that every build of SQLite takes in one statement.
+SQLITE_PARAMETERS = 999
 
 
 class Ids(Expression):
@@ -58,15 +60,20 @@ def insert(model: type[Model], columns: Sequence[str], values: Iterable[Sequence
         return 0
     quote = connection.ops.quote_name
     target = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    remaining = chain([first], remaining)
     with connection.cursor() as cursor, connection.wrap_database_errors:
         if connection.vendor == "postgresql":
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
-                for row in chain([first], remaining):
+                for row in remaining:
                     copy.write_row(row)
-        else:
-            marks = ", ".join(["%s"] * len(columns))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", chain([first], remaining))  # type: ignore[arg-type]
-        return int(cursor.rowcount)
+            return int(cursor.rowcount)
+        # SQLite does much of its work once a statement. FAIL spares it a journal for each: the transaction has one.
+        count, marks = 0, f"({', '.join(['%s'] * len(columns))})"
+        for size, batches in groupby(chunks(remaining, SQLITE_PARAMETERS // len(columns)), len):
+            statement = f"INSERT OR FAIL INTO {target} VALUES {', '.join([marks] * size)}"
+            cursor.executemany(statement, ([*chain.from_iterable(batch)] for batch in batches))  # type: ignore[arg-type]
+            count += cursor.rowcount
+        return count
 
 
 def insert_with_ids(model: type[Model], columns: Sequence[str], values: Sequence[Sequence[Any]]) -> list[int]:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from grading.jobs import imports
 from reviews import access, importing, uploads
 from reviews.access import Right
-from reviews.files import previews, published, sheet_rows
+from reviews.files import grids, previews, published, sheet_rows
 from reviews.models import Membership
 
 
@@ -54,7 +54,7 @@ def import_page(request: HttpRequest, member: Membership) -> HttpResponse:
     looked_at = (previews.of(path, name, mapping) for (name, path), mapping in zip(files, mappings, strict=True))
     sheets = [(number, preview) for number, preview in enumerate(looked_at) if preview]
     if sheets and ("import" not in request.POST or any(preview.problem for _, preview in sheets)):
-        context = {"form": form, "token": token, "sheets": sheets, "columns": [*sheet_rows.SYNONYMS, sheet_rows.IGNORE]}
+        context = {"form": form, "token": token, "sheets": sheets, "columns": [*sheet_rows.SYNONYMS, grids.IGNORE]}
         return render(request, "data/preview.html", context)
     target = importing.Target(given["dataset"] or None, given["run"] or None, given["grader"] or None)
     return redirect("job", project.slug, imports.start(member, token, given["published"], target, mappings).pk)

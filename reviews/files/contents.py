@@ -44,6 +44,8 @@ class Contents:
     responses: list[ResponseRecord] = field(default_factory=list)
     items: list[ItemRecord] = field(default_factory=list)
     variants: list[VariantRecord] = field(default_factory=list)
+    # The columns and sheets that were passed over.
+    unread: list[str] = field(default_factory=list)
     _texts: dict[str, str] = field(default_factory=dict)
 
     def add(self, record: Record) -> None:
@@ -76,17 +78,19 @@ def read(path: Path, name: str, progress: Progress, mapping: Mapping[str, str] |
         if (size := path.stat().st_size) > MAX_SIZE:
             raise Refusal(f"{name} is larger than the limit of {MAX_SIZE // 2**30} GB.")
         with path.open("rb") as stream:
-            kind, rows = _rows(stream, name, mapping)
+            kind, rows, unread = _rows(stream, name, mapping)
             for count, (place, value) in enumerate(rows):
                 if not isinstance(value, dict):
                     raise place.refuse("a record must be a JSON object.")
-                contents = contents or Contents(name, kind or _kind(value, place))
+                contents = contents or Contents(name, kind or _kind(value, place), unread=unread)
                 for record in PARSERS[contents.kind](value, place):
                     contents.add(record)
                 if count % 500 == 0:
                     progress(f"Reading {name}", size if stream.closed else stream.tell(), size)
     except OSError as error:
         raise Refusal(f"Cannot read {name}: {error.strerror}.") from None
+    except MemoryError:
+        raise Refusal(f"{name} does not fit in this machine's memory. Split it.") from None
     if contents is None:
         raise Refusal(f"{name} holds no records.")
     return contents
@@ -102,11 +106,12 @@ def json_encoding(stream: IO[bytes]) -> str | None:
 
 def _rows(
     stream: IO[bytes], name: str, mapping: Mapping[str, str] | None
-) -> tuple[Kind | None, Iterator[tuple[Place, Any]]]:
+) -> tuple[Kind | None, Iterator[tuple[Place, Any]], list[str]]:
     """A sheet's kind is known from its header, and a JSON file's only from its first record."""
     if encoding := json_encoding(stream):
-        return None, json_stream.read(stream, name, encoding)
-    return sheet_rows.understand(sheet_rows.open_sheet(stream, name, mapping))
+        return None, json_stream.read(stream, name, encoding), []
+    sheet = sheet_rows.understand(sheet_rows.open_sheet(stream, name, mapping))
+    return sheet.kind, sheet.rows, sheet.unread
 
 
 def _kind(row: dict[str, Any], place: Place) -> Kind:

@@ -27,7 +27,7 @@ RESPONSE_FIELDS = ("completion", "response", "prompt_response")
 class Line(fields.Row):
     criterion: CriterionText = Field(validation_alias=AliasChoices("criterion", "criterion_text"))
     points: Points
-    tags: Tags = []
+    tags: Tags = Field(default_factory=list)
     criteria_met: Label = None
     explanation: Text | None = None
 

@@ -8,6 +8,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    FailFast,
     Field,
     StringConstraints,
     ValidationError,
@@ -19,8 +20,8 @@ from reviews.models import Message
 
 MAX_REPEATS = 10_000
 _IMAGE = re.compile(r"data:image/(png|jpeg|webp);base64,[A-Za-z0-9+/]+=*")
-YES = {"true", "yes", "y", "1", "1.0", "met"}
-NO = {"false", "no", "n", "0", "0.0", "not met"}
+YES = {"true", "yes", "y", "1", "1.0", "1.00", "1,0", "1,00", "met"}
+NO = {"false", "no", "n", "0", "0.0", "0.00", "0,0", "0,00", "not met"}
 
 
 def storable(text: str) -> str:
@@ -45,7 +46,8 @@ def storable_json(value: Any, depth: int = 0) -> Any:
 
 
 def _text(value: Any) -> Any:
-    return storable(value) if isinstance(value, str) else value
+    # Nearly every text needs nothing done, and a large file has a million of them.
+    return value if not isinstance(value, str) or (value.isascii() and "\0" not in value) else storable(value)
 
 
 def _name(value: Any) -> Any:
@@ -56,7 +58,7 @@ def label(value: Any) -> bool | None:
     if value is None or isinstance(value, bool):
         return value
     word = " ".join(str(value).lower().replace("_", " ").split())
-    if word and word not in YES | NO:
+    if word and word not in YES and word not in NO:
         raise ValueError(f"“{str(value)[:40]}” is not true/false, yes/no, y/n, 1/0 or met/not met")
     return word in YES if word else None
 
@@ -85,7 +87,10 @@ Label = Annotated[bool | None, BeforeValidator(label)]
 Points = Annotated[float, Field(allow_inf_nan=False, ge=-1e9, le=1e9), BeforeValidator(_points)]
 Occurrence = Annotated[int, Field(ge=0, le=MAX_REPEATS)]
 Tags = Annotated[
-    list[Name], BeforeValidator(lambda tags: tags or []), AfterValidator(lambda tags: [*dict.fromkeys(tags)])
+    list[Name],
+    FailFast(),
+    BeforeValidator(lambda tags: tags or []),
+    AfterValidator(lambda tags: [*dict.fromkeys(tags)]),
 ]
 Json = Annotated[dict[str, Any], BeforeValidator(storable_json)]
 
@@ -103,7 +108,7 @@ def _inline_image(url: str) -> str:
 class _Message(Row):
     role: Annotated[Name, AfterValidator(str.lower)]
     content: Text
-    images: list[Annotated[str, AfterValidator(_inline_image)]] = Field(default_factory=list)
+    images: list[Annotated[str, AfterValidator(_inline_image)]] = Field(default_factory=list, fail_fast=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -141,7 +146,7 @@ def _last_message(value: Any) -> Any:
     return _whole_characters(value) if isinstance(value, str) else value
 
 
-Messages = Annotated[list[_Message], Field(min_length=1), BeforeValidator(_one_turn)]
+Messages = Annotated[list[_Message], Field(min_length=1, fail_fast=True), BeforeValidator(_one_turn)]
 # Keeps its NULs, since a default `completion_id` is the hash of the text as given. Store it with `storable`.
 Completion = Annotated[str, BeforeValidator(_last_message)]
 

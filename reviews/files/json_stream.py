@@ -2,29 +2,22 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import IO, Any
-
-import ijson
 
 from reviews.errors import Refusal
 from reviews.files.fields import storable
 from reviews.files.records import Place
 
 MAX_RECORD = 16 * 2**20
-MAX_DEPTH = 64
-RESULTS_PATH = ["metadata", "example_level_metadata"]
+WINDOW = 2**18
+RESULTS_KEY = "example_level_metadata"
 RESULTS_UNIT = "example"
-
-
-class _AsUtf8:
-    """A text stream as the bytes that ijson reads."""
-
-    def __init__(self, text: IO[str]) -> None:
-        self.text = text
-
-    def read(self, size: int) -> bytes:
-        return self.text.read(size).encode()
+_TOO_LONG = f"the record is longer than the limit of {MAX_RECORD // 2**20} MB."
+_TOO_DEEP = "the record is nested too deeply, or holds too long a number."
+_TOKEN = re.compile(r"[^ \t\r\n\ufeff]")
+_decode = json.JSONDecoder().raw_decode
 
 
 def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, Any]]:
@@ -32,10 +25,7 @@ def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, A
     try:
         first = next((line for line in iter(lambda: text.readline(MAX_RECORD), "") if line.strip()), "")
         text.seek(0)
-        if _is_json_lines(first):
-            yield from _lines(text, name)
-        else:
-            yield from _document(_AsUtf8(text), name)
+        yield from _lines(text, name) if _is_json_lines(first) else _Document(text, name).records()
     except UnicodeError:
         raise Refusal(f"{name} is not Unicode text. Save it as UTF-8.") from None
 
@@ -44,7 +34,7 @@ def _is_json_lines(first: str) -> bool:
     """Whether the first line holds a whole object, and that is not a run of the reference."""
     if not (first.lstrip().startswith("{") and first.rstrip().endswith("}")):
         return False
-    return f'"{RESULTS_PATH[-1]}"' not in first.replace('\\"', "")
+    return f'"{RESULTS_KEY}"' not in first.replace('\\"', "")
 
 
 def _lines(text: IO[str], name: str) -> Iterator[tuple[Place, Any]]:
@@ -53,7 +43,7 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[Place, Any]]:
             continue
         place = Place(name, "line", number)
         if len(line) == MAX_RECORD:
-            raise place.refuse(f"the record is longer than the limit of {MAX_RECORD // 2**20} MB.")
+            raise place.refuse(_TOO_LONG)
         try:
             if not line.isascii():
                 line.encode()
@@ -64,38 +54,117 @@ def _lines(text: IO[str], name: str) -> Iterator[tuple[Place, Any]]:
         except json.JSONDecodeError as error:
             raise place.refuse(f"not valid JSON: {error.msg}, at column {error.pos + 1}.") from None
         except (RecursionError, ValueError):
-            raise place.refuse("the record is nested too deeply, or holds too long a number.") from None
+            raise place.refuse(_TOO_DEEP) from None
 
 
-def _document(stream: _AsUtf8, name: str) -> Iterator[tuple[Place, Any]]:
-    """Build only the records, passing over the bulk of an `allresults` file (`htmls`, `convos`)."""
-    path: list[str | None] = []  # the key being read in each open object; None for an open array
-    builder, start, count, is_results = None, 0, 0, False
-    try:
-        for event, value in ijson.basic_parse(stream, use_float=True, multiple_values=True):
-            if event == "map_key":
-                path[-1] = value
-                if path in (["htmls"], ["convos"], RESULTS_PATH):
-                    builder, is_results = None, True
-            elif event in ("end_map", "end_array"):
-                path.pop()
+class _Document:
+    """Steps through the outer arrays and objects, and has `json` decode each value within them whole."""
+
+    def __init__(self, text: IO[str], name: str) -> None:
+        self.text, self.place = text, Place(name, "record", 1)
+        self.window, self.at = "", 0
+
+    def records(self) -> Iterator[tuple[Place, Any]]:
+        while mark := self._peek():
+            yield from self._object() if mark == "{" else self._rows()
+
+    def _rows(self) -> Iterator[tuple[Place, Any]]:
+        for _ in self._members("[]"):
+            yield self._numbered(self._value())
+
+    def _object(self) -> Iterator[tuple[Place, Any]]:
+        """One record, unless it is a run of the reference, whose bulk (`htmls`, `convos`) is passed over."""
+        record = {}
+        for key in self._keys():
+            if key in ("htmls", "convos") and self._peek() == "[":
+                self.place = self.place._replace(unit=RESULTS_UNIT)
+                for _ in self._members("[]"):
+                    self._value()
+            elif key == "metadata" and self._peek() == "{":
+                yield from self._metadata()
             else:
-                starts_row = (not path and event == "start_map") or path in ([None], [*RESULTS_PATH, None])
-                if builder is None and starts_row:
-                    builder, start = ijson.ObjectBuilder(), len(path)
-                if event in ("start_map", "start_array"):
-                    path.append("" if event == "start_map" else None)
-                if len(path) > MAX_DEPTH:
-                    raise Place(name, "record", count + 1).refuse(f"nested deeper than {MAX_DEPTH} levels.")
-            if builder is not None:
-                builder.event(event, value)
-                if len(path) == start:
-                    count += 1
-                    yield Place(name, RESULTS_UNIT if is_results else "record", count), builder.value
-                    builder = None
-    except ijson.JSONError as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        place = Place(name, RESULTS_UNIT if is_results else "record", count + 1)
-        fault, _, excerpt = cause.partition("\n")
-        near = " ".join(storable(excerpt).partition("(right here)")[0].split())
-        raise place.refuse(f"not valid JSON: {fault.rstrip('.')}{f', near “{near}”' if near else ''}.") from None
+                record[key] = self._value()
+        if self.place.unit != RESULTS_UNIT:
+            yield self._numbered(record)
+
+    def _metadata(self) -> Iterator[tuple[Place, Any]]:
+        for key in self._keys():
+            if key == RESULTS_KEY:
+                self.place = self.place._replace(unit=RESULTS_UNIT)
+                yield from self._rows()
+            else:
+                self._value()
+
+    def _numbered(self, record: Any) -> tuple[Place, Any]:
+        place, self.place = self.place, self.place._replace(number=self.place.number + 1)
+        return place, record
+
+    def _keys(self) -> Iterator[str]:
+        for _ in self._members("{}"):
+            if self._peek() != '"':
+                raise self._invalid("Expecting a name in double quotes", self.at)
+            key = self._value()
+            self._take(":")
+            yield key
+
+    def _members(self, brackets: str) -> Iterator[None]:
+        """Pauses before each member of an array or object, for the caller to read it."""
+        opening, closing = brackets[0], brackets[1]
+        self._take(opening)
+        if self._peek() == closing:
+            self._take(closing)
+            return
+        yield
+        while self._take(",", closing) == ",":
+            yield
+
+    def _take(self, *marks: str) -> str:
+        if (mark := self._peek()) not in marks:
+            raise self._invalid(f"Expecting {' or '.join(map(repr, marks))}", self.at)
+        self.at += 1
+        return mark
+
+    def _peek(self) -> str:
+        """The next character that is not a space, or an empty string at the end."""
+        while not (token := _TOKEN.search(self.window, self.at)):
+            self.at = len(self.window)
+            if not self._read_on():
+                return ""
+        self.at = token.start()
+        return token[0]
+
+    def _value(self) -> Any:
+        self._peek()
+        while True:
+            try:
+                value, end = _decode(self.window, self.at)
+            except json.JSONDecodeError as error:
+                is_cut = error.msg.startswith("Unterminated") or self._is_at_edge(error.pos)
+                if not (is_cut and self._read_on()):
+                    raise self._invalid(error.msg.removesuffix(" starting at"), error.pos) from None
+            except (RecursionError, ValueError):
+                raise self.place.refuse(_TOO_DEEP) from None
+            else:
+                if not (self._is_at_edge(end) and self._read_on()):
+                    self.at = end
+                    return value
+
+    def _is_at_edge(self, position: int) -> bool:
+        """Whether the window may have cut a number, a word or an escape short here."""
+        return position > len(self.window) - len("-Infinity")
+
+    def _read_on(self) -> bool:
+        """Drop what is done with and at least double the rest. False at the end of the file."""
+        held = len(self.window) - self.at
+        if held >= MAX_RECORD:
+            raise self.place.refuse(_TOO_LONG)
+        if more := self.text.read(min(max(held, WINDOW), MAX_RECORD - held)):
+            if not more.isascii():
+                more.encode()  # fails on the bytes that were not text
+            self.window, self.at = self.window[self.at :] + more, 0
+        return bool(more)
+
+    def _invalid(self, cause: str, position: int) -> Refusal:
+        near = " ".join(storable(self.window[max(position - 30, 0) : position + 30]).split())
+        where = f"near “{near}”" if position < len(self.window) else "but the file ends"
+        return self.place.refuse(f"not valid JSON: {cause}, {where}.")

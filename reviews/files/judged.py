@@ -31,8 +31,8 @@ class _Meta(_Judged):
     prompt: Messages | None
     completion: Completion | None
     completion_id: Name | None = None
-    binary_labels: list[Label]
-    anonymized_physician_ids: list[Name]
+    binary_labels: list[Label] = Field(fail_fast=True)
+    anonymized_physician_ids: list[Name] = Field(fail_fast=True)
     example_tags: Tags = []
     canary: Text | None = None
 

@@ -1,144 +1,150 @@
 """What a sheet's columns mean, and so which kind of sheet it is."""
 
-import ast
-import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from typing import IO, Any
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import IO, NamedTuple
 
-from reviews import tags
 from reviews.errors import Refusal
-from reviews.files import examples, fields, grids
-from reviews.files.grids import Grid
+from reviews.files import fields, grids, sheet_examples
+from reviews.files.grids import IGNORE, Grid
 from reviews.files.kinds import Kind
-from reviews.files.records import Place
+from reviews.files.sheet_examples import Rows
 
 SYNONYMS = {
-    "completion_id": ["response id"],
-    "prompt_id": ["conversation id"],
-    "prompt": ["conversation", "user message", "question"],
-    "completion": ["response", "assistant message", "answer", "model response"],
+    "completion_id": ["response id", "answer id"],
+    "prompt_id": ["conversation id", "question id"],
+    "prompt": ["conversation", "user message", "question", "messages"],
+    "completion": ["response", "assistant message", "answer", "model response", "prompt response"],
     "criterion": ["criteria", "rubric", "rubric item", "criterion text"],
     "points": ["points possible", "weight"],
-    "physician": ["physician id", "rater", "annotator", "reviewer"],
-    "label": [],
+    "physician": ["physician id", "rater", "rater id", "annotator", "reviewer", "doctor", "clinician"],
+    "label": ["rating"],
     "criteria_met": ["criterion met", "met", "verdict"],
     "explanation": [],
     "category": ["cluster"],
     **{column: [] for column in ("theme", "axis", "tags", "language", "specialty", "occurrence", "run", "canary")},
 }
 _COLUMNS = {grids.key(title): column for column, others in SYNONYMS.items() for title in [column, *others]}
-IGNORE = "ignore"
-MAX_MESSAGES_CELL = 2**20
-Rows = Iterator[tuple[Place, dict[str, Any]]]
+# What a spreadsheet makes of a long number, dropping the digits that told two ids apart.
+_ROUNDED = re.compile(r"\s*\d([.,]\d+)?[Ee]\+\d+\s*")
+
+
+class Reading(NamedTuple):
+    kind: Kind
+    # In plain words.
+    meaning: str
+    # In the shape that the JSON file of that kind has.
+    rows: Rows
+    # Titles of columns and sheets that nobody asked to have ignored.
+    unread: list[str]
+    is_wide: bool
 
 
 def open_sheet(stream: IO[bytes], name: str, mapping: Mapping[str, str] | None = None) -> Grid:
     """`mapping` gives the column of titles that we would not know, or would take for another."""
     if unknown := [column for column in (mapping or {}).values() if column not in [*SYNONYMS, IGNORE, ""]]:
         raise Refusal(f"“{unknown[0]}” is no column. Choose from: {', '.join([*SYNONYMS, IGNORE])}.")
-    # Each ignored title is a column of its own, which nothing reads.
-    given = {grids.key(t): f"{IGNORE} {t}" if column == IGNORE else column for t, column in (mapping or {}).items()}
-    return grids.read(
-        stream, name, lambda title: (given if grids.key(title) in given else _COLUMNS).get(grids.key(title), "")
-    )
+    exact = {" ".join(title.split()): column for title, column in (mapping or {}).items()}
+    loose = _COLUMNS | {grids.key(title): column for title, column in exact.items() if grids.key(title)}
+    return grids.read(stream, name, lambda title: exact.get(" ".join(title.split()), loose.get(grids.key(title), "")))
 
 
-def understand(grid: Grid) -> tuple[Kind, Rows]:
-    """The kind of sheet, and its rows in the shape that the JSON file of that kind has."""
+def understand(grid: Grid) -> Reading:
     has = set(grid.columns) - {""}
+    unknown = [title.strip() for title, column in zip(grid.titles, grid.columns, strict=True) if not column]
 
-    def need(what: str, *columns: str) -> None:
-        if missing := [column for column in columns if column not in has]:
-            raise grid.header.refuse(f"a sheet of {what} also needs the column {' and '.join(missing)}.")
+    def reading(kind: Kind, meaning: str, rows: Rows, *needed: str, is_wide: bool = False) -> Reading:
+        if missing := [column for column in needed if column not in has]:
+            raise grid.header.refuse(f"a sheet of {meaning} also needs the column {' and '.join(missing)}.")
+        unread = [f"column “{title}”" for title in unknown if title and not is_wide]
+        return Reading(kind, meaning, rows, unread + [f"sheet “{title}”" for title in grid.passed_over], is_wide)
 
+    records = _with_whole_ids(grid.records())
     if has & {"physician", "label"}:
-        need("labels", "completion_id", "criterion", "physician", "label")
-        return Kind.LABELS, grid.records()
-    if "points" in has or {"prompt", "criterion"} <= has:
-        need("rubrics", "criterion", "points", "prompt_id" if "prompt_id" in has else "prompt")
+        return reading(
+            Kind.LABELS, "labels", _spelled_alike(records), "completion_id", "criterion", "physician", "label"
+        )
+    # Points may stand beside labels or verdicts for their reader's sake. Those name a response and lack its text.
+    is_about_responses = "completion_id" in has and "completion" not in has
+    if not is_about_responses and ("points" in has or ({"prompt", "criterion"} <= has and "completion_id" not in has)):
+        needed = "criterion", "points", "prompt_id" if "prompt_id" in has else "prompt"
+        rows = sheet_examples.gather(_of_one_run(records))
         if "criteria_met" in has:
-            need("graded responses", "completion")
-        return Kind.EVAL, _examples(grid)
+            return reading(Kind.EVAL, "graded responses", rows, *needed, "completion")
+        return reading(Kind.EVAL, "rubrics", rows, *needed)
     if "criteria_met" in has:
-        need("verdicts", "completion_id", "criterion")
-        return Kind.VERDICTS, ((place, {"criteria_met": None} | row) for place, row in grid.records())
+        rows = ((place, {"criteria_met": None} | row) for place, row in records)
+        return reading(Kind.VERDICTS, "verdicts", rows, "completion_id", "criterion")
     if "completion" in has and "criterion" not in has:
-        need("responses", "prompt_id")
-        return Kind.RESPONSES, grid.records()
+        rows = ((place, sheet_examples.with_response(row)) for place, row in _of_one_run(records))
+        return reading(Kind.RESPONSES, "responses", rows, "prompt_id")
     if "criterion" in has:
-        need("labels", "completion_id")
-        return Kind.LABELS, _wide_labels(grid)
+        rows = _spelled_alike(_with_whole_ids(_wide_labels(grid)))
+        return reading(Kind.LABELS, "labels", rows, "completion_id", is_wide=True)
     raise Refusal(
         f"{grid.header.file} is neither JSON, which starts with "
         f"{{ or [, nor a sheet with a column criterion or completion."
     )
 
 
+def _with_whole_ids(rows: Rows) -> Rows:
+    for place, row in rows:
+        for column in ("completion_id", "prompt_id"):
+            if _ROUNDED.fullmatch(row.get(column, "")):
+                raise place.refuse(
+                    f"{column}: “{row[column]}” is a long number that a spreadsheet has rounded. "
+                    "Format the column as text, and enter the ids again."
+                )
+        yield place, row
+
+
+def _of_one_run(rows: Rows) -> Rows:
+    """A file's responses all go to one run, where two systems' would be scored as one."""
+    first = ""
+    for place, row in rows:
+        run = row.get("run", "").strip()
+        first = first or run
+        if run not in ("", first):
+            raise place.refuse(f"the run “{run}” follows “{first}”. Save each run as a file of its own.")
+        yield place, row
+
+
+def _spelled_alike(rows: Rows) -> Rows:
+    """A slip in a typed name would count as one more physician. Rows that give their occurrence are our own."""
+    spellings: dict[str, str] = {}
+    for place, row in rows:
+        if "physician" in row and "occurrence" not in row:
+            name = row["physician"].strip()
+            first = spellings.setdefault(
+                "".join(unicodedata.normalize("NFKC", name).casefold().split()).strip("."), name
+            )
+            if first != name:
+                raise place.refuse(f"physician: “{name}” is nearly “{first}”. Spell them alike, or further apart.")
+        yield place, row
+
+
 def _wide_labels(grid: Grid) -> Rows:
     """Every column that means nothing else is a physician's."""
-    physicians = {
-        n: title.strip() for n, (title, column) in enumerate(zip(grid.titles, grid.columns, strict=True)) if not column
-    }
+    grid.check()
+    # Untitled columns before the first title hold row numbers, as pandas and R write them.
+    start = next(n for n, title in enumerate(grid.titles) if title.strip())
+    physicians = {n: grid.titles[n].strip() for n, column in enumerate(grid.columns) if not column and n >= start}
     named = [name for name in physicians.values() if name]
     if not named or len(set(named)) < len(named):
         raise grid.header.refuse(
             "a sheet of labels needs the columns physician and label, or one column for each physician."
         )
     for place, cells in grid.rows():
-        row = {column: cell for column, cell in zip(grid.columns, cells, strict=True) if column and cell.strip()}
+        row = grid.named(cells)
         for n, name in physicians.items():
-            if cells[n].strip() and name:
-                try:
-                    yield place, row | {"physician": name, "label": fields.label(cells[n])}
-                except ValueError as error:
-                    raise place.refuse(f"column “{name}”: {error}.") from None
-
-
-def _examples(grid: Grid) -> Rows:
-    """A row for each criterion. Empty conversation cells continue the row above."""
-    found: dict[tuple[str, str, str], tuple[Place, dict[str, Any]]] = {}
-    about: dict[str, str] = {}
-    for place, row in grid.records():
-        key = row.get("prompt_id", "").strip() or row.get("prompt")
-        if key and key not in (about.get("prompt_id", "").strip(), about.get("prompt")):
-            about = {}
-        elif "completion" in row and row["completion"] != about.get("completion"):
-            about.pop("completion_id", None)
-        about |= {
-            column: row[column] for column in ("prompt_id", "prompt", "completion", "completion_id") if column in row
-        }
-        if not about.keys() & {"prompt_id", "prompt"}:
-            raise place.refuse("it names no conversation, and there is none above to continue.")
-        if "criteria_met" in row and "completion" not in about:
-            raise place.refuse("it has a verdict, but no response.")
-        identity = (
-            about.get("prompt_id", "").strip() or about["prompt"],
-            about.get("completion_id", ""),
-            about.get("completion", ""),
-        )
-        _, example = found.setdefault(identity, (place, {"rubrics": [], "example_tags": []}))
-        if "prompt" in about and example.setdefault("prompt", about["prompt"]) != about["prompt"]:
-            raise place.refuse(f"prompt_id “{identity[0]}” has another conversation further up.")
-        example |= about | {"canary": row.get("canary") or example.get("canary")}
-        example["example_tags"] += tags.of(
-            theme=tags.key(row.get("theme", "")), language=row.get("language", ""), specialty=row.get("specialty", "")
-        )
-        listed = tuple(filter(None, map(str.strip, row.get("tags", "").split(";"))))
-        line = row | {"tags": list(tags.with_axis(listed, tags.key(row["axis"])) if "axis" in row else listed)}
-        fields.parse(
-            examples.Line, line, place
-        )  # now, so that an error names this row and not the conversation's first
-        example["rubrics"].append(line)
-    for place, example in found.values():
-        yield place, example | {"prompt": _messages(example["prompt"], place) if "prompt" in example else None}
-
-
-def _messages(cell: str, place: Place) -> Any:
-    """Plain text, or a list of messages as JSON or as Python prints it."""
-    if not "".join(cell[:50].split()).startswith("[{"):
-        return cell
-    for parse in (json.loads, ast.literal_eval) if len(cell) <= MAX_MESSAGES_CELL else (json.loads,):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return parse(cell.strip())
-    raise place.refuse("prompt: it starts like a list of messages, but is neither JSON nor Python.")
+            if not cells[n].strip():
+                continue
+            if not name:
+                raise place.refuse(f"column {n + 1} holds “{cells[n][:40]}”, but has no physician's name above it.")
+            try:
+                label = fields.label(cells[n])
+            except ValueError as error:
+                advice = f"If this column is no physician's, set it to {IGNORE}."
+                raise place.refuse(f"column “{name}”: {error}. {advice}") from None
+            yield place, row | {"physician": name, "label": label}

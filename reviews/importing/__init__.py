@@ -11,7 +11,7 @@ from django.db import transaction
 from healthbench_web.accounts.models import User
 from reviews import audit, bulk, names
 from reviews.curation import variants
-from reviews.files import contents, published
+from reviews.files import contents, fields, published
 from reviews.files.contents import Contents, Progress
 from reviews.files.kinds import Kind
 from reviews.importing import conversations, items, judgments, responses, rubrics
@@ -107,8 +107,10 @@ def store(project: Project, file: Contents, target: Target, summary: Summary) ->
         judgments.store_labels(project, file.items, item_ids, added)
     elif file.kind == Kind.VERDICTS or any(record.verdict is not None for record in file.items):
         grader_name = target.grader or DEFAULT_GRADER
+        if file.responses and run_name:
+            item_ids = items.of_responses(project, file, run_name)
         # Rows that say in full what they are about, as exported ones do, need nothing imported before them.
-        if all(record.prompt_id and record.occurrence is not None for record in file.items):
+        elif all(record.prompt_id and record.occurrence is not None for record in file.items):
             item_ids = items.find_or_create(project, file, run_name, added)
         else:
             item_ids = items.find(project, file, run_name)
@@ -127,4 +129,6 @@ def _read(source: Source, progress: Progress) -> tuple[Contents, Summary]:
             as_recorded = published.download(source.name, path, progress)
         file = contents.read(path, source.name, progress, source.mapping)
     warning = "" if as_recorded else " The download's SHA-256 differs from the one on record."
+    if file.unread:
+        warning += f" Not read: {fields.storable(', '.join(file.unread)[:500])}."
     return file, Summary(file.name, file.kind, warning=warning)

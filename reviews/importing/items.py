@@ -9,10 +9,28 @@ from reviews.files.kinds import Kind
 from reviews.files.records import ItemRecord
 from reviews.importing import addresses, labelled
 from reviews.importing.rubrics import criterion_ids
-from reviews.models import Item, Project
+from reviews.models import Item, Project, Response
 
 # An occurrence of 2 implies items 0 and 1. This bounds how many such items a file can call into being.
 MAX_IMPLIED = 100_000
+
+
+def of_responses(project: Project, file: Contents, run_name: str) -> list[int]:
+    """The items of a graded run whose responses are stored. Its verdicts are in the order of their rubrics."""
+    in_run = Response.objects.filter(run=project.runs.get(name=run_name))
+    wanted = {record.completion_id for record in file.responses}
+    stored = bulk.lookup(in_run, "completion_id", wanted, "completion_id", "occurrence", "pk")
+    ids = {(completion_id, occurrence): pk for completion_id, occurrence, pk in stored}
+    query = Item.objects.filter(response__in=bulk.Ids(ids.values())).exclude(rubric_item=None)
+    by_response = defaultdict(list)
+    for response, pk in bulk.rows(query.order_by("rubric_item__position"), "response", "pk"):
+        by_response[response].append(pk)
+    seen: Counter[str] = Counter()
+    found = []
+    for record in file.responses:
+        found += by_response[ids[record.completion_id, seen[record.completion_id]]]
+        seen[record.completion_id] += 1
+    return found
 
 
 def find(project: Project, file: Contents, run_name: str | None) -> list[int]:

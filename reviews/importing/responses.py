@@ -1,7 +1,12 @@
 """A run's responses, each with an item for every line of its rubric."""
 
+import json
 from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from reviews import bulk, names, tags
 from reviews.errors import Refusal
@@ -132,13 +137,12 @@ def _add_items(run: Run, responses: list[tuple[int, str, int]]) -> None:
 def _rubric_lines(rubric_ids: set[int]) -> dict[int, list[tuple[int, int, int, str]]]:
     """For each rubric, its items' criterion id, occurrence, id and cluster."""
     lines = defaultdict(list)
-    seen: Counter[tuple[int, int]] = Counter()
-    query = RubricItem.objects.order_by("rubric", "position")
-    for rubric, criterion, pk, line_tags in bulk.lookup(
-        query, "rubric", rubric_ids, "rubric", "criterion", "pk", "tags"
-    ):
-        lines[rubric].append((criterion, seen[rubric, criterion], pk, tags.cluster(line_tags)))
-        seen[rubric, criterion] += 1
+    seen: dict[tuple[int, int], int] = {}
+    cluster_of = cache(lambda as_json: tags.cluster(json.loads(as_json)))
+    query = RubricItem.objects.filter(rubric__in=bulk.Ids(rubric_ids)).order_by("rubric", "position")
+    for rubric, criterion, pk, line_tags in bulk.rows(query, "rubric", "criterion", "pk", Cast("tags", TextField())):
+        occurrence = seen[rubric, criterion] = seen.get((rubric, criterion), -1) + 1
+        lines[rubric].append((criterion, occurrence, pk, cluster_of(line_tags)))
     return lines
 
 

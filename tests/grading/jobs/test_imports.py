@@ -55,7 +55,7 @@ def test_the_page_asks_for_a_file(admin):
 
 
 def failing_with(error):
-    def fail(*args):
+    def fail(*args, **options):
         raise error
 
     return fail

@@ -126,14 +126,14 @@ REFUSALS = {
     "f, example 2: not valid JSON": allresults([graded(answered(n), True, True, True) for n in (1, 2)])[:-30],
     "f, row 3: label: “maybe” is not": HEADER + b"r1,c,a,yes\nr1,c,b,maybe\n",
     "f, row 2: criterion: is missing": HEADER + b"r1,,a,yes\n",
-    'f, record 1: not valid JSON: lexical error: invalid char in json text, near “[{"score": NaN': b'[{"score": NaN}]',
+    "f, record 1: not valid JSON: Expecting property name enclosed in double quotes, near “[{'a'": b"[{'a': 1}]",
     "f, row 2: it has more cells than the header": HEADER + b"r1,Is short, and kind,a,yes\n",
     "f, row 1: a sheet of labels also needs the column label": b"completion_id,criterion,physician\nr1,c,a\n",
     "f is neither JSON": b"Dear colleague,",
     "f is not text that can be read": b"\x89PNG\r\n\x1a\n\0\0\x81",
     "f, line 2: rubrics: List should have at most 1000 items": second(conversation(2, [1] * 1001)),
     "f, line 2: prompt_id: String should have at most 200": second(conversation(2, prompt_id="q" * 201)),
-    "f, record 1: nested deeper than 64 levels": b"[" * 100_000,
+    "f, record 1: the record is nested too deeply": b"[" * 100_000,
     "f, line 1: the record is nested too deeply": b'{"a":' * 100_000 + b"1" + b"}" * 100_000,
 }
 
@@ -148,8 +148,9 @@ def test_a_refusal_names_the_file_the_row_and_the_cause(message):
     [
         (contents, "MAX_SIZE", json_lines([conversation(1)])),
         (json_stream, "MAX_RECORD", json_lines([RESPONSE, RESPONSE | {"completion": "x" * 200}])),
+        (json_stream, "MAX_RECORD", json.dumps([RESPONSE | {"completion": "x" * 200}]).encode()),
     ],
-    ids=["file", "record"],
+    ids=["file", "line", "record"],
 )
 def test_what_is_over_a_limit_is_refused(monkeypatch, module, limit, content):
     monkeypatch.setattr(module, limit, 100)
@@ -193,3 +194,13 @@ def test_a_sheet_is_read_as_a_spreadsheet_saves_it(encoding):
     lines = ["Our ratings;;;", ";;;", "Response ID; Criteria ;Rater;LABEL", "r1;Fièvre;Zoé;Not Met", "r1;Fièvre;b;", ""]
     (item,) = read("\r\n".join(lines).encode(encoding)).items
     assert (item.criterion, item.labels) == ("Fièvre", (("Zoé", False),))
+
+
+@given(st.integers(1, 40), ANY_JSON)
+def test_a_document_reads_the_same_wherever_it_is_cut_into_windows(window, extra):
+    example = graded(answered(1, "é\n🙂"), True, None, False) | {"extra": extra}
+    content = b'{"score": -1.5e-3, "other": NaN, ' + allresults([example] * 2, indent=1)[1:]
+    whole = read(content)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_stream, "WINDOW", window)
+        assert read(content) == whole

@@ -43,7 +43,9 @@ def files(save):
 
 
 def row_counts():
-    return {model.__name__: model.objects.count() for model in apps.get_app_config("reviews").get_models()}
+    """But for the audit log, which records every import."""
+    models = apps.get_app_config("reviews").get_models()
+    return {model.__name__: model.objects.count() for model in models if model.__name__ != "Change"}
 
 
 def judged(slug):
