@@ -84,7 +84,8 @@ def understand(grid: Grid) -> Reading:
         return reading(Kind.LABELS, "labels", rows, "completion_id", is_wide=True)
     raise Refusal(
         f"{grid.header.file} is neither JSON, which starts with "
-        f"{{ or [, nor a sheet with a column criterion or completion."
+        f"{{ or [, nor a sheet with a column criterion or completion. "
+        "If it is a sheet, say what its columns mean."
     )
 
 

@@ -1,5 +1,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cache
 
 from reviews import bulk, names, tags
 from reviews.curation import versions
@@ -90,11 +91,12 @@ def rubric_ids(project: Project, records: dict[tuple[int, str], RubricRecord]) -
     new_ids = bulk.insert_with_ids(Rubric, columns, [(*key, *_summary(records[key])) for key in missing])
     ids |= zip(missing, new_ids, strict=True)
     criteria = criterion_ids(project, (line.criterion for key in missing for line in records[key].lines))
+    tags_as_json = cache(bulk.as_json)
     bulk.insert(
         RubricItem,
         ["rubric_id", "position", "criterion_id", "points", "tags"],
         (
-            (ids[key], position, criteria[line.criterion], line.points, bulk.as_json(line.tags))
+            (ids[key], position, criteria[line.criterion], line.points, tags_as_json(line.tags))
             for key in missing
             for position, line in enumerate(records[key].lines)
         ),

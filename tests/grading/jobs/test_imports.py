@@ -74,3 +74,23 @@ def test_an_import_that_lost_the_database_is_taken_up_again(upload, project, mon
             upload({"eval.jsonl": [conversation(1)]})
     worker.work(project.jobs.get().pk)
     assert project.conversations.count() == 1
+
+
+def test_a_sheet_is_imported_only_once_its_columns_are_understood(admin, project, kept, figures):
+    sheet = SimpleUploadedFile("s.csv", "Cas;Critère;Médecin;Avis\nr1;Fièvre;A;met\nr1;Fièvre;B;no\n".encode("cp1252"))
+    page = admin.post("/projects/p/import/", {"uploads": [sheet], "import": ""})
+    assert 'name="column 0 Médecin"' in page.text
+    assert not project.jobs.exists()
+    meanings = {"Cas": "completion_id", "Critère": "criterion", "Médecin": "physician", "Avis": "label"}
+    chosen = {f"column 0 {title}": column for title, column in meanings.items()} | {"token": page.context["token"]}
+    assert "Read as a sheet of labels." in admin.post("/projects/p/import/", chosen).text
+    admin.post("/projects/p/import/", chosen | {"import": ""})
+    worker.work(project.jobs.get().pk)
+    assert figures("agreement")["labels"] == 2
+
+
+def test_two_columns_that_mean_the_same_can_be_told_apart_in_the_preview(admin, kept):
+    sheet = SimpleUploadedFile("s.csv", b"prompt_id,Answer,Response\nq1,a,b\n")
+    page = admin.post("/projects/p/import/", {"uploads": [sheet]}).text
+    assert "two columns both mean completion" in page
+    assert 'name="column 0 Answer"' in page
