@@ -116,7 +116,7 @@ def _spelled_alike(rows: Rows) -> Rows:
     spellings: dict[str, str] = {}
     for place, row in rows:
         if "physician" in row and "occurrence" not in row:
-            name = row["physician"].strip()
+            name = row["physician"] = " ".join(unicodedata.normalize("NFC", row["physician"]).split())
             first = spellings.setdefault(
                 "".join(unicodedata.normalize("NFKC", name).casefold().split()).strip("."), name
             )

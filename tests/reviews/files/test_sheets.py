@@ -75,6 +75,11 @@ def test_tags_are_listed_in_any_usual_way(cell):
     assert file.rubrics["q"].lines[0].tags == ("level:x", "axis:y")
 
 
+def test_names_that_look_the_same_are_one_physician():
+    file = read(delimited([LONG[0], [1, "c", "Dr Zoé", "y"], [2, "c", "Dr\xa0Zoe\u0301 ", "y"]]))
+    assert {item.labels[0][0] for item in file.items} == {"Dr Zoé"}
+
+
 def test_a_cell_merged_over_rows_belongs_to_each():
     rows = [LONG[0], LONG[1], [None, *LONG[2][1:]]]
     assert labels(read(workbook(rows, lambda sheet: sheet.merge_range("A2:A4", 7)))) == labels(read(workbook(LONG)))
