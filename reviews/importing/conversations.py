@@ -52,6 +52,8 @@ def _complete(conversation: Conversation, record: ConversationRecord) -> bool:
     if record.messages and (not conversation.messages or (record.is_settled and not conversation.is_settled)):
         changes |= {"messages": record.messages, "is_settled": record.is_settled, "language": None}
     tags = conversation.tags + [tag for tag in record.tags if tag not in conversation.tags]
+    if tags != conversation.tags and conversation.entries.exclude(dataset__published=None).exists():
+        tags = conversation.tags  # or a published version's export, and its scores by tag, would change
     if changes or tags != conversation.tags:
         changes |= {"tags": tags, "language": languages.from_tags(tags)}
     if record.canary and not conversation.canary:

@@ -15,11 +15,12 @@ class ExportForm(forms.Form):
     kind = forms.ChoiceField(label="What", choices=exporting.KINDS.items())
 
     def offer(self, project: Project) -> None:
-        for name, options in {
-            "dataset": [str(dataset) for dataset in project.datasets.all()],
+        offered: dict[str, dict[str, str] | list[str]] = {
+            "dataset": {dataset.exact: str(dataset) for dataset in project.datasets.all()},
             "run": [run.name for run in project.runs.all()],
             "grader": [f"{grader.name}@{grader.version}" for grader in names.graders(project)],
-        }.items():
+        }
+        for name, options in offered.items():
             self.fields[name] = forms.ChoiceField(choices=choices(options, "All, or the only one"), required=False)
 
 

@@ -71,7 +71,7 @@ class StudyForm(forms.Form):
         shown = dict(physicians.values_list("rater__name", "user__email" if shows_emails else "rater__name"))
         for name, options in {
             "run": choices([run.name for run in project.runs.all()], "All runs"),
-            "dataset": choices([str(dataset) for dataset in project.datasets.all()], "All datasets"),
+            "dataset": choices({dataset.exact: str(dataset) for dataset in project.datasets.all()}, "All datasets"),
             "theme": choices({theme: tags.shown_as(theme) for theme in sorted(themes - {""})}, "All themes"),
             "language": choices({c: languages.shown_as(c) for c in sorted(filter(None, spoken))}, "All languages"),
             "grader": choices([grader.name for grader in names.current_graders(project)], "The newest with verdicts"),

@@ -177,5 +177,5 @@ def test_the_page_asks_for_a_name_that_could_be_several_things(load, admin):
     for name in "ab":
         load([conversation(1)], "--dataset", name)
     assert "Say which dataset" in admin.post("/projects/p/export/", {"kind": "eval"}).text
-    chosen = admin.post("/projects/p/export/", {"kind": "eval", "dataset": "b"})
+    chosen = admin.post("/projects/p/export/", {"kind": "eval", "dataset": "b@1"})
     assert json.loads(chosen.getvalue())["rubrics"] == conversation(1)["rubrics"]

@@ -11,7 +11,7 @@ from grading.reports.labelled import FACETS, HELD_OUT, Labelled, Scope
 from grading.stats import bootstrap
 from reviews import languages
 from reviews.display import counted
-from reviews.models import Exposure, Project, Rater, Role, Study
+from reviews.models import Exposure, Project, Rater, Response, Role, Study
 
 BREAKDOWNS = FACETS | {"study": "Study"}
 
@@ -69,6 +69,8 @@ class Question:
         notes = [f"{labels} on {count}, covering {self.covered(items)}."]
         if items.is_widened:
             notes.append("No labelled criterion is a consensus criterion, so all are reported.")
+        if cited := self._published(items):
+            notes.append(f"Published versions: {', '.join(cited)}.")
         blocks: list[Block] = [Text(" ".join([*notes, bootstrap.METHOD]), "hint")]
         return [*blocks, self._looked_at(items)] if self._shows_held_out else blocks
 
@@ -84,6 +86,15 @@ class Question:
         ]
         link = Link("Clear them.", links.to(self.project, "agreement", grader=self.grader))
         return Text(f"No label fits these filters.{''.join(hints)}", "lead", link)
+
+    def _published(self, items: Labelled) -> list[str]:
+        """The published dataset versions that these items are in."""
+        cited = []
+        for dataset in self.project.datasets.exclude(published=None).order_by("pk"):
+            (responses,) = columns.integer_columns([Response.objects.filter(run__dataset=dataset)], "pk")
+            if np.isin(responses, items.response).any():
+                cited.append(dataset.cited)
+        return cited
 
     @property
     def _shows_held_out(self) -> bool:

@@ -6,7 +6,7 @@ from django.db.models import Count
 
 from reviews.curation import editing, versions
 from reviews.files.records import RubricLine
-from reviews.models import Criterion, Edit, Entry, Judgment, Rewrite
+from reviews.models import Criterion, Edit, Entry, Exposure, Judgment, Rewrite
 from tests.support import rows
 from tests.support.curation import RUBRICS, Editor, newest_entry, pressed, propose, publish, rubric
 from tests.support.files import allresults, graded
@@ -83,6 +83,35 @@ def test_a_run_is_carried_once_and_with_who_has_seen_its_verdicts(admin, project
     carry(admin, project, "run (v2)")
     seen = project.runs.annotate(n=Count("responses__exposures")).values_list("name", "n")
     assert dict(seen) == {"run": 1, "run (v2)": 1, "run (v3)": 1}
+
+
+def test_seeing_verdicts_on_a_carried_response_counts_for_its_copies(admin, project, scored):
+    for points, run in ("4", "run"), ("2", "run (v2)"):
+        Editor(admin, "q1").save(points1=points)
+        carry(admin, project, run)
+    admin.get(f"/projects/p/responses/{project.runs.get(name='run (v3)').responses.get(completion_id='r1').pk}/")
+    seen = Exposure.objects.values_list("response__run__name", "response__completion_id")
+    assert sorted(seen) == [("run", "r1"), ("run (v2)", "r1"), ("run (v3)", "r1")]
+
+
+def test_the_export_page_gives_the_first_version_when_it_is_chosen(admin, scored):
+    Editor(admin, "q1").save(text1="Reworded")
+    assert '<option value="main@1">main</option>' in admin.get("/projects/p/export/").text
+    sent = b"".join(admin.post("/projects/p/export/", {"kind": "eval", "dataset": "main@1"}).streaming_content)
+    assert b"Criterion 1.1" in sent
+    assert b"Reworded" not in sent
+
+
+def test_an_import_adds_no_tag_to_a_published_conversation(admin, project, scored, load):
+    publish(admin)
+    before = project.conversations.get(prompt_id="q1").tags
+    load([rows.answered(1, tags=["specialty:renal"])], "--run", "later")
+    assert project.conversations.get(prompt_id="q1").tags == before
+
+
+def test_the_agreement_report_names_the_published_version(admin, scored):
+    digest = publish(admin).digest
+    assert f"main@1 (SHA-256 {digest[:12]})" in admin.get("/projects/p/agreement/").text
 
 
 @pytest.mark.parametrize("points", ["0", "11", "-10.5", "", "nan", "many"])
