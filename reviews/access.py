@@ -90,7 +90,11 @@ def may_create_projects(user: User) -> bool:
 
 def may_sign_in_as(actor: User, user: User) -> bool:
     """Whoever holds a sign-in link can be that person, so it must open no door closed to the actor."""
-    if actor.is_owner or actor == user:
+    if actor == user:
+        return True
+    if user.memberships.filter(project__in=actor.memberships.filter(is_treating=True).values("project")).exists():
+        return False
+    if actor.is_owner:
         return True
     administered = actor.memberships.filter(role=Role.ADMIN, is_active=True).values("project")
     return not user.is_owner and not user.memberships.exclude(project__in=administered).exists()

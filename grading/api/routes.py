@@ -125,14 +125,14 @@ def start_answering(request: HttpRequest, order: shapes.RespondIn) -> Any:
 
 @api.get("/jobs", response=Page[JobOut], tags=["jobs"])
 def list_jobs(request: HttpRequest, cursor: Query[Cursor]) -> Any:
-    later = _member(request).project.jobs.filter(pk__gt=cursor.after).defer("exchanges")
+    later = control.visible_to(_member(request)).filter(pk__gt=cursor.after).defer("exchanges")
     jobs = list(later.order_by("pk")[: cursor.limit + 1])
     return {"items": jobs[: cursor.limit], "next": jobs[-2].pk if len(jobs) > cursor.limit else None}
 
 
 @api.get("/jobs/{int:job_id}", response=JobOut, tags=["jobs"])
 def watch_job(request: HttpRequest, job_id: int) -> Job:
-    return get_object_or_404(_member(request).project.jobs, pk=job_id)
+    return get_object_or_404(control.visible_to(_member(request)), pk=job_id)
 
 
 @api.post("/jobs/{int:job_id}/{action}", response=JobOut, tags=["jobs"])
@@ -140,7 +140,7 @@ def steer_job(
     request: HttpRequest, job_id: int, action: Literal["pause", "resume", "cancel"], cap: shapes.Dollars | None = None
 ) -> Job:
     """With `resume`, `cap` is a new spending cap."""
-    job = get_object_or_404(_member(request).project.jobs.exclude(kind="import"), pk=job_id)
+    job = get_object_or_404(control.visible_to(_member(request)).exclude(kind="import"), pk=job_id)
     if cap is not None and (action != "resume" or job.cost is None):
         raise Refusal("A spending cap can be given only to resume a job whose model has prices.")
     if action == "resume":

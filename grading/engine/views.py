@@ -23,7 +23,7 @@ def grader_list(request: HttpRequest, member: Membership) -> HttpResponse:
     raters = names.graders(project).select_related("grader").annotate(spent=Sum("jobs__cost"))
     context = {
         "graders": [(rater, judgments.verdicts(rater).count()) for rater in raters.order_by("name", "-version")],
-        "jobs": project.jobs.exclude(kind="import").defer("exchanges").order_by("-pk")[:20],
+        "jobs": control.visible_to(member).exclude(kind="import").defer("exchanges").order_by("-pk")[:20],
     }
     return render(request, "graders/list.html", context)
 

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
 
 from grading.jobs import worker
 from grading.models import Job, Task
+from reviews import access
+from reviews.models import Membership
 
 logger = logging.getLogger(__name__)
 # How often a job that has no worker is announced to the broker again, in case the message was lost.
@@ -85,3 +88,9 @@ def cancel(job: Job) -> None:
 
 def _set(job: Job, only_from: Iterable[str], **changes: object) -> None:
     Job.objects.filter(pk=job.pk, state__in=only_from).update(**changes)
+
+
+def visible_to(member: Membership) -> QuerySet[Job]:
+    """A trial's job may quote a server's error, and that may quote a record."""
+    jobs = member.project.jobs.all()
+    return jobs if access.allows(member, access.Right.INVESTIGATE) else jobs.exclude(kind="trial")

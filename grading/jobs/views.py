@@ -21,7 +21,7 @@ class ResumeForm(forms.Form):
 
 @access.requires(Right.RESEARCH)
 def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
-    job = get_object_or_404(member.project.jobs, pk=job_id)
+    job = get_object_or_404(control.visible_to(member), pk=job_id)
     context: dict[str, Any] = {"job": job, "resume": ResumeForm(initial={"cap": job.cap})}
     if request.htmx:  # type: ignore[attr-defined]
         if job.is_moving:
@@ -43,7 +43,7 @@ def job_page(request: HttpRequest, member: Membership, job_id: int) -> HttpRespo
 @access.requires(Right.RESEARCH)
 @require_POST
 def steer(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
-    job = get_object_or_404(member.project.jobs.exclude(kind="import"), pk=job_id)
+    job = get_object_or_404(control.visible_to(member).exclude(kind="import"), pk=job_id)
     form = ResumeForm(request.POST)
     if "pause" in request.POST:
         control.pause(job)

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import hashlib
 import hmac
 import secrets
 import time
@@ -20,6 +19,7 @@ from grading.trials.knowledge import DAY
 from grading.trials.merging import Merged
 from grading.trials.models import Encounter, Erased, Fact, Patient, Trial
 from grading.trials.protocols import Plan
+from healthbench_web.accounts import links
 from healthbench_web.accounts.models import User
 from reviews import bulk
 from reviews.display import counted
@@ -51,12 +51,8 @@ def pseudonymiser(trial: Trial) -> Callable[[str, str], str]:
 def new_token(trial: Trial) -> str:
     """The earlier one stops working."""
     token = secrets.token_urlsafe(32)
-    Trial.objects.filter(pk=trial.pk).update(token_digest=token_digest(token))
+    Trial.objects.filter(pk=trial.pk).update(token_digest=links.digest(token))
     return token
-
-
-def token_digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def receive(trial: Trial, stream: IO[bytes], name: str, *, by: User | None = None, route: str = "upload") -> int:

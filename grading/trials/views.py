@@ -15,6 +15,7 @@ from grading.trials import adjudication, intake, protocols, recommending, report
 from grading.trials.forms import ProtocolForm, RetrospectiveForm
 from grading.trials.models import Adjudication, Trial
 from healthbench_web import address
+from healthbench_web.accounts import links
 from reviews import access
 from reviews.access import Right
 from reviews.display import counted
@@ -28,7 +29,7 @@ def endpoint(request: HttpRequest, trial_id: int) -> HttpResponse:
     """For the record system. No reply depends on the model, which is not asked until afterwards."""
     trial = Trial.objects.filter(pk=trial_id).first()
     token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    if trial is None or not hmac.compare_digest(intake.token_digest(token), trial.token_digest):
+    if trial is None or not hmac.compare_digest(links.digest(token), trial.token_digest):
         return JsonResponse(
             {"error": "Send the trial's token as “Authorization: Bearer TOKEN”."},
             status=401,

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from grading.engine import caller, live
-from grading.jobs import leases, worker
+from grading.jobs import worker
 from grading.trials import intake, protocols, recommending, report
 
 EXPLANATION = "Scripted-recommendation"
@@ -71,7 +71,6 @@ def running(project, model_server, monkeypatch):
     monkeypatch.setattr(caller, "FIRST_BACKOFF", 0.001)
     monkeypatch.setattr(caller, "MAX_BACKOFF", 0.01)
     monkeypatch.setattr(live, "WRITE_EVERY", 0.03)
-    monkeypatch.setattr(leases, "LEASE_SECONDS", 600)  # a heartbeat would wait on the test's open transaction
     monkeypatch.setenv("HEALTHBENCH_TRIAL_SERVERS", model_server.url)
     model_server.answer = lambda _: json.dumps({"explanation": EXPLANATION, "decision": "Intensive care"})
     return Running(project, model_server)

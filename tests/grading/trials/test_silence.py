@@ -7,7 +7,7 @@ from django.apps import apps
 from django.db import transaction
 
 from grading.trials import adjudication
-from reviews import tokens
+from reviews import access, tokens
 from reviews.models import Task
 from tests.grading.trials.conftest import EXPLANATION, noted, sheet
 from tests.reviews.test_access import address, routes, statuses
@@ -51,6 +51,19 @@ def test_every_page_of_a_trial_is_refused(running, treating):
     assert {status for route in found for status in statuses(treating, address(route, number=running.trial.pk))} == {
         403
     }
+
+
+def test_the_trials_job_is_out_of_reach(running, treating):
+    job, headers = running.trial.job_id, {"Authorization": f"Bearer {tokens.issue(treating.member, 'Mine')}"}
+    assert treating.get(f"/projects/p/jobs/{job}/").status_code == 404
+    assert treating.post(f"/api/v1/jobs/{job}/pause", headers=headers).status_code == 404
+    assert treating.get("/api/v1/jobs", headers=headers).json()["items"] == []
+
+
+@pytest.mark.parametrize("is_owner", [False, True])
+def test_a_treating_admin_gets_no_link_that_signs_in_an_investigator(treating, join, is_owner):
+    treating.member.user.is_owner = is_owner
+    assert not access.may_sign_in_as(treating.member.user, join("investigator", "researcher").member.user)
 
 
 def test_nothing_that_exports_or_other_pages_read_holds_a_recommendation(running, treating):
