@@ -1,10 +1,8 @@
 """Importing files into a project: all of them or none, and a second time changes nothing."""
 
-import gc
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -66,17 +64,6 @@ class Summary:
         return f"{self.name} ({where}): {f'added {added}' if added else 'nothing new'}.{self.warning}"
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """An import holds a million objects and makes no cycles, so looking for them only keeps other writers waiting."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_without_collection()
 def import_files(
     slug: str,
     sources: Sequence[Source],
