@@ -21,13 +21,14 @@ from grading.trials.models import Encounter, Erased, Fact, Patient, Trial
 from grading.trials.protocols import Plan
 from healthbench_web.accounts import links
 from healthbench_web.accounts.models import User
-from reviews import bulk
+from reviews import audit, bulk
 from reviews.display import counted
 from reviews.errors import Refusal
 from reviews.files.records import digest
 from reviews.models import Task
 
 State = Encounter.State
+ENDPOINT = "the endpoint"
 MAX_BUNDLE = 32 * 2**20
 FIELDS = [field.name for field in dataclasses.fields(Merged)]
 
@@ -64,6 +65,8 @@ def receive(trial: Trial, stream: IO[bytes], name: str, *, by: User | None = Non
         raise Refusal(f"{name} is larger than the limit of {MAX_BUNDLE // 2**20} MB for a bundle.")
     news = list(bundles.read(content, name, plan) if is_json else sheets.read(stream, name, plan))
     store(trial, plan, news, by=by, route=route)
+    if route != ENDPOINT:  # whose many small requests are in the trial's own log
+        audit.record(trial.project, by, "import", f"Imported {counted(len(news), 'record')} into the trial “{trial}”")
     return len(news)
 
 

@@ -40,7 +40,7 @@ def endpoint(request: HttpRequest, trial_id: int) -> HttpResponse:
         return JsonResponse({"error": f"A request may hold {intake.MAX_BUNDLE // 2**20} MB."}, status=413)
     try:
         return JsonResponse(
-            {"stored": intake.receive(trial, io.BytesIO(body), "The request", route="the endpoint")}, status=202
+            {"stored": intake.receive(trial, io.BytesIO(body), "The request", route=intake.ENDPOINT)}, status=202
         )
     except Refusal as refusal:
         return JsonResponse({"error": f"{refusal} Nothing was stored."}, status=422)

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_POST
 
-from reviews import access, names, uploads
+from reviews import access, audit, names, uploads
 from reviews.access import Right
 from reviews.curation import editing, library, rubrics, sheet_edits, versions
 from reviews.curation.forms import CategoriseForm, ConsensusForm, EditForm, SheetForm
@@ -74,6 +74,7 @@ def revert(request: HttpRequest, member: Membership, edit_id: int) -> HttpRespon
 @require_POST
 def publish(request: HttpRequest, member: Membership, dataset_id: int) -> HttpResponse:
     dataset = versions.publish(get_object_or_404(member.project.datasets, pk=dataset_id))
+    audit.record(member.project, member.user, "edit", f"Published {dataset.cited}")
     messages.success(request, f"Published {dataset.cited}. It will never change.")
     return redirect("dataset", member.project.slug, dataset.pk)
 

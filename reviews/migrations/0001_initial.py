@@ -118,6 +118,9 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("digest", models.CharField(max_length=32)),
+                ("has_positive", models.BooleanField(db_default=False)),
+                ("axes", models.TextField(db_default="")),
+                ("duplicates", models.TextField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -276,7 +279,10 @@ class Migration(migrations.Migration):
                 (
                     "project",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="changes", to="reviews.project"
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="changes",
+                        to="reviews.project",
                     ),
                 ),
             ],
@@ -313,6 +319,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("grades", models.BooleanField(default=False)),
+                ("is_treating", models.BooleanField(default=False)),
                 ("is_active", models.BooleanField(default=True)),
                 ("specialties", models.JSONField(blank=True, default=list)),
                 ("languages", models.JSONField(blank=True, default=list)),
@@ -595,9 +602,6 @@ class Migration(migrations.Migration):
                         to="reviews.rubric",
                     ),
                 ),
-                ("has_positive", models.BooleanField()),
-                ("duplicates", models.TextField(null=True)),
-                ("axes", models.TextField()),
                 ("text", models.TextField()),
             ],
         ),
@@ -905,6 +909,27 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="tasks",
                         to="reviews.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Token",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=100)),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("created", models.DateTimeField(auto_now_add=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to="reviews.project"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to=settings.AUTH_USER_MODEL
                     ),
                 ),
             ],

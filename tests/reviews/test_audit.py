@@ -1,7 +1,7 @@
 from django.test import Client
 
 from reviews.models import Project
-from tests.support.curation import Editor
+from tests.support.curation import Editor, publish
 from tests.support.rows import conversation
 
 
@@ -10,6 +10,7 @@ def test_the_log_has_sign_ins_roles_imports_exports_and_edits_newest_first(admin
     command("add_member", "new@example.test", "--project", "p", "--role", "researcher")
     load([conversation(1)])
     Editor(admin, "q1").save(text0="Asks about fever.")
+    publish(admin)
     command("export_data", "--project", "p", "--kind", "eval")
     entries = [(who, what) for _, who, what in admin.get("/projects/p/settings/audit/").context["page"]]
     assert [(who, what.split()[0]) for who, what in reversed(entries)] == [
@@ -18,9 +19,10 @@ def test_the_log_has_sign_ins_roles_imports_exports_and_edits_newest_first(admin
         (None, "Invited"),
         (None, "Imported"),
         ("admin@example.test", "Changed"),
+        ("admin@example.test", "Published"),
         (None, "Asked"),
     ]
-    assert entries[1][1] == "Changed the rubric of “q1” in main: Clearer"
+    assert entries[2][1] == "Changed the rubric of “q1” in main: Clearer"
 
 
 def test_a_report_is_logged_when_it_is_downloaded_and_not_when_it_is_read(admin, project):

@@ -1,0 +1,56 @@
+"""What each release stored must open in this one. To add a release: python -m tests.released.test_opening VERSION"""
+
+import csv
+import gzip
+import io
+import json
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from benchmarks import sites
+
+HERE = Path(__file__).parent
+DATABASE = "data/healthbench.sqlite3"
+
+
+def readings(site):
+    def run(*args):
+        return site.run(*args, "--project", "demo").stdout
+
+    graded = "--grader", "model-labelled", "--format", "json"
+    agreement, scores = json.loads(run("agreement", *graded)), json.loads(run("scores", "--run", "thorough", *graded))
+    outcomes = json.loads(run("trial_report", "--format", "json"))["outcomes"]
+    return {
+        **{name: agreement[name] for name in ("items", "labels", "grader_macro_f1", "physician_macro_f1")},
+        **{name: scores[name] for name in ("score", "responses")},
+        **{f"encounters with {name}": outcome["n"] for name, outcome in outcomes.items()},
+        "conversations": len(run("export_data", "--kind", "eval").splitlines()),
+        "judgments": len(list(csv.DictReader(io.StringIO(run("export_data", "--kind", "history"))))),
+    }
+
+
+@pytest.mark.parametrize("stored", sorted(HERE.glob("*.sqlite3.gz")), ids=lambda path: path.name)
+def test_a_released_database_opens_with_the_same_figures(stored):
+    with sites.temporary_site() as site:
+        (site.folder / DATABASE).parent.mkdir()
+        (site.folder / DATABASE).write_bytes(gzip.decompress(stored.read_bytes()))
+        expected = json.loads(stored.with_suffix("").with_suffix(".json").read_text())
+        assert readings(site) == pytest.approx(expected)
+
+
+def store(version):
+    with sites.temporary_site() as site:
+        site.serve()
+        site.kill(site.server)
+        (HERE / f"{version}.json").write_text(json.dumps(readings(site), indent=2) + "\n")
+        with closing(sqlite3.connect(site.folder / DATABASE)) as database:
+            database.execute("VACUUM INTO ?", [str(site.folder / "copy")])
+        (HERE / f"{version}.sqlite3.gz").write_bytes(gzip.compress((site.folder / "copy").read_bytes()))
+
+
+if __name__ == "__main__":
+    store(sys.argv[1])
