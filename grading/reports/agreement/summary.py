@@ -10,7 +10,7 @@ from grading.reports.agreement.question import BREAKDOWNS, Question
 from grading.reports.document import Block, Document, Heading, Link, Text, Tiles
 from grading.reports.labelled import HELD_OUT, TUNING, Labelled
 from grading.stats import bootstrap, matched
-from grading.stats.arrays import MISSING
+from grading.stats.arrays import MISSING, Ints
 from grading.stats.bootstrap import Interval
 from grading.stats.matched import Matched
 from reviews import judgments
@@ -47,7 +47,12 @@ def build(question: Question, items: Labelled) -> Document:
 
     chart, table = breakdown.build(question, items, verdicts, overall)
     caveats, changes = _caveats(question, items, left_out), _margin_changes(project)
-    blocks = [*_answer(question, items, overall), chart, _tiles(question, found, overall), *question.coverage(items)]
+    blocks = [
+        *_answer(question, items, verdicts, overall),
+        chart,
+        _tiles(question, found, overall),
+        *question.coverage(items),
+    ]
     blocks += [Text(" ".join(caveats), "hint")] if caveats else []
     blocks += [_ungraded(project, grader, ungraded)] if grader and ungraded else []
     blocks += [Text(change, "notice") for change in changes]
@@ -74,7 +79,7 @@ def _as_data(result: Matched) -> dict[str, Any]:
     }
 
 
-def _answer(question: Question, items: Labelled, overall: Matched) -> list[Block]:
+def _answer(question: Question, items: Labelled, verdicts: Ints, overall: Matched) -> list[Block]:
     project = question.project
     open_study = Link("Open a study.", links.to(project, "new-study"))
     if question.is_apart:
@@ -86,6 +91,10 @@ def _answer(question: Question, items: Labelled, overall: Matched) -> list[Block
         text = "There is no grader yet, so this shows only how well physicians agree with each other."
         return [Text(text, "lead", Link("Start one.", links.to(project, "graders")))]
     blocks: list[Block] = [Text(wording.conclusion(str(question.grader), overall, project.margin), "lead")]
+    waiting = int((items.labels.physician_pairs.any(axis=1) & (verdicts == MISSING)).sum())
+    if overall.conclusion == "unclear" and waiting:
+        text = f"First get its verdicts on {counted(waiting, 'more item')} that two physicians have already labelled."
+        blocks.append(Text(text, link=_grade_them(project, question.grader)))
     if overall.conclusion == "unclear" and overall.items:
         pace = judgments.seconds_per_label(project)
         blocks.append(Text(wording.why_unclear(overall, project.margin, pace), link=open_study))
@@ -124,8 +133,11 @@ def _margin_changes(project: Project) -> list[str]:
 
 def _ungraded(project: Project, grader: Rater, count: int) -> Text:
     text = f"The grader's figures leave out {counted(count, 'item')} on which it has no verdict."
-    link = Link("Grade them.", links.to(project, "grader", grader.pk, labelled="on"))
-    return Text(text, "notice", link if grader.is_configured else None)
+    return Text(text, "notice", _grade_them(project, grader))
+
+
+def _grade_them(project: Project, grader: Rater) -> Link | None:
+    return Link("Grade them.", links.to(project, "grader", grader.pk, labelled="on")) if grader.is_configured else None
 
 
 def _improving(question: Question) -> list[Block]:

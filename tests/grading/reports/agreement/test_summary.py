@@ -35,6 +35,12 @@ def test_a_poor_grader_falls_short(sixty, verdicts, reader):
     assert "The grader poor falls short" in reader.text(grader="poor")
 
 
+def test_an_unclear_report_asks_for_missing_verdicts_before_more_labels(sixty, verdicts, reader):
+    verdicts("ynyny" * 4, "partial")
+    page = reader.text(grader="partial")
+    assert page.index("First get its verdicts on 40 more items") < page.index("more labels")
+
+
 def result(interval, conclusion="unclear", more_labels=None, conversations=80):
     nothing = Estimate(None)
     return Matched(nothing, nothing, Estimate(-0.02, interval), conclusion, 90, conversations, 90, 90, 12, more_labels)
