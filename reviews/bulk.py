@@ -105,6 +105,21 @@ def rows(query: QuerySet[Any, Any], *fields: Any) -> list[tuple[Any, ...]]:
         return list(cursor.fetchall())
 
 
+def joined(query: QuerySet[Any, Any], *fields: str) -> list[str]:
+    """Each integer field's values with commas between, in one shared order. Drivers are slow to build many rows."""
+    try:
+        sql, params = query.values_list(*fields).query.sql_with_params()
+    except EmptyResultSet:
+        return [""] * len(fields)
+    names = [f"c{number}" for number in range(len(fields))]
+    join = "string_agg({}::text, ',')" if connection.vendor == "postgresql" else "group_concat({})"
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH found({', '.join(names)}) AS ({sql}) SELECT {', '.join(map(join.format, names))} FROM found", params
+        )
+        return [text or "" for text in cursor.fetchone()]
+
+
 def lookup(query: QuerySet[Any, Any], field: str, keys: Iterable[Any], *fields: str) -> Iterator[Any]:
     """`values_list` of the rows whose `field` is among any number of keys."""
     for chunk in chunks(keys):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -87,8 +86,15 @@ def integers(values: Iterable[int]) -> Ints:
 
 
 def integer_columns(queries: Iterable[QuerySet[Any]], *fields: str) -> Ints:
-    rows = chain.from_iterable(bulk.rows(query, *fields) for query in queries)
-    return integers(chain.from_iterable(rows)).reshape(-1, len(fields)).T
+    """Fields that are never null, of all these queries' rows in no particular order."""
+    parts = [[np.fromstring(text, np.int64, sep=",") for text in bulk.joined(query, *fields)] for query in queries]
+    return np.hstack([np.empty((len(fields), 0), np.int64), *parts])
+
+
+def by_id(query: QuerySet[Any], *fields: str) -> Ints:
+    """The rows' ids, rising, and their `integer_columns` in the same order."""
+    found = integer_columns([query], "pk", *fields)
+    return found[:, np.argsort(found[0])]
 
 
 def conversations(project: Project) -> Conversations:

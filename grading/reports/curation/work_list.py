@@ -62,8 +62,8 @@ def _pairs(project: Project, criteria: list[int] | None = None) -> tuple[Ints, I
     narrowed = (q if criteria is None else q.filter(item__criterion__in=criteria) for q in labels)
     item, physician, outcome = loading.integer_columns(narrowed, "item", "rater", "outcome")
     ids, index = np.unique(item, return_inverse=True)
-    items = Item.objects.filter(pk__in=bulk.Ids(ids.tolist())).order_by("pk")
-    criterion, conversation = loading.integer_columns([items], "criterion", "response__conversation")
+    items = Item.objects.filter(pk__in=bulk.Ids(ids.tolist()))
+    _, criterion, conversation = loading.by_id(items, "criterion", "response__conversation")
     return criterion, conversation, Labels(index, physician, outcome == 1, len(ids)).physician_pairs
 
 

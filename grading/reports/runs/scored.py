@@ -98,21 +98,19 @@ class Graded:
 
 def load_lines(run: Run) -> tuple[Ints, Ints, Ints, Lines]:
     """The responses' ids, conversation ids and lengths, and their rubric items."""
-    ids, conversation, length = columns.integer_columns([run.responses.order_by("pk")], "pk", "conversation", "length")
+    ids, conversation, length = columns.by_id(run.responses.all(), "conversation", "length")
     # Bounded by the responses just read, since a job may be adding more.
     items = Item.objects.filter(response__run=run, response__lte=ids.max(initial=0), rubric_item__isnull=False)
-    item, response, rubric_item = columns.integer_columns([items], "pk", "response", "rubric_item")
+    item, response, rubric_item = columns.by_id(items, "response", "rubric_item")
     # Samples of one conversation share their rubric items, which are read once.
     distinct, line = np.unique(rubric_item, return_inverse=True)
     lines_of_rubrics = RubricItem.objects.filter(pk__in=bulk.Ids(distinct.tolist())).order_by("pk")
     criterion, points, tag_lists = columns.transposed(
         bulk.rows(lines_of_rubrics, "criterion", "points", columns.tags_as_text("tags")), 3
     )
-    order = np.argsort(item)
-    line = line[order]
     lines = Lines(
-        item[order],
-        np.searchsorted(ids, response[order]),
+        item,
+        np.searchsorted(ids, response),
         distinct[line],
         columns.integers(criterion)[line],
         np.array(points, float)[line],
