@@ -21,3 +21,4 @@ def main() -> None:
         execute_from_command_line(sys.argv)
     except ImproperlyConfigured as error:
         sys.exit(str(error))
+    gc.freeze()  # or Python searches everything for cycles on its way out
