@@ -7,6 +7,17 @@ SYNC = "**/review/sync/"
 YES_NO_YES = ["met", "not met", "met"]
 
 
+@pytest.fixture
+def screen(screen):
+    """Intercepted from its load on, since a request can slip past a page's first route; the next case is fetched."""
+    screen.page.goto("about:blank")
+    screen.page.route("**/nowhere", lambda route: route.abort())
+    with screen.page.expect_response("**/review/next/") as fetched_ahead:
+        screen.page.goto(screen.clinic.url(screen.project))
+    fetched_ahead.value.finished()
+    return screen.ready()
+
+
 def cut_off(screen):
     screen.page.route(SYNC, lambda route: route.abort())
 
@@ -69,9 +80,6 @@ def test_colleague_signing_in_on_the_same_computer_neither_takes_nor_loses_answe
 
 
 def test_grading_goes_on_through_a_dropped_connection(screen):
-    with screen.page.expect_response("**/review/next/") as fetched_ahead:
-        screen.page.reload()
-    fetched_ahead.value.finished()
     screen.page.context.set_offline(True)
     screen.press(*"yny")
     screen.submit()
