@@ -84,7 +84,7 @@ def dataset_to_answer(project: Project, run_name: str, name: str | None) -> Data
 
 def _newest(versions: Sequence[V], name: str | None) -> list[V]:
     if name and "@" in name:
-        return [v for v in versions if f"{v.name}@{v.version}" == name]
+        return [v for v in versions if v.exact == name]
     in_order = sorted(versions, key=lambda v: v.version)
     return list({v.name: v for v in in_order if not name or v.name == name}.values())
 

@@ -5,13 +5,8 @@ from django.urls import reverse
 from reviews.models import Project, Rater
 
 
-def exact(grader: Rater | None) -> str:
-    """The name that keeps meaning this version, for links that are shared."""
-    return f"{grader.name}@{grader.version}" if grader else ""
-
-
 def query(**values: object) -> str:
-    given = {name: exact(value) if isinstance(value, Rater) else value for name, value in values.items() if value}
+    given = {name: value.exact if isinstance(value, Rater) else value for name, value in values.items() if value}
     return urlencode(given, doseq=True)
 
 

@@ -10,7 +10,6 @@ from django.utils.text import slugify
 
 from grading.reports import formats
 from grading.reports.document import Document
-from grading.reports.links import exact
 from reviews import names
 from reviews.models import Membership, Rater
 
@@ -63,5 +62,5 @@ def pick_grader(
         chosen = default or max(
             graders, key=lambda g: (g.name != Rater.BASELINE, "#" not in g.name, g.pk), default=None
         )
-    options = [(exact(g), str(g)) for g in dict.fromkeys([*graders, *filter(None, [chosen])])]
-    return chosen, Choice("grader", "Grader", exact(chosen), options)
+    options = [(g.exact, str(g)) for g in dict.fromkeys([*graders, *filter(None, [chosen])])]
+    return chosen, Choice("grader", "Grader", chosen.exact if chosen else "", options)

@@ -32,7 +32,12 @@ class Rater(models.Model):
         constraints = [models.UniqueConstraint(fields=["project", "kind", "name", "version"], name="one_rater")]
 
     def __str__(self) -> str:
-        return self.name if self.version == 1 else f"{self.name}@{self.version}"
+        return self.name if self.version == 1 else self.exact
+
+    @property
+    def exact(self) -> str:
+        """The name that keeps meaning this version, for links that are shared."""
+        return f"{self.name}@{self.version}"
 
     @staticmethod
     def touch(ids: Iterable[int]) -> None:

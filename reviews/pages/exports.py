@@ -18,7 +18,7 @@ class ExportForm(forms.Form):
         offered: dict[str, dict[str, str] | list[str]] = {
             "dataset": {dataset.exact: str(dataset) for dataset in project.datasets.all()},
             "run": [run.name for run in project.runs.all()],
-            "grader": [f"{grader.name}@{grader.version}" for grader in names.graders(project)],
+            "grader": [grader.exact for grader in names.graders(project)],
         }
         for name, options in offered.items():
             self.fields[name] = forms.ChoiceField(choices=choices(options, "All, or the only one"), required=False)

@@ -47,7 +47,7 @@ def replace_page(request: HttpRequest, member: Membership) -> HttpResponse:
     if old and chosen:
         document = Question(project, old).report(_build, chosen, runs)
     work = {step: [(g, *_left(g, orders)) for g, orders in each] for step, each in steps.items()}
-    ticks = Ticks("with", "Candidates", [links.exact(g) for g in chosen], [(links.exact(g), str(g)) for g in offered])
+    ticks = Ticks("with", "Candidates", [g.exact for g in chosen], [(g.exact, str(g)) for g in offered])
     choices = [choice._replace(label="The grader to replace")] if old else []
     context = {"choices": choices, "ticks": ticks, "work": work, "old": old, "chosen": chosen}
     return pages.respond(request, member, document, "reports/replace.html", **context)

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 
-from grading.reports import formats, labelled, links, pages
+from grading.reports import formats, labelled, pages
 from grading.reports.agreement import blind_spots, items_behind, physicians, side_by_side, summary
 from grading.reports.agreement.question import BREAKDOWNS, Question
 from grading.reports.document import Block, Document, Text
@@ -44,11 +44,11 @@ def physicians_page(request: HttpRequest, member: Membership) -> HttpResponse:
 def graders_page(request: HttpRequest, member: Membership) -> HttpResponse:
     question, _ = question_of(request, member)
     available = names.graders_with_verdicts(member.project)
-    asked = [grader for grader in available if links.exact(grader) in request.GET.getlist("with")]
+    asked = [grader for grader in available if grader.exact in request.GET.getlist("with")]
     if len(asked) > MAX_SIDE_BY_SIDE:
         raise Refusal(f"Tick at most {MAX_SIDE_BY_SIDE} graders to compare.")
     chosen = asked or available[-MAX_SIDE_BY_SIDE:]
-    ticks = Ticks("with", "Graders", [links.exact(g) for g in chosen], [(links.exact(g), str(g)) for g in available])
+    ticks = Ticks("with", "Graders", [g.exact for g in chosen], [(g.exact, str(g)) for g in available])
     return _respond(request, member, question, question.report(side_by_side.build, chosen), [], ticks=ticks)
 
 
