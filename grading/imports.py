@@ -1,17 +1,67 @@
-"""An import from a page or the API, as a job."""
+"""An import of any kind, and its undoing. From a page or the API it is a job."""
 
 import sys
+from collections.abc import Sequence
 from typing import ClassVar
 
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, transaction
 
-from grading.jobs import specs
+from grading.jobs import control, specs
 from grading.jobs.leases import Lease
 from grading.models import Job
+from grading.moving import reading
 from reviews.core.errors import UserError
-from reviews.exchange import importing, uploads
+from reviews.exchange import importing, resting, undoing, uploads
+from reviews.exchange.files import archives
+from reviews.exchange.files.contents import ProgressCallback
 from reviews.exchange.files.sheet_rows import AS_DETECTED, SheetOptions
-from reviews.models import Membership, Project
+from reviews.models import Import, Membership, Project
+from reviews.people import access
+
+# In bytes. A rehearsal holds the write lock as long as the import does.
+MAX_REHEARSED = 8 * 2**20
+
+
+def import_files(
+    slug: str,
+    sources: Sequence[importing.Source],
+    target: importing.ImportNames,
+    progress: ProgressCallback,
+    *,
+    by: Membership | None = None,
+) -> list[str]:
+    """Returns what came of each file. No member means the operator, at the command line."""
+    actor = by.user if by else None
+    whole = whole_project_among(sources, target, by)
+    if whole and whole.path:
+        progress(f"Reading {whole.name}", 0, 0)
+        return [reading.import_file(slug, whole.path, whole.name, actor=actor)]
+    return list(map(str, importing.import_files(slug, sources, target, progress, actor=actor)))
+
+
+def whole_project_among(
+    sources: Sequence[importing.Source], target: importing.ImportNames, by: Membership | None
+) -> importing.Source | None:
+    whole = next((one for one in sources if one.path and reading.is_project_file(one.path, one.name)), None)
+    if whole and (len(sources) > 1 or target != importing.ImportNames()):
+        raise UserError(f"{whole.name} is a whole project, which has its own names. Import it alone, and name nothing.")
+    if whole and by and not access.allows(by, access.Right.ADMINISTER):
+        raise UserError(f"{whole.name} is a whole project, with its graders and members, so it takes an admin.")
+    return whole
+
+
+def resting_on(entry: Import) -> list[str]:
+    """The later work that keeps it from being undone, in words."""
+    return reading.resting_on(entry) if entry.project_digest else resting.on(entry)
+
+
+@transaction.atomic
+def undo(entry: Import, *, by: Membership | None = None) -> None:
+    if entry.project_digest and by and not access.allows(by, access.Right.ADMINISTER):
+        raise UserError("It takes an admin to undo the import of a whole project.")
+    control.check_at_rest(entry.project)
+    (reading.undo if entry.project_digest else undoing.undo)(entry, actor=by.user if by else None)
+    control.delete_orphans(entry.project)
 
 
 class ImportSpec(specs.JobSpec):
@@ -26,17 +76,19 @@ class ImportSpec(specs.JobSpec):
     target: importing.ImportNames
 
     def outline(self) -> specs.Outline:
-        files = [source.name for source in self._sources(Membership.objects.get(pk=self.member).project)]
+        files = [source.name for source in self.sources(Membership.objects.get(pk=self.member).project)]
         return specs.Outline(f"Import {', '.join(files)}", ["import"])
 
     def run(self, lease: Lease) -> None:
         project = lease.job.project
-        actor = project.members.get(pk=self.member).user
+        member = access.membership(project.members.get(pk=self.member).user, project.slug)
         try:
+            if member is None:
+                raise UserError("Whoever sent it has left the project.")
             with lease.kept_alive():
-                sources = self._sources(project)
-                summaries = importing.import_files(project.slug, sources, self.target, lease.progress, actor=actor)
-            lease.end(Job.State.DONE, "\n".join(map(str, summaries)))
+                sources = self.sources(project)
+                summaries = import_files(project.slug, sources, self.target, lease.progress, by=member)
+            lease.end(Job.State.DONE, "\n".join(summaries))
         except UserError as error:
             lease.end(Job.State.FAILED, f"{error}\nNothing was imported.")
         finally:
@@ -44,7 +96,21 @@ class ImportSpec(specs.JobSpec):
             if not isinstance(sys.exception(), KeyboardInterrupt | OperationalError | InterfaceError):
                 uploads.discard(project, self.uploads)
 
-    def _sources(self, project: Project) -> list[importing.Source]:
+    def sources(self, project: Project) -> list[importing.Source]:
         kept = uploads.kept(project, self.uploads)
         said = zip(kept, self.sheets or [AS_DETECTED] * len(kept), strict=True)
         return [*map(importing.Source, self.published), *(importing.Source(*file, options) for file, options in said)]
+
+    def rehearse(self, member: Membership) -> str:
+        """What importing would do, in words, with nothing stored. Empty if the files are too large to try first."""
+        project = member.project
+        sources = self.sources(project)
+        if (whole := whole_project_among(sources, self.target, member)) and whole.path:
+            reading.check_room(project, whole.name)
+            return (
+                f"{whole.name} is a whole project, with {reading.holdings(reading.header_of(whole.path, whole.name))}."
+            )
+        if self.published or sum(archives.size_of(one.path, one.name) for one in sources if one.path) > MAX_REHEARSED:
+            return ""
+        summaries = importing.import_files(project.slug, sources, self.target, actor=member.user, is_dry_run=True)
+        return "\n".join(summary.in_words("will add") for summary in summaries)

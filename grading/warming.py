@@ -24,7 +24,7 @@ def keep_warm(stop: threading.Event) -> None:
     labels: dict[int, object] = {}
     while not stop.wait(LOOK_EVERY):
         try:
-            for project in Project.objects.exclude(jobs__state__in=Job.ACTIVE):
+            for project in Project.objects.listed().exclude(jobs__state__in=Job.ACTIVE):
                 if _has_changed(content, project, caching.of_content(project)):
                     warm(project)
                 if not _has_changed(labels, project, caching.of_labels(project)):

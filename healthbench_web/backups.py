@@ -3,7 +3,6 @@
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
@@ -32,7 +31,7 @@ CHUNK = 2000
 def write(file: IO[bytes]) -> int:
     """The database as it stood at one moment, while others go on writing. Returns the number of rows."""
     manifest: dict[str, Any] = {"format": FORMAT, "tables": {}}
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, _snapshot():
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, bulk.snapshot():
         manifest["migrations"], registry = _as_migrated()
         for model in _stored(registry):
             columns, count = [field.attname for field in model._meta.concrete_fields], 0
@@ -100,17 +99,6 @@ def _checked(path: Path) -> tuple[dict[str, Any], bytes]:
 
 def _stored(registry: Any) -> list[type[Model]]:
     return [m for m in registry.get_models(include_auto_created=True) if m._meta.app_label not in SKIPPED_APPS]
-
-
-@contextmanager
-def _snapshot() -> Iterator[None]:
-    """Not `atomic`, which on SQLite would take the write lock and keep physicians waiting."""
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
 
 
 def _chunks(model: type[Model], columns: list[str]) -> Iterator[list[tuple[Any, ...]]]:

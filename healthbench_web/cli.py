@@ -28,6 +28,11 @@ COMMANDS = {
         "scores": "Print a run's scores",
         "export_data": "Write a project's data to a file",
     },
+    "Mend a mistake": {
+        "undo_import": "Undo an import",
+        "set_aside": "Keep a physician's, a study's or an import's labels from counting",
+        "erase": "Erase a conversation for good",
+    },
     "Silent trials": {"import_trial": "Import a trial that ran elsewhere", "trial_report": "Print a trial's report"},
     "Run a site": {
         "backup": "Write the whole site to one file",

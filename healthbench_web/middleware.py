@@ -36,12 +36,16 @@ def private_pages(get_response: View) -> View:
     return middleware
 
 
+def came_from(request: HttpRequest) -> str:
+    """Empty unless that was a page of this site."""
+    page = request.headers.get("Referer", "")
+    return page if url_has_allowed_host_and_scheme(page, {request.get_host()}) else ""
+
+
 class UserErrorMiddleware(MiddlewareMixin):
     """Show an error that no form has caught as a page of its own."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if not isinstance(exception, UserError):
             return None
-        came_from = request.headers.get("Referer", "")
-        back = came_from if url_has_allowed_host_and_scheme(came_from, {request.get_host()}) else ""
-        return render(request, "error.html", {"message": str(exception), "back": back}, status=400)
+        return render(request, "error.html", {"message": str(exception), "back": came_from(request)}, status=400)

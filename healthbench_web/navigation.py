@@ -23,15 +23,19 @@ TRAVELLING = ("grader", "dataset")
 
 
 def has_datasets(project: Project) -> bool:
-    return project.datasets.exists()
+    return project.datasets.listed().exists()
 
 
 def has_runs(project: Project) -> bool:
-    return project.runs.exclude(dataset=None).exists()
+    return project.runs.scored().exists()
 
 
 def has_grader(project: Project) -> bool:
     return project.grader_id is not None
+
+
+def has_work_to_set_aside(project: Project) -> bool:
+    return judgments.has_labels(project) or project.set_asides.in_force().exists()
 
 
 def has_flags(project: Project) -> bool:
@@ -39,11 +43,11 @@ def has_flags(project: Project) -> bool:
 
 
 def has_saved_reports(project: Project) -> bool:
-    return project.frozen_reports.exists()
+    return project.frozen_reports.listed().exists()
 
 
 def has_trials(project: Project) -> bool:
-    return project.trials.exists()
+    return project.trials.listed().exists()
 
 
 def lacks_trials(project: Project) -> bool:
@@ -70,8 +74,20 @@ class Area:
     carries: Sequence[str] = ()
 
 
-RUN_PAGES = ("run", "failures", "corrected", "run-details")
-TRIAL_PAGES = ("trial", "trial-report", "trial-log", "edit-protocol", "new-trial", "administer-trial")
+RUN_PAGES = ("run", "failures", "corrected", "run-details", "manage-run")
+RUBRIC_PAGES = (
+    "conversation",
+    "response",
+    "dataset",
+    "manage-dataset",
+    "edit-rubric",
+    "change-criterion",
+    "mass-edit",
+    "withdraw",
+    "withhold",
+    "erase",
+)
+TRIAL_PAGES = ("trial", "trial-report", "trial-log", "edit-protocol", "new-trial", "administer-trial", "manage-trial")
 RESEARCH = [
     Area("Overview", [Tab("project")]),
     Area(
@@ -82,9 +98,9 @@ RESEARCH = [
             Tab("agreement-physicians", "Physicians", judgments.has_labels),
             Tab("agreement-graders", "Graders side by side", judgments.has_labels),
             Tab("blind-spots", "Blind spots", judgments.has_labels),
-            Tab("frozen-reports", "Saved reports", has_saved_reports, ["frozen-report"]),
+            Tab("frozen-reports", "Saved reports", has_saved_reports, ["frozen-report", "manage-frozenreport"]),
         ],
-        carries=[*TRAVELLING, "by", "criteria", "study", *FACETS],
+        carries=[*TRAVELLING, "by", "criteria", "study", "aside", *FACETS],
     ),
     Area(
         "Scores",
@@ -102,8 +118,13 @@ RESEARCH = [
     Area(
         "Studies",
         [
-            Tab("studies", "Studies", pages=["study", "new-study"]),
+            Tab(
+                "studies",
+                "Studies",
+                pages=["study", "new-study", "revise-study", "remarks", "preview-study", "manage-study"],
+            ),
             Tab("adjudication", "Adjudication", judgments.has_labels),
+            Tab("set-aside", "Set aside", has_work_to_set_aside),
             Tab("flags", "Flags", has_flags),
             Tab("trials", "Silent trials", lacks_trials, TRIAL_PAGES),
         ],
@@ -111,13 +132,13 @@ RESEARCH = [
     Area(
         "Data",
         [
-            Tab("rubrics", "Conversations", pages=["conversation", "response", "dataset", "edit-rubric"]),
-            Tab("data", "Import"),
+            Tab("rubrics", "Conversations", pages=RUBRIC_PAGES),
+            Tab("data", "Import", pages=["import"]),
             Tab("export", "Export"),
             Tab("work-list", "Criteria to mend", has_datasets),
             Tab("rewrites", "Rewrites", has_datasets),
             Tab("rubric-sheet", "Edit by spreadsheet"),
-            Tab("library", "Consensus library"),
+            Tab("library", "Consensus library", pages=["manage-consensuscriterion"]),
             Tab("authoring", "Authoring"),
         ],
         carries=TRAVELLING,
@@ -125,7 +146,7 @@ RESEARCH = [
     Area(
         "Models",
         [
-            Tab("graders", "Graders", pages=["grader", "new-grader", "new-panel"]),
+            Tab("graders", "Graders", pages=["grader", "new-grader", "new-panel", "manage-rater"]),
             Tab("answer", "New run", has_datasets),
             Tab("replace-grader", "Replace a grader", has_grader),
             Tab("jobs", "Jobs", pages=["job"]),
@@ -135,9 +156,10 @@ RESEARCH = [
     Area(
         "Settings",
         [
-            Tab("settings", "Project"),
+            Tab("settings", "Project", pages=["manage-project"]),
             Tab("members", "Members", pages=["member"]),
             Tab("tokens", "API tokens"),
+            Tab("archive", "Archive"),
             Tab("audit", "Audit log"),
         ],
     ),

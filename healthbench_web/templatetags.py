@@ -7,7 +7,7 @@ from django.utils.html import format_html
 
 from grading.rendering import links
 from reviews.core import display, languages, markdown, tags
-from reviews.models import Membership
+from reviews.models import Membership, Outcome
 from reviews.people import access
 
 if TYPE_CHECKING:
@@ -58,3 +58,16 @@ def table(shown: "Table") -> dict[str, object]:
 @register.filter
 def may(member: Membership, right: str) -> bool:
     return access.allows(member, access.Right[right.upper()])
+
+
+@register.filter
+def keeps(member: Membership, kind: str) -> bool:
+    """Whether they may rename, archive and delete things of this kind."""
+    from healthbench_web.routing import RIGHTS
+
+    return access.allows(member, RIGHTS[f"manage-{kind}"])
+
+
+@register.filter
+def outcome(value: int) -> str:
+    return str(Outcome(value).label)

@@ -1,6 +1,6 @@
 """Every address, and who may go there."""
 
-from django.urls import include, path
+from django.urls import URLPattern, include, path
 from django.views.generic import TemplateView
 
 from healthbench_web.api.routes import api
@@ -13,11 +13,15 @@ from healthbench_web.views import (
     experiments,
     finding,
     graders,
+    housekeeping,
     jobs,
     leaderboard,
+    mass_edits,
     members,
+    mending,
     overview,
     projects,
+    removal,
     responses,
     review,
     rubrics,
@@ -28,6 +32,11 @@ from healthbench_web.views import (
 )
 from healthbench_web.views.projects import health
 from reviews.people.access import Right
+
+
+def _manage(start: str, kind: str) -> URLPattern:
+    return path(f"{start}/<int:pk>/manage/", housekeeping.manage, {"kind": kind}, name=f"manage-{kind}")
+
 
 in_project = [
     *requiring(
@@ -101,6 +110,18 @@ in_project = [
         path("studies/<int:study_id>/hours.csv", studies.hours, name="hours"),
         path("studies/<int:study_id>/open/", studies.set_open, name="set-study-open"),
         path("studies/new/", studies.new_study, name="new-study"),
+        path("archive/", housekeeping.archive, name="archive"),
+        path("import/<int:import_id>/", data.one_import, name="import"),
+        path("rubrics/<int:conversation_id>/withhold/", removal.withhold, name="withhold"),
+        path("set-aside/", mending.set_aside_page, name="set-aside"),
+        path("studies/<int:study_id>/edit/", studies.revise, name="revise-study"),
+        path("studies/<int:study_id>/free/", mending.free_cases, name="free-cases"),
+        path("studies/<int:study_id>/preview/", review.preview, name="preview-study"),
+        path("studies/<int:study_id>/remarks/", studies.remark_list, name="remarks"),
+        path("tasks/free/", mending.free_tasks, name="free-tasks"),
+        _manage("agreement/frozen", "frozenreport"),
+        _manage("runs", "run"),
+        _manage("studies", "study"),
         path("tokens/", projects.token_list, name="tokens"),
     ),
     *requiring(
@@ -135,6 +156,15 @@ in_project = [
         path("trials/<int:trial_id>/log/", trials.access_log, name="trial-log"),
         path("trials/<int:trial_id>/protocol/", trials.edit_protocol, name="edit-protocol"),
         path("trials/new/", trials.edit_protocol, name="new-trial"),
+        path("rubrics/<int:conversation_id>/erase/", removal.erase, name="erase"),
+        path("rubrics/<int:conversation_id>/withdraw/", removal.withdraw, name="withdraw"),
+        path("rubrics/changes/<int:event_id>/", mass_edits.mass_edit_page, name="mass-edit"),
+        path("rubrics/criterion/", mass_edits.change_criterion, name="change-criterion"),
+        _manage("graders", "rater"),
+        _manage("rubrics/datasets", "dataset"),
+        _manage("rubrics/library", "consensuscriterion"),
+        _manage("settings", "project"),
+        _manage("trials", "trial"),
     ),
 ]
 urlpatterns = [

@@ -11,7 +11,7 @@ from hypothesis import settings as hypothesis_settings
 
 from grading.models import Job
 from healthbench_web.accounts import links
-from reviews.models import Project, Role
+from reviews.models import Import, Project, Role
 from reviews.people import members
 from tests.support import sites
 from tests.support.model_server import ModelServer
@@ -80,6 +80,18 @@ def load(command, tmp_path):
         path = tmp_path / "rows.jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))
         return command("import_data", path, "--project", project, *args)
+
+    return run
+
+
+@pytest.fixture
+def bring(command, tmp_path, project):
+    """Import a file with this content, and return the id of its import."""
+
+    def run(content, *args):
+        (tmp_path / "file").write_bytes(content if isinstance(content, bytes) else content.encode())
+        command("import_data", tmp_path / "file", "--project", "p", *args)
+        return Import.objects.latest("pk").pk
 
     return run
 

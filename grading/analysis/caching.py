@@ -35,6 +35,11 @@ def cached(revisions: Callable[[Any], object]) -> Callable[[Callable[P, T]], Cal
     return decorate
 
 
+def forget_everything() -> None:
+    """Once something has been erased, since a cached report may quote it."""
+    caches["figures"].clear()
+
+
 def of_project(project: Project) -> object:
     """For what only a person's write action changes, and no job's response or verdict, nor a physician's label."""
     # With the revision as it was when the arguments were read, since they may be older than the present one.

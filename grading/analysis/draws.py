@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from reviews import judgments
 from reviews.models import Assignment, Case, Purpose, Run, Study
-from reviews.studies import candidates, progress
+from reviews.studies import candidates, stalls
 
 # Only a start that is at least this complete is used.
 MIN_COMPLETE = 0.9
@@ -111,7 +111,7 @@ def _passed_over_groups(orders: list[list[int]], groups: dict[int, Audience], la
 def _causes(study: Study, run: Run, unlabelled: set[int]) -> dict[int, Cause]:
     if not unlabelled:
         return {}
-    unfilled = progress.unfilled(study)
+    unfilled = stalls.unfilled(study)
     held = set(study.cases.filter(assignments__state=Assignment.State.OPEN).values_list("pk", flat=True))
     has_physicians = run.project.members.filter(grades=True, is_active=True).exists()
     causes = {}

@@ -10,7 +10,7 @@ from django.db.models import QuerySet, Value
 
 from grading.analysis import caching, loading
 from grading.analysis.loading import Facet
-from grading.stats.arrays import Bools, Floats, Ints, defined, ratio
+from grading.stats.arrays import MISSING, Bools, Floats, Ints, defined, ratio
 from grading.stats.pairs import Labels
 from reviews import judgments
 from reviews.core import languages, tags
@@ -43,9 +43,11 @@ class LabelFilters:
     study: str = ""
     # The value that each of these `FACETS` must have.
     facets: dict[str, str] = field(default_factory=dict)
+    with_set_aside: bool = False
 
     def as_parameters(self) -> dict[str, str]:
-        return {"criteria": "all" if self.all_criteria else "", "study": self.study, **self.facets}
+        widened = {"criteria": "all" if self.all_criteria else "", "aside": "included" if self.with_set_aside else ""}
+        return widened | {"study": self.study, **self.facets}
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class LabelArrays:
     choices: dict[str, list[str]] = field(default_factory=dict)
     # Among the answers given here within the filters, if there are any.
     cannot_judge_rate: float | None = None
+    with_set_aside: bool = False
 
     def where(self, keep: Bools) -> "LabelArrays":
         return self.with_labels(keep[self.labels.item])
@@ -91,7 +94,10 @@ class LabelArrays:
         )
 
     def verdicts(self, grader: Rater | None) -> Ints:
-        return loading.verdicts_at(self.ids, grader)
+        found = loading.verdicts_at(self.ids, grader)
+        for part in Rater.objects.filter(split_from=grader) if grader and self.with_set_aside else ():
+            found = np.where(found == MISSING, loading.verdicts_at(self.ids, part), found)
+        return found
 
 
 def named_in_files(facet: str, value: str) -> str:
@@ -127,18 +133,19 @@ def is_apart(study: Study | None) -> bool:
 def load(project: Project, filters: LabelFilters) -> LabelArrays:
     """The labels that count or, if the filters name a study, that study's."""
     if study := study_of(project, filters):
-        assignments = judgments.submitted(project).filter(case__study=study)
+        assignments = judgments.submitted(project, with_set_aside=filters.with_set_aside).filter(case__study=study)
         given = judgments.final_answers(assignments, independent=study.mode != Mode.ASSISTED)
         return _load(project, filters, _Answers.given(given))
-    given = judgments.final_answers(judgments.counting_assignments(project))
-    imported, described = _imported(project)
+    given = judgments.final_answers(judgments.counting_assignments(project, with_set_aside=filters.with_set_aside))
+    imported, described = _imported(project, filters.with_set_aside)
     answers = imported if filters.study else _Answers(*np.hstack([imported, _Answers.given(given)]))
     return _load(project, filters, answers, described)
 
 
 def assisted(project: Project, filters: LabelFilters, grader: Rater) -> LabelArrays:
     """The labels given with this grader's verdicts in sight, in any study."""
-    assignments = judgments.submitted(project).filter(case__study__mode=Mode.ASSISTED, grader_shown=grader)
+    assignments = judgments.submitted(project, with_set_aside=filters.with_set_aside)
+    assignments = assignments.filter(case__study__mode=Mode.ASSISTED, grader_shown=grader)
     return _load(project, filters, _Answers.given(judgments.final_answers(assignments, independent=False)))
 
 
@@ -157,9 +164,9 @@ class _Answers(NamedTuple):
 
 
 @caching.cached(caching.of_project)
-def _imported(project: Project) -> tuple[_Answers, "_About"]:
+def _imported(project: Project, with_set_aside: bool) -> tuple[_Answers, "_About"]:
     """These may be far more than are given here, and need not be read again with each label that a physician adds."""
-    labels = judgments.imported_labels(project)
+    labels = judgments.imported_labels(project, with_set_aside=with_set_aside)
     answers = _Answers(*loading.integer_columns([labels], "item", "rater", "outcome", Value(0)))
     return answers, _About.of(np.unique(answers.item))
 
@@ -171,7 +178,9 @@ def _load(project: Project, filters: LabelFilters, answers: _Answers, known: "_A
     is_label = np.isin(answers.outcome, judgments.DECIDED)
     is_given_here = answers.study > 0
     rate = _cannot_judge_rate(answers.outcome[is_wanted & is_given_here])
-    return replace(items.with_labels(is_wanted & is_label), cannot_judge_rate=rate)
+    return replace(
+        items.with_labels(is_wanted & is_label), cannot_judge_rate=rate, with_set_aside=filters.with_set_aside
+    )
 
 
 def _passing(items: LabelArrays, filters: LabelFilters) -> Bools:

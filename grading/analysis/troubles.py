@@ -44,7 +44,7 @@ def _pairs(project: Project, criteria: list[int] | None = None) -> tuple[Ints, I
 
 
 def _flagged(dataset: Dataset) -> list[Trouble]:
-    flags = Flag.objects.filter(conversation__entries__dataset=dataset, is_resolved=False)
+    flags = Flag.objects.filter(conversation__entries__dataset=dataset, is_resolved=False, is_about_patient=False)
     rows = flags.values_list("criterion", "conversation").annotate(n=Count("pk"), note=Max("note")).order_by("-n")
     return [
         (criterion, conversation, f"{counted(n, 'flag')}, such as “{note[:200]}”")

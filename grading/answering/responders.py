@@ -19,6 +19,8 @@ def define(dataset: Dataset, name: str, settings: dict[str, Any], *, by_operator
     """A new run, or the existing one of this name if these are its settings: a run is one system's."""
     dataset.project.bump_revision()
     run = dataset.project.runs.filter(name=name.strip()).first()
+    names.check_listed(dataset.project.runs.all(), name.strip(), "run")
+    names.check_listed(dataset.project.datasets.all(), dataset.name, "dataset")
     earlier = Responder.objects.filter(run=run).first() if run else None
     if run and not earlier:
         raise UserError(f"The run “{run}” was not answered here, so it cannot be continued. Name another.")

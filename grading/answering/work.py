@@ -14,11 +14,12 @@ from grading.llm.config import ModelConfig
 from grading.llm.outcomes import Unreadable
 from grading.llm.replies import CHARS_PER_TOKEN, Reply
 from grading.models import Failure, Grader, Job, Reasoning
+from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.core.records import Message, Place, ResponseRecord, default_completion_id, split_preamble
-from reviews.datasets import responses
+from reviews.datasets import conversations, responses
 from reviews.datasets.responses import NewResponse
-from reviews.models import Project, Run
+from reviews.models import Conversation, Project, Run
 
 MAX_SAMPLES = 1000
 TYPICAL_ANSWER_TOKENS = 550
@@ -32,6 +33,8 @@ class AnswerSpec(specs.JobSpec):
     limit: int | None = None
     # The id of the grader to start when it ends.
     then_grade: int | None = None
+    # Only the conversations that failed in the job with this id.
+    failed_in: int | None = None
 
     def outline(self) -> specs.Outline:
         run = Run.objects.select_related("responder", "dataset").get(pk=self.run_id)
@@ -41,10 +44,17 @@ class AnswerSpec(specs.JobSpec):
             grader = Grader.objects.get(pk=self.then_grade)
             control.build_job(run.project, grading.spec_for(grader, grading.GradeOptions(cap=self.cap)))
         is_priced = ResponderConfig.model_validate(run.responder.config).is_priced
-        return specs.Outline(f"Answer {run.dataset} as {run}", [f"run {run.pk}"], is_priced)
+        what = "what had failed of " if self.failed_in else ""
+        return specs.Outline(f"Answer {what}{run.dataset} as {run}", [f"run {run.pk}"], is_priced)
 
     def work(self, job: Job) -> "AnswerWork":
         return AnswerWork(job, self)
+
+    def for_retry(self, job: Job) -> "AnswerSpec":
+        return self.model_copy(update={"failed_in": job.pk})
+
+    def still_missing(self, job: Job) -> int:
+        return AnswerWork(Job(project=job.project), self.for_retry(job)).plan()[1]
 
 
 class AnswerSubject(NamedTuple):
@@ -70,7 +80,9 @@ class AnswerWork:
         return [self.config]
 
     def _lacking(self, conversation_ids: list[int]) -> dict[int, int]:
-        """A call that has failed waits for the next job."""
+        """A call that has failed waits for the next job. A conversation may be withheld or erased at any time."""
+        present = Conversation.objects.filter(pk__among=conversation_ids)
+        conversation_ids = sorted(bulk.ids_of(present.exclude(pk__in=conversations.withheld(self.run.project_id))))
         settled: Counter[int] = Counter()
         for query in [self.run.responses.all(), *([self.job.failures.all()] if self.job.pk else [])]:
             among = query.filter(conversation__among=conversation_ids)
@@ -81,7 +93,10 @@ class AnswerWork:
     def plan(self) -> tuple[list[int], int]:
         assert self.run.dataset
         ids = self.run.dataset.entries.order_by("pk").values_list("conversation", flat=True)
-        lacking = self._lacking(list(ids[: self.spec.limit]))
+        failed = Failure.objects.filter(job=self.spec.failed_in)
+        lacking = self._lacking(
+            list(bulk.ids_of(failed, "conversation") if self.spec.failed_in else ids[: self.spec.limit])
+        )
         return sorted(lacking), sum(lacking.values())
 
     def calls(self, keys: list[int]) -> list[Call]:
@@ -111,10 +126,11 @@ class AnswerWork:
         return reply.text or "", "answered" if (reply.text or "").strip() else "empty"
 
     def save(self, job: Job, results: list[Result]) -> None:
+        wanted = self._lacking([result.call.task for result in results])
         Failure.objects.bulk_create(
             Failure(job=job, conversation_id=result.call.task, reason=failure.reason, detail=failure.detail)
             for result in results
-            if (failure := result.failure)
+            if (failure := result.failure) and result.call.task in wanted
         )
         lacking = Counter(self._lacking([result.call.task for result in results]))
         seen = Counter(self.run.responses.filter(conversation__among=lacking).values_list("completion_id", flat=True))
@@ -146,7 +162,7 @@ class AnswerWork:
         )
 
     def conclude(self, job: Job) -> None:
-        if self.spec.then_grade:
+        if Grader.objects.filter(pk=self.spec.then_grade or 0).exists():
             cap = None if job.cap is None else max(job.cap - (job.cost or 0), 0)
             options = grading.GradeOptions(run=self.run, concurrency=job.concurrency, cap=cap)
             spec = grading.spec_for(Grader.objects.get(pk=self.spec.then_grade), options)

@@ -55,6 +55,9 @@ class ConversationDraft(work.DraftKind):
     dataset: str
     source: str
 
+    def __str__(self) -> str:
+        return self.source
+
     def ask(self) -> list[Message]:
         return [
             {"role": "system", "content": INSTRUCTIONS},

@@ -6,7 +6,7 @@ from functools import cached_property
 from django.db import transaction
 
 from grading.drafting import work
-from grading.models import Chat
+from grading.models import Chat, Job
 from reviews.core.errors import UserError
 from reviews.core.records import Message
 from reviews.curation import authoring
@@ -24,6 +24,12 @@ class ChatReply(work.DraftKind):
     @cached_property
     def turns(self) -> list[Message]:
         return Chat.objects.filter(pk=self.chat).values_list("messages", flat=True).first() or []
+
+    def __str__(self) -> str:
+        return "The reply in a physician's red-teaming chat"
+
+    def follow(self, retry: Job) -> None:
+        Chat.objects.filter(pk=self.chat).update(job=retry)
 
     def ask(self) -> list[Message]:
         return self.turns
@@ -64,6 +70,8 @@ def send(member: Membership, chat: Chat, turn: Message) -> None:
         raise UserError(f"A chat has at most {MAX_TURNS} messages. Start another.")
     if not member.project.drafter.config.get("accepts_images") and any("images" in one for one in turns):
         raise UserError("This model takes text only, so the image cannot be sent.")
+    if chat.job:
+        Job.objects.filter(pk=chat.job.pk).update(is_retried=True)
     chat.job = work.start(member.project, "Answer a red-teaming message", [ChatReply(chat.pk)], actor=member.user)
     chat.messages = turns
     chat.save()

@@ -9,10 +9,12 @@ from django.db import transaction
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from grading.drafting import work
+from grading.jobs import control
 from grading.llm import json_objects
 from grading.llm.outcomes import Unreadable
 from grading.models import Job
 from reviews.core import tags
+from reviews.core.display import opening
 from reviews.core.records import Message
 from reviews.exchange.files.fields import CriterionText
 from reviews.models import CurationTask, Membership, Project
@@ -39,7 +41,17 @@ class _Suggestion(BaseModel):
 class _ForTask(work.DraftKind):
     # Where it goes in the task's `params`.
     KEY: ClassVar[str]
+    WORDS: ClassVar[str]
     task: int
+
+    def __str__(self) -> str:
+        task = CurationTask.objects.filter(pk=self.task).first()
+        return f"{self.WORDS} for the rubric of “{opening(task.conversation)}”" if task else self.WORDS
+
+    def follow(self, retry: Job) -> None:
+        for task in CurationTask.objects.select_for_update(no_key=True).filter(pk=self.task):
+            task.params["jobs"][self.KIND] = retry.pk
+            task.save(update_fields=["params"])
 
     def conversation(self) -> list[Message]:
         return CurationTask.objects.get(pk=self.task).conversation.messages
@@ -52,6 +64,7 @@ class _ForTask(work.DraftKind):
 
 class SampleResponse(_ForTask):
     KIND, KEY = "sample", "samples"
+    WORDS = "A sample response"
 
     def ask(self) -> list[Message]:
         return self.conversation()
@@ -62,6 +75,7 @@ class SampleResponse(_ForTask):
 
 class Suggestions(_ForTask):
     KIND = KEY = "suggestions"
+    WORDS = "Suggested criteria"
 
     def ask(self) -> list[Message]:
         turns = self.conversation()
@@ -93,6 +107,21 @@ def ask_for_help(writer: Membership, task_id: int, *, wants_suggestions: bool) -
     if wants_suggestions and not (is_suggesting or task.params.get(Suggestions.KEY)):
         wanted.append([Suggestions(task_id)])
     for drafts in wanted:
+        Job.objects.filter(pk=jobs.get(drafts[0].KIND)).update(is_retried=True)
         job = work.start(writer.project, "Help a physician with a rubric", drafts, actor=writer.user)
         jobs[drafts[0].KIND] = job.pk
         task.save(update_fields=["params"])
+
+
+def jobs_of(task: CurationTask) -> dict[str, Job]:
+    """By what each drafts, in words."""
+    words = {kind.KIND: kind.WORDS for kind in (SampleResponse, Suggestions)}
+    started = task.params.get("jobs", {})
+    jobs = Job.objects.in_bulk(filter(None, started.values()))
+    return {words[kind]: jobs[pk] for kind, pk in started.items() if pk in jobs}
+
+
+def retry(writer: Membership, task: CurationTask) -> None:
+    for job in jobs_of(task).values():
+        if control.retriable(job):
+            control.retry(job, actor=writer.user)

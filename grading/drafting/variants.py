@@ -12,7 +12,7 @@ from grading.drafting import turns, work
 from grading.llm.outcomes import Unreadable
 from grading.models import Job
 from reviews.core import languages
-from reviews.core.display import counted
+from reviews.core.display import counted, opening
 from reviews.core.errors import UserError
 from reviews.core.records import Message
 from reviews.datasets import variants
@@ -44,6 +44,11 @@ class VariantDraft(work.DraftKind):
     @cached_property
     def original(self) -> Entry:
         return Entry.objects.select_related("conversation", "dataset").get(pk=self.entry)
+
+    def __str__(self) -> str:
+        entry = Entry.objects.filter(pk=self.entry).first()
+        of = f"“{opening(entry.conversation)}”" if entry else "a conversation that has left the dataset"
+        return f"{Variant.Kind(self.kind).label}: a variant of {of}"
 
     def ask(self) -> list[Message]:
         instructions = (

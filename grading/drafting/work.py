@@ -1,10 +1,13 @@
 """A model drafts something for physicians to vet. Each kind of draft says what to ask and what to do with it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar
 
+from django.core.exceptions import ObjectDoesNotExist
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 from pydantic import Field
 
@@ -36,6 +39,10 @@ class DraftKind:
 
     KIND: ClassVar[str]
 
+    def __str__(self) -> str:
+        """What it is a draft of, for a list of failures."""
+        raise NotImplementedError
+
     def ask(self) -> list[Message]:
         raise NotImplementedError
 
@@ -45,6 +52,14 @@ class DraftKind:
 
     def store(self, project: Project, value: Any) -> None:
         raise NotImplementedError
+
+    def follow(self, retry: Job) -> None:
+        """Have whatever waits for it wait for this job."""
+
+
+def kind_of(draft: Draft) -> DraftKind:
+    kind: DraftKind = import_string(KINDS[draft.kind])(**draft.params)
+    return kind
 
 
 class DraftSpec(specs.JobSpec):
@@ -58,6 +73,24 @@ class DraftSpec(specs.JobSpec):
 
     def work(self, job: Job) -> "DraftWork":
         return DraftWork(job, self.config)
+
+    def for_retry(self, job: Job) -> "DraftSpec":
+        """With today's drafting model, since the earlier one may be why it failed."""
+        model = ModelConfig.model_validate(job.project.drafter.config)
+        return DraftSpec(config=model, title=f"Retry: {job.title.removeprefix('Retry: ')}")
+
+    def hand_over(self, job: Job, retry: Job) -> None:
+        failed = list(_failed_drafts(job))
+        Draft.objects.bulk_create(Draft(job=retry, kind=draft.kind, params=draft.params) for draft in failed)
+        for draft in failed:
+            kind_of(draft).follow(retry)
+
+    def still_missing(self, job: Job) -> int:
+        return _failed_drafts(job).count()
+
+
+def _failed_drafts(job: Job) -> QuerySet[Draft]:
+    return job.drafts.filter(failure__isnull=False).order_by("pk")
 
 
 @transaction.atomic
@@ -86,7 +119,7 @@ def start(project: Project, title: str, drafts: Sequence[DraftKind], *, actor: U
 def trouble(job: Job | None) -> str:
     """Why a job did not draft all that it was asked to, for a physician who cannot open its page."""
     if job and job.state in (Job.State.PAUSED, Job.State.FAILED):
-        return "it has stopped. An admin can see why, under Graders."
+        return "it has stopped. An admin can see why, under Models, Jobs."
     return (job and job.failures.values_list("reason", flat=True).first()) or ""
 
 
@@ -99,26 +132,30 @@ class DraftWork:
         return [self.config]
 
     def plan(self) -> tuple[list[int], int]:
-        keys = list(self.job.drafts.order_by("pk").values_list("pk", flat=True))
+        keys = list(self.job.drafts.filter(failure=None).order_by("pk").values_list("pk", flat=True))
         return keys, len(keys)
 
     def calls(self, keys: list[int]) -> list[Call]:
-        kinds: dict[int, DraftKind] = {
-            draft.pk: import_string(KINDS[draft.kind])(**draft.params) for draft in self.job.drafts.filter(pk__in=keys)
-        }
-        return [Call(self.config, self.config.request(kind.ask()), kind, task=pk) for pk, kind in kinds.items()]
+        calls = []
+        for draft in self.job.drafts.filter(pk__in=keys):
+            kind = kind_of(draft)
+            with suppress(ObjectDoesNotExist):  # what it is about has been deleted since
+                calls.append(Call(self.config, self.config.request(kind.ask()), kind, task=draft.pk))
+        return calls
 
     def read(self, call: Call, reply: Reply) -> Any:
         return call.subject.read(reply.whole_text())
 
     def save(self, job: Job, results: list[Result]) -> None:
         for result in results:
-            if not self.job.drafts.filter(pk=result.call.task).delete()[0]:
-                continue  # another worker was quicker
-            if result.failure:
-                Failure.objects.create(job=self.job, reason=result.failure.reason, detail=result.failure.detail)
+            draft = self.job.drafts.filter(pk=result.call.task, failure=None).first()
+            if draft is None:
+                continue  # another worker was quicker, or its conversation has been erased
+            if failure := result.failure:
+                Failure.objects.create(job=self.job, draft=draft, reason=failure.reason, detail=failure.detail)
             else:
+                draft.delete()
                 result.call.subject.store(job.project, result.value)
 
     def conclude(self, job: Job) -> None:
-        job.message = "What was drafted waits for physicians, in their queue."
+        job.message = "What was drafted waits for physicians, in their queue." if job.done else ""

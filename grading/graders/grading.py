@@ -17,7 +17,7 @@ from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.datasets import names
 from reviews.judgments import graders
-from reviews.models import Project, Rater, Run, User
+from reviews.models import Judgment, Project, Rater, Run, User
 
 DRY_RUN_ITEMS = 3
 
@@ -49,6 +49,15 @@ class GradeSpec(specs.JobSpec):
 
     def work(self, job: Job) -> GradeWork:
         return (DryRunWork if self.is_dry_run else GradeWork)(job, self.extent)
+
+    def for_retry(self, job: Job) -> "GradeSpec":
+        title = f"Retry with {job.grader}: {counted(self.still_missing(job), 'item')} that had failed"
+        return self.model_copy(update={"extent": self.extent.model_copy(update={"failed_in": job.pk}), "title": title})
+
+    def still_missing(self, job: Job) -> int:
+        given = Judgment.objects.filter(rater=OuterRef("grader"), assignment=None, item=OuterRef("item"))
+        wanted = job.failures.filter(~Exists(given), item__response__run__in=job.project.runs.listed())
+        return wanted.exclude(item__response__text=None).values("item").distinct().count()
 
 
 class BatchSpec(GradeSpec):
@@ -92,9 +101,10 @@ class BaselineSpec(GradeSpec):
 def runnable(project: Project, name: str | None, *, actor: User | None = None) -> Grader:
     """Money is at stake, so a name may be left out only if it can be one thing."""
     if name != Rater.Method.BASELINE:
-        configured = names.newest(project.raters.graders().without_repeats().exclude(method=""))
+        configured = names.newest(project.raters.graders().listed().without_repeats().exclude(method=""))
         paid = [rater for rater in configured if not rater.is_baseline]
         rater = graders.named(project, name) if name else names.only(paid or configured, "grader", None, [])
+        names.check_listed(project.raters.graders(), rater.name, "grader")
         if not rater.is_configured:
             message = f"The verdicts of “{rater}” were imported, so it cannot be asked for more. Give it a model."
             raise UserError(message, about="model")

@@ -47,13 +47,21 @@ class Extent(BaseModel):
     run: int | None = None
     labelled: bool = False
     last_item: int | None = None
+    # The id of the job in which they failed.
+    failed_in: int | None = None
 
     def items(self, project: Project) -> QuerySet[Item]:
         responses = Response.objects.filter(run__project=project).exclude(text=None)
-        items = Item.objects.filter(response__in=responses.filter(run=self.run) if self.run else responses)
+        responses = responses.filter(run=self.run) if self.run else responses.filter(run__in=project.runs.listed())
+        items = Item.objects.filter(response__in=responses)
         if self.labelled:
             imported, given = (labels.values("item") for labels in judgments.counting_labels(project))
             items = items.filter(pk__in=imported) | items.filter(pk__in=given)
+        return self.within_limits(items)
+
+    def within_limits(self, items: QuerySet[Item]) -> QuerySet[Item]:
+        if self.failed_in:
+            items = items.filter(pk__in=Failure.objects.filter(job=self.failed_in).values("item"))
         return items.filter(pk__lte=self.last_item) if self.last_item else items
 
 
@@ -94,11 +102,9 @@ class GradeWork:
         return sorted(keys), units
 
     def calls(self, keys: list[int]) -> list[Call]:
-        items = Item.objects.filter(response__in=keys)
+        items = self.extent.within_limits(Item.objects.filter(response__in=keys))
         if self.extent.labelled:
             items = items.filter(pk__in=judgments.labelled_items(self.job.project, keys))
-        if self.extent.last_item:
-            items = items.filter(pk__lte=self.extent.last_item)
         return [call for member in self.members for call in self.calls_for(member, self._left(items, member))]
 
     def calls_for(self, grader_id: int, items: QuerySet[Item]) -> list[Call]:
@@ -107,7 +113,7 @@ class GradeWork:
         rows = items.values_list("response", "pk", "criterion__text", "rubric_item__points")
         for response, item_id, criterion, points in sorted(rows):
             lines[response].append(_Line(item_id, criterion, points))
-        texts = Response.objects.filter(pk__in=lines).order_by("pk")
+        texts = Response.objects.filter(pk__in=lines).exclude(text=None).order_by("pk")  # one may since be withheld
         leads = []
         for pk, text, preamble, messages in texts.values_list("pk", "text", "preamble", "conversation__messages"):
             lead, *followers = (
@@ -132,6 +138,9 @@ class GradeWork:
                 failures += [(self.job.pk, grader_id, item, failure.reason, failure.detail) for item in item_ids]
             else:
                 given[grader_id].update(zip(item_ids, result.value, strict=True))
+        # Unless it has been erased meanwhile.
+        present = bulk.ids_of(Item.objects.filter(pk__among=[item for _, _, item, *_ in failures]))
+        failures = [failure for failure in failures if failure[2] in present]
         bulk.insert(Failure, ["job_id", "grader_id", "item_id", "reason", "detail"], failures)
         if self.grader.pk in given:
             graders.choose_if_first(self.grader.rater)
@@ -150,7 +159,8 @@ class DryRunWork(GradeWork):
     """A try is no evidence: what comes of it is shown on its job's page, and stored nowhere else."""
 
     def save(self, job: Job, results: list[Result]) -> None:
-        for result in results:
+        readable = bulk.ids_of(Response.objects.filter(pk__among=[one.call.task for one in results]).exclude(text=None))
+        for result in (one for one in results if one.call.task in readable):
             reply, config = result.reply, result.call.config
             cost = reply and config.cost(reply.input_tokens, reply.cached_tokens, reply.output_tokens)
             exchange = {"request": _as_text(result.call.request), "reply": _as_text(result.body)}

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from grading.jobs import specs, worker
 from grading.jobs.specs import MAX_CONCURRENCY, JobSpec
 from grading.models import Job
+from reviews.core import deleting
 from reviews.core.display import money
 from reviews.core.errors import UserError
 from reviews.models import Membership, Project, Run, User
@@ -125,6 +126,47 @@ def cancel(job: Job, *, actor: User | None = None) -> None:
         specs.of(job).cancel(job)
     except UserError as error:
         _set(job, [Job.State.CANCELLED], state=Job.State.PAUSED, message=f"{error} Cancel again to retry.")
+
+
+def retriable(job: Job) -> int:
+    """How many of its failures a retry would take up."""
+    has_ended = job.state in (Job.State.DONE, Job.State.CANCELLED)
+    return specs.of(job).still_missing(job) if job.missing and has_ended and not job.is_retried else 0
+
+
+@transaction.atomic
+def retry(job: Job, *, actor: User | None = None) -> Job:
+    """With its own limits. Its cap is for the retry alone."""
+    job = Job.objects.select_for_update(no_key=True).get(pk=job.pk)
+    if not retriable(job):
+        raise UserError("There is nothing to retry: this job has not ended, or what it missed has been retried since.")
+    Job.objects.filter(pk=job.pk).update(is_retried=True)
+    spec = specs.of(job)
+    limits = {"concurrency": job.concurrency, "cap": job.cap}
+    started = start(job.project, spec.for_retry(job).model_copy(update=limits), actor=actor)
+    spec.hand_over(job, started)
+    return started
+
+
+def leave_missing(job: Job, *, actor: User) -> None:
+    if Job.objects.filter(pk=job.pk, is_left=False).update(is_left=True):
+        audit.record(job.project, actor, f"Chose not to retry the job “{job.title}”")
+
+
+def check_at_rest(project: Project) -> None:
+    """Before deleting what a job may be writing to."""
+    at_work = (
+        project.jobs.exclude(kind__in=["import", "trial", "draft"]).filter(state__in=Job.ACTIVE).defer("exchanges")
+    )
+    if job := next((job for job in at_work if job.is_moving), None):
+        raise UserError(f"The job “{job.title}” is at work. Pause it or let it end, then try again.")
+
+
+def delete_orphans(project: Project) -> None:
+    """The jobs of runs that are no longer there."""
+    runs = {None, *project.runs.values_list("pk", flat=True)}
+    every = project.jobs.values_list("pk", "params__run_id", "params__extent__run")
+    deleting.purge(Job.objects.filter(pk__among=[pk for pk, *named in every if not runs.issuperset(named)]))
 
 
 def stop_all_after_restore() -> int:

@@ -55,6 +55,17 @@ class JobSpec(BaseModel):
 
         loop.run(lease, self.work(lease.job))
 
+    def for_retry(self, job: Job) -> "JobSpec":
+        """That of a job which does what this one failed to, and nothing else."""
+        raise NotImplementedError
+
+    def hand_over(self, job: Job, retry: Job) -> None:
+        """Give the retry whatever else it needs."""
+
+    def still_missing(self, job: Job) -> int:
+        """How many of its failures a retry could make good."""
+        return 0
+
     def cancel(self, job: Job) -> None:
         """Stop what it has set going elsewhere."""
 

@@ -17,7 +17,7 @@ class Drafter(models.Model):
 
 
 class Draft(models.Model):
-    """One thing that a job has yet to draft. Deleted once it is drafted."""
+    """One thing that a job has yet to draft. Deleted once it is drafted, and kept if that fails."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="drafts")
     kind = models.CharField(max_length=20)

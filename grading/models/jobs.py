@@ -66,6 +66,9 @@ class Job(models.Model):
     # The exact requests and replies, kept only when a grader is being tried.
     exchanges = models.JSONField(default=list)
     seconds = models.FloatField(default=0)
+    # Someone has had what it missed tried again, or has chosen to leave that.
+    is_retried = models.BooleanField(default=False, db_default=False)
+    is_left = models.BooleanField(default=False, db_default=False)
     created = models.DateTimeField(auto_now_add=True)
 
     @property
@@ -122,11 +125,12 @@ class JobChunk(models.Model):
 
 
 class Failure(models.Model):
-    """Why a job left an item without a verdict, or a conversation without a response."""
+    """Why a job left an item without a verdict, a conversation without a response, or a draft unwritten."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="failures")
     grader = models.ForeignKey(Rater, models.CASCADE, null=True, related_name="+")
     item = models.ForeignKey(Item, models.CASCADE, null=True, related_name="+")
     conversation = models.ForeignKey(Conversation, models.CASCADE, null=True, related_name="+")
+    draft = models.OneToOneField("Draft", models.CASCADE, null=True, related_name="failure")
     reason = models.CharField(max_length=60)
     detail = models.TextField()

@@ -3,14 +3,15 @@ from typing import Any
 from django.conf import settings
 from django.db import models
 
-from reviews.models import Project
+from reviews.models import Archivable, ArchivableQuerySet, Project
 
 
-class FrozenReport(models.Model):
+class FrozenReport(Archivable):
     """A saved report, as it stood. Its outputs are stored whole, so no later label or release alters them."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="frozen_reports")
-    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT)
+    # None if it came in a project's file.
+    author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
     name = models.CharField(max_length=300, default="")
     title = models.CharField(max_length=300)
     conclusion = models.TextField()
@@ -23,6 +24,8 @@ class FrozenReport(models.Model):
     created = models.DateTimeField(auto_now_add=True)
     # By format, with the page's own markup under "page".
     outputs = models.JSONField()
+
+    objects = ArchivableQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name

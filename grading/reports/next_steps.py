@@ -1,31 +1,19 @@
 """What a project needs of the person who opens its overview."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
-
-from django.db.models import Count
 
 from grading.analysis import scored
-from grading.jobs import control
 from grading.models import Job
 from grading.rendering import links
 from grading.rendering.document import Document, Link
+from grading.reports import waiting
+from grading.reports.waiting import MAX_OF_A_KIND, Step, for_admin
 from reviews import judgments
-from reviews.core.display import counted, cut_to
-from reviews.models import Enrolment, Membership, Project, Rater, Response
+from reviews.core.display import counted
+from reviews.models import Membership, Project, Rater, Response
 from reviews.people import access
 from reviews.people.access import Right
 from reviews.studies import flags
-
-MAX_OF_A_KIND = 3
-
-
-class Step(NamedTuple):
-    title: str
-    text: str
-    # None if it takes an admin.
-    link: Link | None
-    is_done: bool = False
 
 
 def checklist(member: Membership) -> list[Step]:
@@ -39,7 +27,7 @@ def checklist(member: Membership) -> list[Step]:
     study = "A study puts responses in the physicians' queue. A conclusion needs 50 conversations."
     return [
         Step("Import conversations and responses", data, Link("Import", links.to(project, "data")), responses > 0),
-        Step("Invite physicians", people, _for_admin(member, "Invite", "members"), physicians > 1),
+        Step("Invite physicians", people, for_admin(member, "Invite", "members"), physicians > 1),
         Step("Open a study", study, Link("Open a study", links.to(project, "new-study")), is_studied),
         _grader_step(project),
     ]
@@ -49,7 +37,7 @@ def _grader_step(project: Project) -> Step:
     title, link = "Start a grader", Link("Start a grader", links.to(project, "graders"))
     if project.grader_id:
         return Step(title, f"The project's grader is {project.grader}.", link, is_done=True)
-    if made := project.raters.graders().without_repeats().filter(method=Rater.Method.MODEL).last():
+    if made := project.raters.graders().listed().without_repeats().filter(method=Rater.Method.MODEL).last():
         link = Link("Start grading", links.to(project, "grader", made.pk))
         return Step(title, f"{made} is set up, and has given no verdict yet.", link)
     return Step(title, "A model that judges the same items. Verdicts can be imported too.", link)
@@ -57,10 +45,12 @@ def _grader_step(project: Project) -> Step:
 
 def needs(member: Membership, grader: Rater | None, agreement: Document) -> list[Step]:
     """`agreement` is the answer for that grader."""
-    found = [*_stopped_jobs(member), *_held_up_studies(member), *_ungraded(member.project, grader, agreement)]
-    if access.allows(member, Right.ADMINISTER) and (count := flags.unresolved(member.project).count()):
+    found = [*waiting.everything(member), *_ungraded(member.project, grader, agreement)]
+    if access.allows(member, Right.ADMINISTER) and (
+        count := flags.unresolved(member.project).filter(is_about_patient=False).count()
+    ):
         text = f"Physicians have reported {counted(count, 'fault')} in criteria or conversations."
-        found.append(Step("Flags to read", text, _for_admin(member, "Read them", "flags")))
+        found.append(Step("Flags to read", text, for_admin(member, "Read them", "flags")))
     if agreement.data["standing"] == "untested":
         offered = {step.link.url for step in found if step.link}
         found += [
@@ -74,37 +64,6 @@ def needs(member: Membership, grader: Rater | None, agreement: Document) -> list
 
 def _physicians(project: Project) -> int:
     return project.members.filter(grades=True, is_active=True).count()
-
-
-def _for_admin(member: Membership, words: str, page: str) -> Link | None:
-    return Link(words, links.to(member.project, page)) if access.allows(member, Right.ADMINISTER) else None
-
-
-def _stopped_jobs(member: Membership) -> Iterator[Step]:
-    """A refused import has nothing to resume, and told its sender why."""
-    unfinished = [Job.State.PAUSED, Job.State.FAILED, Job.State.RUNNING]
-    jobs = control.visible_to(member).filter(state__in=unfinished).exclude(kind="import").defer("exchanges")
-    stopped = [job for job in jobs.order_by("-pk") if not job.is_moving]
-    for job in stopped[:MAX_OF_A_KIND]:
-        why = cut_to(job.message, 200) or "The command that ran it has gone."
-        yield Step(f"Stopped: {job.title}", why, Link("Resume or cancel", links.to(member.project, "job", job.pk)))
-    if rest := len(stopped[MAX_OF_A_KIND:]):
-        link = Link("See them", links.to(member.project, "jobs"))
-        yield Step(f"{counted(rest, 'earlier job')} stopped too", "", link)
-
-
-def _held_up_studies(member: Membership) -> Iterator[Step]:
-    project, physicians = member.project, _physicians(member.project)
-    for study in project.studies.filter(is_open=True, per_response__gt=physicians).order_by("pk")[:MAX_OF_A_KIND]:
-        if study.cases.filter(open_slots__gt=0).exists():
-            text = (
-                f"It asks for {counted(study.per_response, 'physician')} a response, and the project has {physicians}."
-            )
-            yield Step(f"“{study}” cannot finish", text, _for_admin(member, "Invite physicians", "members"))
-    waiting = Enrolment.objects.filter(study__project=project, study__is_open=True, has_passed=False)
-    for study, name, count in waiting.values_list("study", "study__name").annotate(n=Count("pk"))[:MAX_OF_A_KIND]:
-        text = f"{counted(count, 'physician')} did not pass its qualifying round."
-        yield Step(f"“{name}” has turned someone away", text, Link("Decide", links.to(project, "study", study)))
 
 
 def _ungraded(project: Project, grader: Rater | None, agreement: Document) -> Iterator[Step]:

@@ -81,7 +81,7 @@ def _conversations(member: Membership, words: list[str], size: int) -> Iterator[
 
 
 def _responses(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-    own = Response.objects.filter(run__in=list(member.project.runs.values_list("pk", flat=True)))
+    own = Response.objects.filter(run__in=list(member.project.runs.listed().values_list("pk", flat=True)))
     found = own.filter(holding_all("text", words) | holding_all("completion_id", words))
     for one in _in_turn(found.prefetch_related("run", "conversation"), size):
         url = links.to(member.project, "response", one.pk)
@@ -102,7 +102,7 @@ def _criteria(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
 
 def _named(relation: str, page: str, **narrowing: object) -> Callable[[Membership, list[str], int], Iterator[Hit]]:
     def find(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-        rows = getattr(member.project, relation).filter(holding_all("name", words), **narrowing)
+        rows = getattr(member.project, relation).listed().filter(holding_all("name", words), **narrowing)
         for one in _in_turn(rows, size):
             yield Hit(str(one), links.to(member.project, page, one.pk))
 

@@ -2,8 +2,10 @@
 
 from grading.analysis import labelled
 from grading.analysis.labelled import LabelFilters
-from grading.rendering.document import Cell, Column, Table, columns
+from grading.rendering import links
+from grading.rendering.document import Cell, Column, Link, Table, columns
 from grading.reports.agreement import physicians, wording
+from reviews.core.display import counted
 from reviews.judgments import graders
 from reviews.models import Study
 from reviews.studies import progress
@@ -25,10 +27,17 @@ def each_physician(study: Study, names: dict[int, str]) -> Table:
         amounts = work.responses, work.labels, work.active_seconds, work.seconds_per_criterion
         habits = work.met_share, work.cannot_judge_share, work.skipped, work.late
         agrees = agreement.get(work.rater_id, (None, None))[: len(sides)]
-        rows.append([names[work.rater_id], *amounts, *habits, *agrees, "; ".join(work.signs)])
+        rows.append([names[work.rater_id], *amounts, *habits, *agrees, _worth_a_look(study, work)])
     note = "Active time leaves out a hidden tab, and anything past three minutes without a key, a tap or a scroll."
     heads = [*WORK_HEADS, *sides, Column("Worth a look")]
     return Table("physicians", "Physicians", heads, rows, note=f"{note} {wording.MACRO_F1}", shown=len(rows))
+
+
+def _worth_a_look(study: Study, work: progress.PhysicianWork) -> Cell:
+    if work.signs:
+        url = links.to(study.project, "set-aside", whose=f"physician-{work.rater_id}")
+        return Link(f"{'; '.join(work.signs)}: set aside?", url)
+    return f"{counted(work.set_aside, 'response')} set aside" if work.set_aside else ""
 
 
 def ratings(study: Study) -> Table:

@@ -27,6 +27,7 @@ def waiting(trial: Trial) -> list[int]:
 @transaction.atomic
 def send(trial: Trial, limit: int, *, actor: User | None = None) -> int:
     """A random part of those waiting, in random order, so that a case's place in the queue tells nothing."""
+    trial.check_is_live()
     trial.project.bump_revision()
     trial.bump_revision()
     ids = waiting(trial)

@@ -14,13 +14,14 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
+from grading.analysis import caching
 from grading.trials import bundles, protocols, sheets
 from grading.trials.arrivals import EncounterNews, FactNews, News, PatientNews, Retraction, Unread
 from grading.trials.merging import Merged, Windows
 from grading.trials.models import Encounter, Erased, Fact, Patient, Trial
 from grading.trials.protocols import TrialPlan
 from grading.trials.receipts import Receipt
-from reviews.core import bulk
+from reviews.core import bulk, deleting
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.core.records import digest
@@ -61,6 +62,7 @@ def new_token(trial: Trial, *, actor: User | None = None) -> str:
 
 def receive(trial: Trial, stream: IO[bytes], name: str, *, actor: User | None = None, route: str = "upload") -> Receipt:
     """Store a sheet or a FHIR bundle."""
+    trial.check_is_live()
     plan = protocols.plan_of(protocols.in_force(trial))
     is_json = bool(plan.model) and stream.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
     stream.seek(0)
@@ -194,6 +196,27 @@ def _store_facts(trial: Trial, keyed: list[_Keyed]) -> set[str]:
     return {row[1] for row in new}
 
 
+class Holding(NamedTuple):
+    """What a trial has under one patient's identifier."""
+
+    encounters: int
+    facts: int
+    is_known: bool
+    is_erased: bool
+
+
+def holding(trial: Trial, patient_id: str) -> Holding:
+    if trial.is_copy:
+        raise UserError(
+            "This trial came in a project's file, so no identifier finds a patient in it. Delete the trial."
+        )
+    patient = pseudonymiser(trial)("patient", patient_id.strip())
+    encounters = set(trial.encounters.filter(patient=patient).values_list("key", flat=True))
+    facts = trial.facts.filter(subject__among={patient, *encounters}).count()
+    is_known = bool(encounters or facts) or trial.patients.filter(key=patient).exists()
+    return Holding(len(encounters), facts, is_known, trial.erased.filter(key=patient).exists())
+
+
 @transaction.atomic
 def erase(trial: Trial, patient_id: str, *, actor: User | None) -> int:
     """Remove all that the trial holds on a patient, for good, and return how many encounters that was."""
@@ -202,6 +225,8 @@ def erase(trial: Trial, patient_id: str, *, actor: User | None) -> int:
     encounters = set(trial.encounters.filter(patient=patient).values_list("key", flat=True))
     _forget(trial, {patient, *encounters})
     trial.log_change(actor, f"Erased a patient, with {counted(len(encounters), 'encounter')}")
+    transaction.on_commit(caching.forget_everything)
+    transaction.on_commit(deleting.leave_no_trace)
     return len(encounters)
 
 

@@ -6,12 +6,13 @@ from django.db import models
 from django.db.models.functions import Now
 
 from grading.models import Job
+from reviews.core.errors import UserError
 from reviews.core.records import digest
-from reviews.models import CurationTask, Project, User
+from reviews.models import Archivable, ArchivableQuerySet, CurationTask, Project, User
 from reviews.people import audit
 
 
-class Trial(models.Model):
+class Trial(Archivable):
     project = models.ForeignKey(Project, models.CASCADE, related_name="trials", db_index=False)
     name = models.CharField(max_length=100)
     # It ran elsewhere, so nothing here shows that its analysis was fixed in advance.
@@ -24,6 +25,10 @@ class Trial(models.Model):
     job = models.OneToOneField(Job, models.SET_NULL, null=True, related_name="+")
     # Grows with every change to its data; its report is cached on it.
     revision = models.BigIntegerField(default=0)
+    # It came in a project's file, without its notes or the key of its pseudonyms, so it can only be read.
+    is_copy = models.BooleanField(default=False, db_default=False)
+
+    objects = ArchivableQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_trial")]
@@ -38,7 +43,13 @@ class Trial(models.Model):
     @property
     def first_page(self) -> str:
         """One that ran elsewhere has nothing to prepare."""
-        return "trial-report" if self.is_retrospective else "trial"
+        return "trial-report" if self.is_retrospective or self.is_copy else "trial"
+
+    def check_is_live(self) -> None:
+        if self.is_copy:
+            raise UserError(f"“{self}” came in a project's file, without its notes, so it can only be read.")
+        if self.is_archived:
+            raise UserError(f"The trial “{self}” is archived. An admin can restore it under Settings, Archive.")
 
     def log_change(self, actor: User | None, action: str) -> None:
         """In the trial's own log, and in the project's."""

@@ -169,6 +169,7 @@ def create(
 @transaction.atomic
 def draft(trial: Trial, settings: dict[str, Any], reason: str = "", *, actor: User | None = None) -> Protocol:
     """Change the version that is not locked yet, or start the next as an amendment."""
+    trial.check_is_live()
     trial.bump_revision()
     plan = config.build(TrialPlan, settings)
     locked = trial.protocols.exclude(locked=None).order_by("version").last()

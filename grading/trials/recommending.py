@@ -55,6 +55,7 @@ def unanswered(trial: Trial) -> QuerySet[Encounter]:
 
 @transaction.atomic
 def ask_again(trial: Trial, *, actor: User) -> int:
+    trial.check_is_live()
     trial.bump_revision()
     count = unanswered(trial).update(state=State.WAITING, reason="", rejections=0, not_before=0)
     trial.log_change(actor, f"Had the model asked again about {counted(count, 'encounter')}")
@@ -72,7 +73,9 @@ def keep_asking(stop: threading.Event) -> None:
 
 def start_due() -> None:
     """Queue the job of each trial that has encounters due. One that its server stopped is tried again later."""
-    locked = Trial.objects.filter(is_retrospective=False, protocols__locked__isnull=False).distinct()
+    locked = (
+        Trial.objects.listed().filter(is_retrospective=False, is_copy=False, protocols__locked__isnull=False).distinct()
+    )
     for trial in locked.select_related("job"):
         if trial.job and not _may_restart(trial.job):
             continue

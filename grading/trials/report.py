@@ -30,7 +30,7 @@ from grading.stats.bootstrap import Estimate
 from grading.trials import cohort as cohorts
 from grading.trials import knowledge, outcomes, protocols
 from grading.trials.cohort import Cohort
-from grading.trials.models import Protocol, Trial
+from grading.trials.models import Adjudication, Protocol, Trial
 from grading.trials.protocols import TrialPlan
 from reviews.core.display import counted, figure, interval
 from reviews.core.errors import UserError
@@ -96,7 +96,7 @@ def _build(trial: Trial, covariates: list[str] | None, subgroups: list[str] | No
     blocks += _flow(cohort)
     if len(cohort.time):
         blocks += [*_discordance(cohort, plan), *outcomes.subgroups(cohort, plan, findings)]
-        blocks += [*_adjudicated(cohort), *_drift(cohort)]
+        blocks += [*_adjudicated(trial, cohort), *_drift(cohort)]
     return Document(f"{'Silent trial:' if plan == planned else 'Exploratory analysis of'} {trial}", blocks, data)
 
 
@@ -205,7 +205,7 @@ def _discordance(cohort: Cohort, plan: TrialPlan) -> list[Block]:
     return [Section("decisions", "Discordance and its direction", blocks, "What each of them chose")]
 
 
-def _adjudicated(cohort: Cohort) -> list[Block]:
+def _adjudicated(trial: Trial, cohort: Cohort) -> list[Block]:
     if not cohort.adjudicated:
         return []
     at = np.array(list(cohort.adjudicated))
@@ -223,7 +223,19 @@ def _adjudicated(cohort: Cohort) -> list[Block]:
         "Clinician's option appropriate|percent",
         "Model's option appropriate|percent",
     )
-    return [Section("adjudication", "Blind adjudication", [Table("adjudication", "Blind adjudication", heads, rows)])]
+    tables = [Table("adjudication", "Blind adjudication", heads, rows), _reasons(trial)]
+    return [Section("adjudication", "Blind adjudication", tables, "What physicians found appropriate, and why")]
+
+
+def _reasons(trial: Trial) -> Table:
+    decided = Adjudication.objects.filter(encounter__trial=trial, appropriate__isnull=False).order_by("encounter__key")
+    fields = "encounter__key", "encounter__clinician_decision", "encounter__model_decision", "appropriate", "reason"
+    rows: list[list[Cell]] = [
+        [key[:8], by_clinician, by_model, ", ".join(appropriate or []), reason]
+        for key, by_clinician, by_model, appropriate, reason in decided.values_list(*fields)
+    ]
+    heads = columns("Encounter", "The clinician chose", "The model chose", "Found appropriate", "Reason")
+    return Table("reasons", "The adjudicators' reasons", heads, rows)
 
 
 def _drift(cohort: Cohort) -> list[Block]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from smtplib import SMTPRecipientsRefused
 
 from django.conf import settings
@@ -54,6 +54,19 @@ def invite(project: Project, email: str, role: Role, *, actor: User | None = Non
     destination = f"/projects/{project.slug}/"
     link = links.issue(user, destination) if signs_in else address.absolute(destination)
     return Invitation(member, link, signs_in)
+
+
+@transaction.atomic
+def readdress(member: Membership, email: str, *, actor: User) -> Invitation:
+    """The place moves to the other account, since whoever has the wrong address may have used its link."""
+    project, before = member.project, member.name
+    if project.members.filter(user__email=email.strip().lower()).exists():
+        raise UserError(f"{email} is, or was, a member of this project already.", about="email")
+    # As for any newcomer, whose empty place then gives way.
+    invitation = invite(project, email, Role(member.role), actor=actor)
+    members.hand_over(member, invitation.member)
+    audit.record(project, actor, f"Corrected the address of {before} to {member.name}")
+    return replace(invitation, member=member)
 
 
 @transaction.atomic

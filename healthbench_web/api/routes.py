@@ -12,6 +12,7 @@ from ninja import File, Form, NinjaAPI, Query, Status, UploadedFile
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
+from grading import imports
 from grading.analysis import scored
 from grading.answering import responders
 from grading.answering.work import AnswerSpec
@@ -21,6 +22,7 @@ from grading.jobs import control
 from grading.jobs.specs import JobSpec
 from grading.models import Job
 from grading.rendering import formats
+from grading.reports import set_aside
 from grading.reports.agreement import summary
 from grading.reports.runs import scores
 from healthbench_web.api import shapes
@@ -36,6 +38,7 @@ from reviews.judgments import exposure, graders
 from reviews.models import Judgment, Membership
 from reviews.people import access, audit, tokens
 from reviews.people.access import Right
+from reviews.studies import setting_aside
 
 logger = logging.getLogger(__name__)
 
@@ -105,14 +108,49 @@ def start_import(
     dataset: Form[str | None] = None,
     run: Form[str | None] = None,
     grader: Form[str | None] = None,
+    replace: Form[int | None] = None,
 ) -> Any:
-    """Import uploaded files, or published ones by name. All of them are imported, or none."""
+    """Import uploaded files, or published ones by name. All of them are imported, or none.
+
+    `replace` is the id of an earlier import, whose labels these files correct.
+    """
     if not (files or published) or not set(published) <= set(published_files.FILES):
         raise UserError(f"Send files, or name published ones: {', '.join(published_files.FILES)}.")
     member = _member(request)
     token = uploads.keep(member.project, files)
-    spec = ImportSpec(member=member.pk, uploads=token, published=published, target=ImportNames(dataset, run, grader))
+    spec = ImportSpec(
+        member=member.pk, uploads=token, published=published, target=ImportNames(dataset, run, grader, replace)
+    )
     return _start(member, spec)
+
+
+@api.get("/imports", response=list[shapes.ImportOut], tags=["data"])
+def list_imports(request: HttpRequest) -> Any:
+    return _member(request).project.imports.prefetch_related("set_asides").order_by("pk")
+
+
+@api.post("/imports/{int:import_id}/undo", response=shapes.ImportOut, tags=["data"])
+def undo_import(request: HttpRequest, import_id: int) -> Any:
+    """Refused, with what that is, if later work rests on it."""
+    member = _member(request)
+    entry = get_object_or_404(member.project.imports, pk=import_id)
+    imports.undo(entry, by=member)
+    return entry
+
+
+@api.post("/set-aside", response=list[dict[str, Any]], tags=["data"])
+def set_labels_aside(request: HttpRequest, order: shapes.SetAsideIn) -> Any:
+    """Returns all that is then set aside."""
+    member = _member(request)
+    knows_people = access.allows(member, Right.ADMINISTER)
+    subject = setting_aside.named(
+        member.project, order.physician, order.study, order.import_id, knows_people=knows_people
+    )
+    if order.undo:
+        setting_aside.take_back_all(subject, actor=member.user)
+    else:
+        setting_aside.put_aside(subject, order.reason, is_lasting=not order.keep_grading, actor=member.user)
+    return set_aside.listed(member.project)
 
 
 @api.post("/jobs/grade", response={202: JobOut}, tags=["jobs"])
@@ -158,13 +196,18 @@ def watch_job(request: HttpRequest, job_id: int) -> Job:
 
 @api.post("/jobs/{int:job_id}/{action}", response=JobOut, tags=["jobs"])
 def control_job(
-    request: HttpRequest, job_id: int, action: Literal["pause", "resume", "cancel"], cap: shapes.Dollars | None = None
+    request: HttpRequest,
+    job_id: int,
+    action: Literal["pause", "resume", "cancel", "retry"],
+    cap: shapes.Dollars | None = None,
 ) -> Job:
-    """With `resume`, `cap` is a new spending cap."""
+    """With `resume`, `cap` is a new spending cap. `retry` returns a new job, for what this one failed to do."""
     member = _member(request)
     job = get_object_or_404(control.visible_to(member).exclude(kind=ImportSpec.KIND), pk=job_id)
     if action == "resume":
         control.resume(job, cap=job.cap if cap is None else cap, actor=member.user)
+    elif cap is None and action == "retry":
+        return control.retry(job, actor=member.user)
     elif cap is None:
         (control.pause if action == "pause" else control.cancel)(job, actor=member.user)
     else:
@@ -174,13 +217,19 @@ def control_job(
 
 @api.get("/runs", response=list[shapes.RunOut], tags=["data"])
 def list_runs(request: HttpRequest) -> Any:
-    runs = _member(request).project.runs.select_related("dataset").annotate(size=Count("responses")).order_by("pk")
+    runs: Any = (
+        _member(request)
+        .project.runs.listed()
+        .select_related("dataset")
+        .annotate(size=Count("responses"))
+        .order_by("pk")
+    )
     return [{"name": run.name, "dataset": run.dataset and str(run.dataset), "responses": run.size} for run in runs]
 
 
 @api.get("/graders", response=list[shapes.GraderOut], tags=["data"])
 def list_graders(request: HttpRequest) -> Any:
-    return _member(request).project.raters.graders()
+    return _member(request).project.raters.graders().listed()
 
 
 @api.get("/labels", response=Page[JudgmentOut], tags=["data"])

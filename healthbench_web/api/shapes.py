@@ -76,6 +76,26 @@ class RespondIn(Calls):
     grader: str | None = Field(None, description="Then grade the run with this grader.")
 
 
+class SetAsideIn(BaseModel, extra="forbid"):
+    """Name one physician, one study or one import."""
+
+    physician: SafeText | None = None
+    study: SafeText | None = None
+    import_id: Count | None = None
+    reason: Annotated[SafeText, Field(max_length=300)] = ""
+    keep_grading: bool = Field(False, description="The physician goes on, and their later labels count.")
+    undo: bool = False
+
+
+class ImportOut(Schema):
+    id: int
+    name: str
+    summary: str
+    created: datetime
+    undone: datetime | None
+    is_set_aside: bool
+
+
 class RunOut(Schema):
     name: str
     dataset: str | None

@@ -22,11 +22,12 @@ FacetFields: Any = type("FacetFields", (FilterForm,), {name: Choice(title) for n
 class AgreementFilters(GraderFilters, FacetFields):  # type: ignore[misc]
     """The pages, the command and the API all take these."""
 
-    FOLDED = ["criteria", "study", *FACETS]
+    FOLDED = ["criteria", "study", "aside", *FACETS]
     field_order = ["grader", "criteria", "study"]
     by = Choice("", BREAKDOWNS)
     criteria = Choice("Criteria", {"consensus": "Consensus criteria", "all": "All criteria"})
     study = Choice("Study")
+    aside = Choice("What was set aside", {"left-out": "Left out", "included": "Included"})
 
     @cached_property
     def asked(self) -> AgreementQuery:
@@ -34,7 +35,7 @@ class AgreementFilters(GraderFilters, FacetFields):  # type: ignore[misc]
         if given["by"] == "language" or given["language"]:
             conversations.detect_languages(self.project)
         facets = {name: given[name] for name in FACETS if given[name]}
-        filters = LabelFilters(given["criteria"] == "all", given["study"], facets)
+        filters = LabelFilters(given["criteria"] == "all", given["study"], facets, given["aside"] == "included")
         return AgreementQuery(self.project, given["grader"], filters, given["by"])
 
     @classmethod
@@ -52,6 +53,7 @@ class AgreementFilters(GraderFilters, FacetFields):  # type: ignore[misc]
             "grader": "default: the only one, or else the project's",
             "criteria": "consensus (the default) or all",
             "by": f"what to break the figures down by: {', '.join(BREAKDOWNS)}",
+            "aside": "what was set aside: left-out (the default) or included",
             "study": "only this study's labels, or `imported`",
         }
 
@@ -59,8 +61,12 @@ class AgreementFilters(GraderFilters, FacetFields):  # type: ignore[misc]
         """Which values a facet has is known only once the labels are loaded."""
         sources = {"": "All that count", "imported": "Imported labels"}
         for study in self.project.studies.exclude(selection=Study.Selection.DISPUTES).order_by("pk"):
+            if study.is_archived and str(study.pk) != self.cleaned_data["study"]:
+                continue
             sources[str(study.pk)] = f"{study} (reported apart)" if labelled.is_apart(study) else str(study)
         self.offer("study", sources)
+        if not self.project.set_asides.in_force().exists():
+            self.offer("aside", {})
         for name in FACETS:
             values = [*found.get(name, []), *filter(None, [self.cleaned_data[name]])]
             if len(values) > 1 or self.cleaned_data[name]:
@@ -105,7 +111,7 @@ class ReplacementFilters(GraderFilters):
     def clean_with_(self) -> list[Rater]:
         old = self.cleaned_data["grader"]
         asked = [graders.named(self.project, name) for name in self.cleaned_data["with_"]]
-        current = names.newest(self.project.raters.graders().without_repeats())
+        current = names.newest(self.project.raters.graders().listed().without_repeats())
         offered = [one for one in dict.fromkeys(current + asked) if old and one != old and not one.is_baseline]
         chosen = [grader for grader in dict.fromkeys(asked) if grader in offered]
         self.offer("with_", {one.exact: str(one) for one in offered}, [one.exact for one in chosen])

@@ -13,7 +13,7 @@ from healthbench_web.forms.graders import ModelSettingsForm
 from reviews.core import languages, tags
 from reviews.core.records import storable
 from reviews.models import Scenario
-from reviews.people import members
+from reviews.people import members, specialties
 
 MAX_DRAFTS, MAX_LISTING = 2000, 2**20
 MAX_OFFERED = 200
@@ -22,11 +22,13 @@ MAX_OFFERED = 200
 class AboutForm(ActionForm):
     theme = forms.ChoiceField(label=_("Theme"))
     language = forms.CharField(label=_("Language"), max_length=40, initial="English")
-    specialty = forms.CharField(label=_("Specialty"), max_length=100, required=False)
+    specialty = forms.ChoiceField(label=_("Specialty"), required=False)
 
     def prepare(self) -> None:
         in_library = self.project.library.values_list("theme", flat=True)
         self.offer("theme", in_words([*tags.THEMES, *loading.project_facets(self.project).themes, *in_library]))
+        if "specialty" in self.fields:
+            self.offer("specialty", in_words(specialties.offered(self.project)), str(_("No particular one")))
 
     def clean_language(self) -> str:
         with self.catching_errors():

@@ -39,10 +39,13 @@ class ActionForm(forms.Form):
 
     def __init__(self, request: ProjectRequest, **kwargs: Any) -> None:
         self.request = request
-        if request.method == "POST" and (not self.button or pressed(request, self.button)):
+        if request.method == "POST" and self.is_posted():
             kwargs |= {"data": request.POST, "files": request.FILES}
         super().__init__(**kwargs)
         self.prepare()
+
+    def is_posted(self) -> bool:
+        return not self.button or pressed(self.request, self.button)
 
     def prepare(self) -> None:
         """Add the fields and the choices that depend on the project."""
@@ -73,6 +76,11 @@ def posted(request: HttpRequest, name: str) -> str:
     return request.POST.get(name, "").replace("\0", "")
 
 
+def reposted(request: HttpRequest) -> list[tuple[str, str]]:
+    """The fields of a post, to send again with a token of their own."""
+    return [(name, value) for name, value in request.POST.dict().items() if name != "csrfmiddlewaretoken"]
+
+
 def is_id(text: str) -> bool:
     """Whether it is a whole number that a database can compare with its ids."""
     return text.isdecimal() and len(text) < 19
@@ -85,15 +93,15 @@ def posted_id(request: HttpRequest, name: str) -> int:
 
 
 def dataset_options(project: Project) -> dict[str, str]:
-    return {dataset.exact: str(dataset) for dataset in project.datasets.order_by("pk")}
+    return {dataset.exact: str(dataset) for dataset in project.datasets.listed().order_by("pk")}
 
 
 def dataset_names(project: Project) -> list[str]:
-    return sorted(set(project.datasets.values_list("name", flat=True)))
+    return sorted(set(project.datasets.listed().values_list("name", flat=True)))
 
 
 def run_names(project: Project) -> list[str]:
-    return list(project.runs.values_list("name", flat=True))
+    return list(project.runs.listed().values_list("name", flat=True))
 
 
 def in_words(values: Iterable[str], write: Callable[[str], str] = tags.shown_as) -> dict[str, str]:

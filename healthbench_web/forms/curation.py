@@ -50,7 +50,10 @@ class PenaltyForm(ActionForm):
 class ConsensusForm(ActionForm):
     button = "define"
     theme = forms.CharField(max_length=60, help_text="One of the conversations' themes, such as Emergency referrals.")
-    category = forms.CharField(max_length=60, help_text="Such as non-emergent. Physicians choose by this name.")
+    category = forms.ChoiceField(required=False, help_text="Physicians choose by this name.")
+    new_category = forms.CharField(
+        label="Or a new category", max_length=60, required=False, help_text="Such as non-emergent."
+    )
     name = forms.CharField(max_length=60, help_text="Such as “context seeking”. An existing one is rewritten.")
     axis = forms.ChoiceField(choices={"": "—"} | in_words(tags.AXES), required=False)
     text = ProseField(label="Criterion", rows=6)
@@ -59,6 +62,8 @@ class ConsensusForm(ActionForm):
 
     def prepare(self) -> None:
         self.offer("dataset", dataset_names(self.project), "No dataset")
+        categories = sorted(set(self.project.library.values_list("category", flat=True)))
+        self.offer("category", in_words(categories, tags.spaced), "A new one")
         asked = PageOptions.of(self.request)["from_"]
         if chosen := next((one for one in self.project.library.all() if str(one.pk) == asked), None):
             self.initial = model_to_dict(chosen) | {"text": chosen.criterion.text}
@@ -66,9 +71,13 @@ class ConsensusForm(ActionForm):
     def clean_theme(self) -> str:
         return tags.key(self.cleaned_data["theme"])
 
-    def clean_category(self) -> str:
+    def clean(self) -> dict[str, Any]:
         """In a `cluster:` tag, the first underscore after the theme ends the category."""
-        return "-".join(self.cleaned_data["category"].replace("_", " ").split())
+        given = self.cleaned_data
+        given["category"] = "-".join(given.pop("new_category", "").replace("_", " ").split()) or given.get("category")
+        if not given["category"]:
+            self.add_error("category", "Choose one, or name a new one.")
+        return given
 
     def clean_name(self) -> str:
         return "_".join(self.cleaned_data["name"].split())
@@ -89,3 +98,18 @@ class CategoriseForm(ActionForm):
 
     def prepare(self) -> None:
         self.offer("dataset", dataset_names(self.project))
+
+
+class MassEditForm(ActionForm):
+    text = ProseField(label="Its new wording", rows=4, required=False)
+    removes = forms.BooleanField(label="Or remove it from these rubrics", required=False)
+    reason = forms.CharField(label="Reason for the change", max_length=500)
+
+    def clean(self) -> dict[str, Any]:
+        given, old = self.cleaned_data, self.initial["text"]
+        if self.errors:
+            return given
+        given["text"] = "" if given["removes"] else unless_unchanged(given["text"], old)
+        if not given["removes"] and given["text"] in ("", old):
+            self.add_error("text", "Change the wording, or tick the box to remove it.")
+        return given

@@ -2,12 +2,14 @@ from typing import Any
 
 from django import forms
 
-from healthbench_web.forms.base import ActionForm, dataset_options, pressed, run_names
-from reviews.exchange import exporting
+from grading import exports
+from healthbench_web.forms.base import ActionForm, dataset_options, run_names
+from reviews.core.display import day
 from reviews.exchange.files import encodings, published
 from reviews.exchange.files.previews import Preview
 from reviews.exchange.files.sheet_rows import SheetOptions
 from reviews.exchange.importing import ImportNames
+from reviews.exchange.importing.judgments import replaceable
 
 
 class _FilesInput(forms.FileInput):
@@ -25,13 +27,26 @@ class ImportForm(ActionForm):
         label="Upload files",
         widget=_FilesInput,
         required=False,
-        help_text="Rubrics, responses, verdicts, labels or a graded run, as JSON, CSV, TSV or XLSX, zipped or not.",
+        help_text="Rubrics, responses, verdicts, labels, a run or a project: JSON, CSV, TSV or XLSX, zipped or not.",
     )
     dataset = forms.CharField(max_length=100, required=False, help_text="For the rubrics. Default: main.")
     run = forms.CharField(max_length=100, required=False, help_text="For the responses. Default: the file's name.")
     grader = forms.CharField(max_length=100, required=False, help_text="Who gave the verdicts. Default: imported.")
+    replace = forms.TypedChoiceField(
+        label="If this corrects an earlier file of labels, replace the labels of",
+        coerce=int,
+        empty_value=None,
+        required=False,
+    )
     # Names the uploads, once they have been previewed.
     token = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def prepare(self) -> None:
+        self.initial = {"replace": self.request.GET.get("replace")}
+        earlier = {one.pk: f"{one}, {day(one.created)}" for one in replaceable(self.project)}
+        self.offer("replace", earlier, "None: add to them")
+        if not earlier:
+            del self.fields["replace"]
 
     def clean(self) -> dict[str, Any]:
         if not any(self.cleaned_data.get(name) for name in ("published", "uploads", "token")):
@@ -39,7 +54,7 @@ class ImportForm(ActionForm):
         return self.cleaned_data
 
     def names(self) -> ImportNames:
-        return ImportNames(*(self.cleaned_data[name] or None for name in ("dataset", "run", "grader")))
+        return ImportNames(*(self.cleaned_data.get(name) or None for name in ("dataset", "run", "grader", "replace")))
 
     def sheet_options(self, number: int) -> SheetOptions:
         """What the preview's drop-downs say of the file at this place."""
@@ -49,20 +64,23 @@ class ImportForm(ActionForm):
         return SheetOptions(columns, encodings.known(encoding) if encoding else "")
 
     def confirms(self, number: int, preview: Preview) -> bool:
-        """Whether Import was pressed on a preview that showed this sheet as it now reads."""
+        """Whether the preview showed this file as it now reads, and with nothing wrong."""
         is_as_seen = self.data.get(f"shown {number}", preview.encoding) == preview.encoding
-        return pressed(self.request, "import") and is_as_seen and not preview.problem
+        return is_as_seen and not preview.problem
 
 
 class ExportForm(ActionForm):
-    kind = forms.ChoiceField(label="What", choices=exporting.KINDS.items())
+    kind = forms.ChoiceField(label="What")
     dataset = forms.ChoiceField(required=False)
     run = forms.ChoiceField(required=False)
     grader = forms.ChoiceField(required=False)
 
     def prepare(self) -> None:
+        self.offer("kind", exports.kinds_for(self.request.member))
         self.offer("dataset", dataset_options(self.project), "All, or the only one")
         self.offer("run", run_names(self.project), "All, or the only one")
         self.offer(
-            "grader", [grader.exact for grader in self.project.raters.graders()], "The only one, or else the project's"
+            "grader",
+            [grader.exact for grader in self.project.raters.graders().listed()],
+            "The only one, or else the project's",
         )

@@ -100,7 +100,8 @@ class FilterForm(forms.Form):
     def pick_dataset(self, default: Dataset | None) -> Dataset | None:
         name = self.cleaned_data["dataset"]
         dataset = names.dataset(self.project, name) if name else default
-        self.offer("dataset", dataset_options(self.project), dataset.exact if dataset else "")
+        options = dataset_options(self.project) | ({dataset.exact: str(dataset)} if dataset else {})
+        self.offer("dataset", options, dataset.exact if dataset else "")
         return dataset
 
     @property

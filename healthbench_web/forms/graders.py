@@ -104,7 +104,7 @@ class PanelForm(ActionForm):
     repeats = forms.IntegerField(label="Votes from each", min_value=1, initial=1, help_text="An odd total cannot tie.")
 
     def prepare(self) -> None:
-        current = names.newest(self.project.raters.graders().without_repeats())
+        current = names.newest(self.project.raters.graders().listed().without_repeats())
         self.offer("members", {rater.name: str(rater) for rater in current if rater.method == Rater.Method.MODEL})
 
     def clean_members(self) -> list[Rater]:

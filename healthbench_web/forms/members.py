@@ -3,8 +3,9 @@ import re
 from django import forms
 from django.conf import settings
 
-from healthbench_web.forms.base import ActionForm
+from healthbench_web.forms.base import ActionForm, in_words, pressed
 from reviews.models import Role
+from reviews.people import specialties
 
 MAX_INVITATIONS = 500
 
@@ -34,6 +35,11 @@ class InviteForm(ActionForm):
         return [*dict.fromkeys(found)]
 
 
+class AddressForm(ActionForm):
+    button = "readdress"
+    email = forms.EmailField(label="The right address")
+
+
 class MemberForm(ActionForm):
     role = forms.ChoiceField(choices=Role.choices)
     grades = forms.BooleanField(label="Is a physician, and grades responses", required=False)
@@ -42,11 +48,20 @@ class MemberForm(ActionForm):
         required=False,
         help_text="They can then reach nothing of any trial here, and cannot act as an admin.",
     )
-    specialties = forms.CharField(required=False, help_text="Separated by commas. Empty means any.")
+    specialties = forms.MultipleChoiceField(
+        widget=forms.CheckboxSelectMultiple({"class": "in-columns"}),
+        required=False,
+        help_text="With no tick, they are given conversations of any specialty.",
+    )
     languages = forms.CharField(required=False, help_text="Such as “English, es, Arabic”. Empty means any.")
 
-    def clean_specialties(self) -> list[str]:
-        return re.split("[,;]", self.cleaned_data["specialties"])
+    def is_posted(self) -> bool:
+        return not pressed(self.request, AddressForm.button)
+
+    def prepare(self) -> None:
+        self.offer(
+            "specialties", in_words(dict.fromkeys([*specialties.offered(self.project), *self.initial["specialties"]]))
+        )
 
     def clean_languages(self) -> list[str]:
         return re.split("[,;]", self.cleaned_data["languages"])

@@ -33,7 +33,15 @@ class SearchFilters(FilterForm):
 
     @property
     def asked(self) -> SearchQuery:
-        return SearchQuery(**{name: value for name, value in self.cleaned_data.items() if name != "dataset"})
+        return SearchQuery(
+            **{name: value for name, value in self.cleaned_data.items() if name not in ("dataset", "criterion")}
+        )
+
+
+class CriterionFilters(SearchFilters):
+    """One criterion of the rubrics that a search finds."""
+
+    criterion = Id()
 
 
 class VersionFilters(FilterForm):

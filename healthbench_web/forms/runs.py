@@ -41,7 +41,9 @@ class AnswerForm(JobLimits, ModelSettingsForm):
         self.offer("dataset", dataset_options(self.project))
         dataset = versions.usual(self.project)
         self.fields["dataset"].initial = dataset and dataset.exact
-        runnable = self.project.raters.graders().without_repeats().exclude(method__in=["", Rater.Method.BASELINE])
+        runnable = (
+            self.project.raters.graders().listed().without_repeats().exclude(method__in=["", Rater.Method.BASELINE])
+        )
         offered = [*names.newest(runnable), *runnable.filter(pk=self.project.grader_id or 0)]
         self.offer("grader", {grader.exact: str(grader) for grader in offered}, "Do not grade yet")
         usual = self.project.grader if self.project.grader in offered else runnable.last()

@@ -2,14 +2,18 @@ from collections import Counter
 from typing import Any
 
 from django import forms
+from django.forms import model_to_dict
 
 from grading.analysis import loading
-from healthbench_web.forms.base import ActionForm, dataset_options, in_words, run_names
+from healthbench_web.forms.base import ActionForm, ProseField, dataset_options, in_words, run_names, unless_unchanged
+from healthbench_web.forms.filters import Choice, FilterForm
+from healthbench_web.routing import ProjectRequest
 from reviews.core import languages
 from reviews.core.display import counted
 from reviews.datasets import conversations, names
-from reviews.models import Mode, Rater
+from reviews.models import Mode, Rater, Study
 from reviews.people import access
+from reviews.studies import remarks, revising
 from reviews.studies.adjudication import Dispute
 from reviews.studies.opening import MAX_PER_RESPONSE, StudyPlan, pick
 
@@ -67,7 +71,9 @@ class StudyForm(ActionForm):
         self.initial = self.request.GET.dict()
         conversations.detect_languages(project)
         known = loading.project_facets(project)
-        current = names.newest(project.raters.graders().without_repeats().exclude(method=Rater.Method.BASELINE))
+        current = names.newest(
+            project.raters.graders().listed().without_repeats().exclude(method=Rater.Method.BASELINE)
+        )
         people = access.physician_names(self.request.member, project)
         physicians = project.members.filter(grades=True, is_active=True).values_list("rater__name", "rater")
         self.offer("run", run_names(project), "All runs")
@@ -81,6 +87,29 @@ class StudyForm(ActionForm):
         listed = [line.strip() for line in self.cleaned_data["picked"].splitlines() if line.strip()]
         given: dict[str, Any] = self.cleaned_data | {"picked": pick(self.project, listed)}
         return StudyPlan(**{name: value for name, value in given.items() if value is not None})
+
+
+class ReviseForm(ActionForm):
+    name = forms.CharField(max_length=200)
+    instructions = ProseField(
+        required=False, help_text="Markdown. Physicians see any change before their next response."
+    )
+    size = forms.IntegerField(
+        label="Responses", min_value=1, max_value=2**31, help_text="Further ones are drawn at random."
+    )
+    per_response = forms.IntegerField(label="Physicians per response", min_value=1, max_value=MAX_PER_RESPONSE)
+
+    def __init__(self, request: ProjectRequest, study: Study) -> None:
+        super().__init__(request, initial=model_to_dict(study) | {"size": revising.size_of(study)})
+        if not revising.is_resizable(study):
+            del self.fields["size"], self.fields["per_response"]
+
+    def clean_instructions(self) -> str:
+        return unless_unchanged(self.cleaned_data["instructions"], self.initial["instructions"])
+
+
+class RemarkFilters(FilterForm):
+    kind = Choice("Show", remarks.KINDS)
 
 
 class DisputesForm(ActionForm):

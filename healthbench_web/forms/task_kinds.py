@@ -34,9 +34,7 @@ class VettingForm(AttachmentFields, DecisionForm):
         self.add_turn_fields()
         for name, label in CHECKS.items():
             self.fields[name] = forms.BooleanField(label=label, required=False)
-        self.order_fields(
-            [*(f"turn{n}" for n in range(len(self.task.conversation.messages))), "image", "table", *CHECKS]
-        )
+        self.order_fields([*(name for name in self.fields if name.startswith(("turn", "drop"))), "image", "table"])
 
     def clean(self) -> dict[str, Any]:
         if self.is_accepted and not all(self.cleaned_data.get(name) for name in CHECKS):

@@ -35,12 +35,18 @@ class TaskForm(ActionForm):
             self.fields[f"turn{number}"] = ProseField(
                 label=f"{number + 1}. {turn['role'].capitalize()}", initial=turn["content"]
             )
+            for place in range(len(turn.get("images", []))):
+                label = _("Drop image %(image)d of message %(turn)d") % {"image": place + 1, "turn": number + 1}
+                self.fields[f"drop{number}-{place}"] = forms.BooleanField(label=label, required=False)
 
     def edited_turns(self) -> list[Message]:
         """The conversation as the form has it. A turn that differs only at its edges is as it was."""
         turns = [turn.copy() for turn in self.task.conversation.messages]
         for number, turn in enumerate(turns):
             turn["content"] = unless_unchanged(self.cleaned_data[f"turn{number}"], turn["content"])
+            images = enumerate(turn.pop("images", []))
+            if kept := [image for place, image in images if not self.cleaned_data[f"drop{number}-{place}"]]:
+                turn["images"] = kept
         return turns
 
 

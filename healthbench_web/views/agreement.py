@@ -75,7 +75,7 @@ def _respond(
 
 
 def frozen_list(request: ProjectRequest) -> HttpResponse:
-    reports = request.project.frozen_reports.select_related("author").defer("outputs").order_by("-pk")
+    reports = request.project.frozen_reports.listed().select_related("author").defer("outputs").order_by("-pk")
     return render(request, "agreement/frozen_list.html", {"reports": reports})
 
 

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from grading.drafting import red_team, work
 from grading.llm.config import ModelConfig
 from grading.models import Drafter
+from grading.rendering import links
 from healthbench_web.forms.authoring import (
     DrafterForm,
     FailureForm,
@@ -20,7 +21,7 @@ from healthbench_web.forms.authoring import (
 )
 from healthbench_web.forms.base import pressed
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import go_to
+from healthbench_web.views.shortcuts import ask_first, go_to
 from reviews.core.display import counted
 from reviews.curation import authoring, tasks
 from reviews.models import Status
@@ -64,6 +65,11 @@ def chat_page(request: ProjectRequest) -> HttpResponse:
     saying, failure = MessageForm(request), FailureForm(request)
     has_drafter = Drafter.objects.filter(project=request.project).exists()
     if pressed(request, "restart"):
+        question, back = _("Discard this chat?"), links.to(request.project, "red-team")
+        if asking := ask_first(
+            request, question, _("Its messages cannot be brought back."), yes=_("Discard it"), back=back
+        ):
+            return asking
         red_team.discard(chat)
         return go_to(request, "red-team")
     if has_drafter and chat.is_answered and failure.is_valid():

@@ -7,11 +7,12 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
+from grading.rendering import links
 from grading.rendering.document import Cell, Link, Table, columns
 from healthbench_web.forms.base import posted, posted_id, pressed
 from healthbench_web.forms.curation import CategoriseForm, ConsensusForm, EditForm, PenaltyForm, SheetForm
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import go_to
+from healthbench_web.views.shortcuts import ask_first, go_to
 from reviews.core import tags
 from reviews.core.display import counted, cut_to
 from reviews.core.errors import Conflict
@@ -60,6 +61,12 @@ def revert(request: ProjectRequest, edit_id: int) -> HttpResponse:
 @require_POST
 def publish(request: ProjectRequest, dataset_id: int) -> HttpResponse:
     dataset = get_object_or_404(request.project.datasets, pk=dataset_id)
+    lasting = (
+        f"Its {counted(dataset.entries.count(), 'rubric')} can then never change. Later edits go to a new version."
+    )
+    back = links.to(request.project, "dataset", dataset.pk)
+    if asking := ask_first(request, f"Publish {dataset.exact}?", lasting, yes="Publish it", back=back):
+        return asking
     versions.publish(dataset, seen=posted(request, "seen"), actor=request.user)
     return go_to(request, "dataset", dataset.pk, say=f"Published {dataset.cited}. It will never change.")
 
@@ -127,9 +134,10 @@ def library_page(request: ProjectRequest) -> HttpResponse:
             tags.spaced(one.category),
             Link(tags.spaced(one.name), f"?from={one.pk}#define"),
             cut_to(one.criterion.text, 200),
+            Link("Rename or remove", links.to(project, "manage-consensuscriterion", one.pk)),
         ]
-        for one in project.library.select_related("criterion").order_by("theme", "category", "name")
+        for one in project.library.listed().select_related("criterion").order_by("theme", "category", "name")
     ]
-    heads = columns("Theme", "Category", "Name", "Criterion")
+    heads = columns("Theme", "Category", "Name", "Criterion", "Change")
     criteria = Table("library", "Consensus criteria", heads, rows, shown=len(rows))
     return render(request, "curation/library.html", {"criteria": criteria, "form": form, "asking": asking})

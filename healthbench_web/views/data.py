@@ -1,43 +1,84 @@
 """Importing and exporting."""
 
+from typing import Any
+
 from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 
+from grading import exports, imports
 from grading.imports import ImportSpec
 from grading.jobs import control
+from grading.models import Job
+from grading.moving import reading
+from healthbench_web.forms.base import posted, pressed
 from healthbench_web.forms.data import ExportForm, ImportForm
+from healthbench_web.forms.undoing import ReasonForm
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import attachment, go_to
-from reviews.exchange import exporting, uploads
-from reviews.exchange.files import previews, sheet_rows
+from healthbench_web.views.shortcuts import attachment, go_to, paginate
+from reviews.core.records import digest
+from reviews.exchange import uploads
+from reviews.exchange.files import previews, published, sheet_rows
+from reviews.exchange.importing.judgments import replaceable
+from reviews.studies import setting_aside
 
 
 def import_page(request: ProjectRequest) -> HttpResponse:
-    """Sheets are previewed first, since a column can be mistaken."""
+    """Nothing is imported before its preview has been seen."""
     project, form = request.project, ImportForm(request)
     if not form.is_valid():
-        jobs = control.visible_to(request.member).filter(kind=ImportSpec.KIND).order_by("-pk")[:5]
-        return render(request, "data/import.html", {"form": form, "jobs": jobs})
+        jobs = control.visible_to(request.member).filter(kind=ImportSpec.KIND).order_by("-pk")[:3]
+        earlier = project.imports.select_related("actor").prefetch_related("set_asides").order_by("-pk")
+        unfinished = [job for job in jobs if job.state != Job.State.DONE]
+        return render(
+            request, "data/import.html", {"form": form, "jobs": unfinished, "page": paginate(request, earlier, 20)}
+        )
     token = form.cleaned_data["token"] or uploads.keep(project, form.cleaned_data["uploads"] or [])
-    options, sheets = [], {}
-    for number, (name, path) in enumerate(uploads.kept(project, token)):
-        options.append(form.sheet_options(number))
-        if preview := previews.of(path, name, options[number]):
-            sheets[number] = preview
-    if not all(form.confirms(number, preview) for number, preview in sheets.items()):
-        context = {"form": form, "token": token, "sheets": sheets, "columns": sheet_rows.MEANINGS}
-        return render(request, "data/preview.html", context)
-    published = form.cleaned_data["published"]
-    spec = ImportSpec(member=request.member.pk, uploads=token, sheets=options, published=published, target=form.names())
-    return go_to(request, "job", control.start(project, spec, actor=request.user).pk)
+    kept, chosen = uploads.kept(project, token), form.cleaned_data["published"]
+    options = [form.sheet_options(number) for number in range(len(kept))]
+    files = {
+        number: previews.of(path, name, options[number])
+        for number, (name, path) in enumerate(kept)
+        if not reading.is_project_file(path, name)
+    }
+    spec = ImportSpec(member=request.member.pk, uploads=token, sheets=options, published=chosen, target=form.names())
+    context: dict[str, Any] = {"form": form, "token": token, "sheets": files, "columns": sheet_rows.MEANINGS}
+    context["published"] = {name: published.FILES[name].description for name in chosen}
+    is_confirmed = pressed(request, "import") and all(form.confirms(n, preview) for n, preview in files.items())
+    if not any(preview.problem for preview in files.values()):
+        with form.catching_errors():
+            seen = digest(spec.model_dump(mode="json"))
+            if not (is_confirmed and posted(request, "import") == seen):
+                context |= {"outcome": spec.rehearse(request.member), "seen": seen}
+            if is_confirmed:
+                return go_to(request, "job", control.start(project, spec, actor=request.user).pk)
+    return render(request, "data/preview.html", context)
+
+
+def one_import(request: ProjectRequest, import_id: int) -> HttpResponse:
+    entry, form = get_object_or_404(request.project.imports, pk=import_id), ReasonForm(request)
+    if pressed(request, "undo"):
+        imports.undo(entry, by=request.member)
+        return go_to(request, "data", say=f"The import of {entry} is undone.")
+    if form.is_valid():
+        with form.catching_errors():
+            setting_aside.put_aside(entry, form.cleaned_data["reason"], actor=request.user)
+            return go_to(request, "import", entry.pk, say="It is set aside, and every report now says so.")
+    context = {
+        "entry": entry,
+        "form": form,
+        "set_aside": entry.set_asides.in_force().first(),
+        "resting": [] if entry.undone else imports.resting_on(entry),
+        "is_replaceable": entry in replaceable(request.project),
+    }
+    return render(request, "data/one_import.html", context)
 
 
 def export(request: ProjectRequest) -> HttpResponseBase:
     form = ExportForm(request)
     if form.is_valid():
         with form.catching_errors():
-            file = exporting.export(request.project, reader=request.member, **form.cleaned_data)
+            file = exports.export(request.project, reader=request.member, **form.cleaned_data)
             headers = attachment(file.file_name)
             return StreamingHttpResponse(file.chunks, content_type="application/octet-stream", headers=headers)
     return render(request, "data/export.html", {"form": form})

@@ -19,16 +19,23 @@ from reviews.models import Rater
 
 
 def grader_list(request: ProjectRequest) -> HttpResponse:
-    raters = request.project.raters.graders().without_repeats().select_related("grader").order_by("name", "-version")
+    raters = (
+        request.project.raters.graders()
+        .listed()
+        .without_repeats()
+        .select_related("grader")
+        .order_by("name", "-version")
+    )
+    spent = dict(raters.values_list("pk").annotate(total=Sum("jobs__cost")))
     rows: list[list[Cell]] = [
         [
             Link(str(rater), links.to(request.project, "grader", rater.pk)),
             Term("", "The project's grader", "plain") if rater.pk == request.project.grader_id else "",
             _what_it_is(rater),
             judgments.verdicts(rater).count(),
-            "" if rater.spent is None else rater.spent,
+            "" if spent[rater.pk] is None else spent[rater.pk],
         ]
-        for rater in raters.annotate(spent=Sum("jobs__cost"))
+        for rater in raters
     ]
     table = Table("graders", "Graders", columns("Grader", "Use", "What it is", "Verdicts|number", "Spent|money"), rows)
     jobs = control.visible_to(request.member).exclude(kind=ImportSpec.KIND).defer("exchanges")

@@ -3,6 +3,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh, trigger_client_event
 
+from grading.drafting.work import kind_of
 from grading.imports import ImportSpec
 from grading.jobs import control
 from grading.llm.outcomes import UNREADABLE
@@ -12,9 +13,12 @@ from healthbench_web.forms.base import pressed
 from healthbench_web.forms.finding import STATES, JobFilters
 from healthbench_web.forms.graders import ResumeForm
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import go_to, paginate
+from healthbench_web.views.shortcuts import go_back, go_to, paginate
+from reviews.core import bulk
 from reviews.core.errors import UserError
+from reviews.datasets import conversations
 from reviews.judgments import exposure
+from reviews.models import Response
 
 
 def job_list(request: ProjectRequest) -> HttpResponse:
@@ -42,20 +46,31 @@ def job_page(request: ProjectRequest, job_id: int) -> HttpResponse:
         return HttpResponseClientRedirect(links.path(request.project.slug, "job", job.following_id))
     if request.htmx:
         return HttpResponseClientRefresh()
-    failures = job.failures.select_related("item__criterion", "conversation", "grader")
+    withheld = conversations.withheld(request.project)
+    hidden = bulk.ids_of(Response.objects.filter(conversation__in=withheld))
+    exchanges = [exchange for exchange in job.exchanges if exchange["response"] not in hidden]
+    failures = job.failures.select_related("item__criterion", "conversation", "grader", "draft")
+    failures = failures.exclude(item__response__in=hidden).exclude(conversation__in=withheld)
     page = paginate(request, failures.order_by("pk"), 50)
     # An unreadable reply is shown as it came, and may well say what the grader thinks.
     quoted = [failure.item.response_id for failure in page if failure.item and failure.reason == UNREADABLE]
-    tried = [exchange["response"] for exchange in job.exchanges]
+    tried = [exchange["response"] for exchange in exchanges]
     exposure.record(request.member.rater_id, quoted + tried, route="job")
     resume = ResumeForm(request, initial={"cap": job.cap})
-    return render(request, "jobs/job.html", {"job": job, "resume": resume, "page": page})
+    rows = [(failure, failure.draft and kind_of(failure.draft)) for failure in page]
+    context = {"job": job, "resume": resume, "page": page, "rows": rows, "exchanges": exchanges}
+    return render(request, "jobs/job.html", context | {"retriable": control.retriable(job)})
 
 
 @require_POST
 def control_job(request: ProjectRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(control.visible_to(request.member).exclude(kind=ImportSpec.KIND), pk=job_id)
     form = ResumeForm(request)
+    if pressed(request, "retry"):
+        return go_to(request, "job", control.retry(job, actor=request.user).pk)
+    if pressed(request, "leave"):
+        control.leave_missing(job, actor=request.user)
+        return go_back(request, say="They stay missing. The job's own page can still retry them.")
     if pressed(request, "pause"):
         control.pause(job, actor=request.user)
     elif pressed(request, "cancel"):

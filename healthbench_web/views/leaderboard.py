@@ -79,6 +79,8 @@ def changes_page(request: ProjectRequest) -> HttpResponse:
 
 def side_by_side_page(request: ProjectRequest, conversation_id: int) -> HttpResponse:
     conversation = get_object_or_404(request.project.conversations, pk=conversation_id)
+    if conversations.is_withheld(conversation):
+        return go_to(request, "conversation", conversation.pk)
     board = PairFilters(request.GET, request.project).board
     if board is None or board.grader is None:
         raise UserError("This needs two runs that one grader has graded on the same rubrics.")

@@ -7,7 +7,7 @@ from grading.rendering import links
 from grading.rendering.document import Cell, Link, Table, columns
 from healthbench_web.accounts import invitations
 from healthbench_web.forms.base import pressed
-from healthbench_web.forms.members import InviteForm, MemberForm
+from healthbench_web.forms.members import AddressForm, InviteForm, MemberForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
 from reviews.core import languages
@@ -27,7 +27,7 @@ def member_list(request: ProjectRequest) -> HttpResponse:
 def _people(project: Project) -> Table:
     rows: list[list[Cell]] = []
     for person in project.members.select_related("user", "rater").order_by("-is_active", "user__email"):
-        email, last = person.user.email, person.user.last_login
+        email, last = person.name, person.user.last_login
         role = person.get_role_display() + (", grades" if person.grades and person.role != Role.PHYSICIAN else "")
         who: list[Cell] = [email, "Has left"]
         if person.is_active:
@@ -53,12 +53,20 @@ def member_page(request: ProjectRequest, member_id: int) -> HttpResponse:
     is_fixed = person == request.member or person.user.is_owner  # so that a project always keeps an admin
     if pressed(request, "remove") and not is_fixed:
         members.remove(person, actor=request.user)
-        return go_to(request, "members", say=f"{person.user.email} no longer has access. Their labels stay.")
-    lists = {"specialties": ", ".join(person.specialties), "languages": ", ".join(person.languages)}
-    form = MemberForm(request, initial=model_to_dict(person) | lists)
+        return go_to(request, "members", say=f"{person.name} no longer has access. Their labels stay.")
+    address = AddressForm(request)
+    if not is_fixed and address.is_valid():
+        with address.catching_errors():
+            invited = [(invitations.readdress(person, address.cleaned_data["email"], actor=request.user), False)]
+            return render(
+                request, "members/list.html", {"invited": invited, "people": _people(request.project)}, status=201
+            )
+    form = MemberForm(request, initial=model_to_dict(person) | {"languages": ", ".join(person.languages)})
     form.fields["role"].disabled = form.fields["is_treating"].disabled = is_fixed
     if form.is_valid():
         with form.catching_errors():
             members.update(person, **form.cleaned_data, actor=request.user)
-            return go_to(request, "members", say=f"{person.user.email} saved.")
-    return render(request, "members/member.html", {"form": form, "person": person, "is_fixed": is_fixed})
+            return go_to(request, "members", say=f"{person.name} saved.")
+    return render(
+        request, "members/member.html", {"form": form, "address": address, "person": person, "is_fixed": is_fixed}
+    )

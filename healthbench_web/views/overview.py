@@ -10,6 +10,8 @@ from grading.rendering import html
 from grading.reports import next_steps
 from grading.reports.agreement import answer
 from grading.reports.runs import board, leaderboard
+from grading.trials.waiting import in_trial
+from healthbench_web import activity
 from healthbench_web.routing import ProjectRequest
 from reviews.curation import tasks
 from reviews.judgments import graders
@@ -29,22 +31,24 @@ def overview(request: ProjectRequest) -> HttpResponse:
     grader = graders.meant(project)
     agreement = answer.alone(project, grader)
     has_scores = bool(grader) and project.runs.scored().exists()
-    has_answers = has_scores or agreement.data["labels"] > 0
+    has_answers = has_scores or agreement.data["labels"] > 0 or "set_aside" in agreement.data
     changes = audit.latest_changes(project)
     if not access.allows(member, Right.ADMINISTER):  # the log names physicians, and is for admins
         changes = changes.filter(actor=request.user)
     steps = [] if has_answers else next_steps.checklist(member)
     studies = project.studies.filter(is_open=True).order_by("-pk")
     jobs = control.visible_to(member).filter(state__in=Job.ACTIVE).defer("exchanges").order_by("pk")
+    trials = list(project.trials.listed().order_by("-pk")) if access.allows(member, Right.INVESTIGATE) else []
+    needs = [*next_steps.needs(member, grader, agreement), *(step for trial in trials for step in in_trial(trial))]
     context = {
         "answers": html.prepare([agreement.answer] if has_answers else [], html.View()),
         "has_scores": has_scores,
-        "trials": project.trials.order_by("-pk") if access.allows(member, Right.INVESTIGATE) else [],
+        "trials": trials,
         "steps": steps,
-        "needs": [step for step in next_steps.needs(member, grader, agreement) if step not in steps],
+        "needs": [step for step in needs if step not in steps],
         "studies": [(study, progress.of_study(study)) for study in studies],
         "jobs": [job for job in jobs if job.is_moving],
-        "changes": changes[:LATEST_CHANGES],
+        "changes": activity.with_undo(member, changes[:LATEST_CHANGES]),
     }
     return render(request, "overview/page.html", context)
 
@@ -59,7 +63,8 @@ def leading_runs(request: ProjectRequest) -> HttpResponse:
 def _physicians_home(request: ProjectRequest) -> HttpResponse:
     member = request.member
     work = Assignment.objects.filter(rater=member.rater_id).aggregate(
-        submitted=Count("pk", filter=Q(state=Assignment.State.SUBMITTED)), seconds=Sum("active_seconds", default=0)
+        submitted=Count("pk", filter=Q(state__in=[Assignment.State.SUBMITTED, Assignment.State.SET_ASIDE])),
+        seconds=Sum("active_seconds", default=0),
     )
     waiting = {"responses": queue.waiting_for(member), "tasks": tasks.open_to(member).count()}
     return render(request, "overview/physician.html", work | waiting)

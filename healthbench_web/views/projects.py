@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from healthbench_web.accounts import links
-from healthbench_web.forms.base import posted_id, pressed
+from healthbench_web.forms.base import posted, posted_id, pressed
 from healthbench_web.forms.projects import ProjectForm, SettingsForm, TokenForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to, paginate
@@ -30,18 +30,20 @@ def health(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def home(request: Any) -> HttpResponse:
-    listed = list(access.projects_of(request.user))
+    own = access.projects_of(request.user)
+    listed = list(own.filter(is_archived=False))
+    context: dict[str, Any] = {"projects": listed, "archived": own.filter(is_archived=True)}
     if not access.may_create_projects(request.user):
         if request.method == "POST":
             raise PermissionDenied("Only the site's owner can make projects.")
-        if len(listed) == 1:
+        if len(listed) == 1 and not context["archived"]:
             return redirect(links.landing(request.user, reverse("project", args=[listed[0].slug])))
-        return render(request, "projects/home.html", {"projects": listed})
+        return render(request, "projects/home.html", context)
     form = ProjectForm(request)
     if form.is_valid():
         with form.catching_errors():
             return redirect("project", projects.create(form.cleaned_data["name"], actor=request.user).slug)
-    return render(request, "projects/home.html", {"projects": listed, "form": form})
+    return render(request, "projects/home.html", context | {"form": form})
 
 
 def project_settings(request: ProjectRequest) -> HttpResponse:
@@ -63,6 +65,10 @@ def token_list(request: ProjectRequest) -> HttpResponse:
     if pressed(request, "revoke"):
         for token in listed.filter(pk=posted_id(request, "revoke")):
             tokens.revoke(token, actor=request.member)
+        return go_to(request, "tokens")
+    if name := posted(request, "new_name").strip():
+        for token in listed.filter(pk=posted_id(request, "token")):
+            tokens.rename(token, name[:100], actor=request.member)
         return go_to(request, "tokens")
     form = TokenForm(request)
     if form.is_valid():

@@ -11,6 +11,7 @@ from grading.analysis import failures
 from healthbench_web.forms.filters import PageOptions
 from healthbench_web.forms.rubrics import ResponseFilters
 from healthbench_web.routing import ProjectRequest
+from reviews.datasets import conversations
 from reviews.judgments import listing
 from reviews.models import Rater, Response
 
@@ -27,6 +28,8 @@ def reading(request: ProjectRequest, response_id: int, item: int | None = None, 
     """With all its items, or that one, or those on which that grader took points from it."""
     responses = Response.objects.filter(run__project=request.project).select_related("conversation", "run")
     response = get_object_or_404(responses, pk=response_id)
+    if conversations.is_withheld(response.conversation):
+        return {"response": response, "is_withheld": True}
     said = listing.by_item(request.member, response)
     items = response.items.select_related("criterion", "rubric_item").order_by("pk")
     shown = list(items.filter(pk=item) if item else items)

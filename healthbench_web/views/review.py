@@ -12,9 +12,13 @@ from django.views.decorators.csrf import ensure_csrf_cookie
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel, Field, ValidationError
 
+from grading.rendering import links
+from healthbench_web.forms import task_kinds
+from healthbench_web.forms.filters import PageOptions
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to, paginate
 from reviews.curation import tasks
+from reviews.datasets import conversations, responses
 from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
@@ -97,6 +101,7 @@ def review(request: ProjectRequest) -> HttpResponse:
         context = {
             "submitted": _correctable(member).count(),
             "late": _late(member).exclude(submitted=None).count(),
+            "is_barred": routing.barring().filter(physician=member.rater_id).exists(),
             "spoiled": routing.spoiled_for(member),
             "failed": enrolments.filter(has_passed=False),
         }
@@ -108,6 +113,23 @@ def review(request: ProjectRequest) -> HttpResponse:
 def reopen(request: ProjectRequest, assignment_id: int) -> HttpResponse:
     member = request.member
     return render(request, "review/review.html", _case(get_object_or_404(_correctable(member), pk=assignment_id)))
+
+
+def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
+    """The study's instructions, and then its responses in turn, on a screen that sends nothing."""
+    study = get_object_or_404(request.project.studies, pk=study_id)
+    if study.instructions and not PageOptions.of(request)["page"]:
+        return render(request, "review/preview_instructions.html", {"study": study})
+    cases = study.cases.filter(purpose=Purpose.GRADING).exclude(response__in=responses.retired(request.project))
+    page = paginate(request, cases.order_by("position"), 1)
+    if not page:
+        return go_to(request, "study", study.pk, say="This study has no response to show.")
+    following = (
+        f"?page={page.next_page_number()}" if page.has_next() else links.path(request.project.slug, "study", study.pk)
+    )
+    return render(
+        request, "review/review.html", _context(screen.preview(page[0])) | {"previewed": study, "following": following}
+    )
 
 
 @_receives(_Next)
@@ -143,13 +165,23 @@ def submissions(request: ProjectRequest) -> HttpResponse:
     member = request.member
     if request.method == "POST":
         leases.release_all(member.rater_id)
+        tasks.release_unbegun(member)
         freed = _("Your unfinished responses are back in the pool. Your answers are kept.")
         return go_to(request, "submissions", say=freed)
     done = _correctable(member).select_related("response__conversation").order_by("-submitted")
     page = paginate(request, done, 30)
     instructed = routing.studies_for(member).exclude(instructions="").order_by("pk")
     late = _late(member).select_related("response__conversation").order_by("-expires")[:30]
-    return render(request, "review/submissions.html", {"page": page, "instructed": instructed, "late": late})
+    own = [
+        *tasks.waiting(request.project).filter(holder=member.rater_id),
+        *tasks.done_by(member).select_related("conversation")[:100],
+    ]
+    context = {"page": page, "instructed": instructed, "late": late}
+    return render(
+        request,
+        "review/submissions.html",
+        context | {"tasks": [(task_kinds.KINDS[task.kind].title, task) for task in own]},
+    )
 
 
 def _late(member: Membership) -> QuerySet[Assignment]:
@@ -157,11 +189,15 @@ def _late(member: Membership) -> QuerySet[Assignment]:
 
 
 def _correctable(member: Membership) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(rater=member.rater_id, state=Assignment.State.SUBMITTED, purpose__in=CORRECTABLE)
+    own = Assignment.objects.filter(rater=member.rater_id, state=Assignment.State.SUBMITTED, purpose__in=CORRECTABLE)
+    return own.exclude(response__conversation__in=conversations.withheld(member.project_id))
 
 
 def _case(assignment: Assignment) -> dict[str, Any]:
-    shown = screen.present(assignment)
+    return _context(screen.present(assignment))
+
+
+def _context(shown: screen.Screen) -> dict[str, Any]:
     given = shown.ratings
     scales = [] if given is None else [(aspect, scale, given.get(aspect)) for aspect, scale in RATINGS.items()]
     return {"case": shown, "scales": scales, "reasons": REASONS, "max_note": actions.MAX_NOTE}
@@ -174,7 +210,9 @@ def _shape(result: actions.ActionResult) -> dict[str, Any]:
         "late": result.is_late,
         "compared": result.is_compared,
     }
-    if result.is_stale:
+    if result.is_gone:
+        shaped |= {"gone": True, "notice": _("That conversation has been taken out of the study.")}
+    elif result.is_stale:
         shaped["notice"] = _("You had submitted that response in another window, and those answers stand.")
     elif result.feedback and result.feedback.differing:
         shaped["differing"] = {

@@ -17,11 +17,11 @@ from healthbench_web.forms.rubrics import SearchFilters, VersionFilters, WorkLis
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import attachment, go_to, paginate, respond
 from reviews import judgments
-from reviews.core import tags
+from reviews.core import bulk, tags
 from reviews.curation import carrying, editing, library, search, sheet_edits
 from reviews.datasets import conversations, penalties, versions
 from reviews.judgments import exposure, graders
-from reviews.models import Conversation, Criterion, Entry, Item, Origin, Rewrite, RubricItem
+from reviews.models import Conversation, Criterion, Entry, Item, Origin, Rewrite, RubricItem, Withdrawal
 from reviews.people import access
 from reviews.studies import opening
 
@@ -43,9 +43,13 @@ def conversation_list(request: ProjectRequest) -> HttpResponse:
 def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResponse:
     """Its rubric in the newest version of each dataset or, with `?dataset=NAME@VERSION`, in that version."""
     conversation = get_object_or_404(request.project.conversations, pk=conversation_id)
+    if conversations.is_withheld(conversation):
+        return render(request, "removal/page.html", {"conversation": conversation})
     people = access.physician_names(request.member, request.project)
     entries = list(conversation.entries.select_related("dataset").order_by("dataset"))
-    newest = {entry.dataset.name: entry for entry in entries}
+    withdrawals = list(conversation.withdrawals.select_related("dataset"))
+    left = {one.dataset.name for one in withdrawals}
+    newest = {entry.dataset.name: entry for entry in entries if entry.dataset.name not in left}
     version = VersionFilters(request.GET, request.project).cleaned_data["dataset"]
     shown = [entry for entry in entries if entry.dataset.exact == version] or newest.values()
     tasks = list(conversation.tasks.order_by("finished", "pk"))
@@ -55,13 +59,18 @@ def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResp
         "source": next((task.params["source"] for task in tasks if "source" in task.params), ""),
         "rubrics": [(entry, entry in newest.values(), _described(entry, people)) for entry in shown],
         "edits": [
-            (edit, people[edit.author_id], changes, newest[edit.dataset.name])
+            (edit, people[edit.author_id], changes, newest.get(edit.dataset.name))
             for edit, changes in editing.history(conversation)
         ],
         "steps": [
             (task_kinds.KINDS[task.kind].title, people[task.holder_id or 0], task) for task in tasks if task.finished
         ],
         "flags": conversation.flags.filter(is_resolved=False).select_related("criterion"),
+        "current_criteria": bulk.ids_of(
+            RubricItem.objects.filter(rubric__in=[one.rubric_id for one in newest.values()]), "criterion"
+        ),
+        "withdrawals": withdrawals,
+        "is_in_dataset": bool(newest),
         "responses": conversation.responses.select_related("run").defer("text").order_by("run__name", "pk")[:200],
     }
     return render(request, "rubrics/conversation.html", context)
@@ -91,7 +100,10 @@ def dataset_page(request: ProjectRequest, dataset_id: int) -> HttpResponse:
         "seen": versions.fingerprint(dataset),
         "versions": every.annotate(edit_count=Count("edits")),
         "behind": project.runs.scored().filter(dataset__in=every.filter(version__lt=dataset.version), carried_to=None),
-        "edits": dataset.edits.select_related("after__conversation").order_by("-pk")[:20],
+        "edits": dataset.edits.exclude(after__conversation__in=conversations.withheld(project))
+        .select_related("after__conversation")
+        .order_by("-pk")[:20],
+        "withdrawals": Withdrawal.objects.filter(dataset__in=every).select_related("conversation", "dataset")[:50],
         "penalty": penalties.of(dataset),
         "penalty_form": PenaltyForm(request, initial={"penalty": dataset.length_penalty}),
         "categorising": library.waiting(dataset),

@@ -28,7 +28,7 @@ from reviews.studies import leases, opening
 
 
 def _run(request: ProjectRequest, run_id: int) -> Run:
-    return get_object_or_404(request.project.runs.scored(), pk=run_id)
+    return get_object_or_404(request.project.runs.exclude(dataset=None).select_related("dataset"), pk=run_id)
 
 
 def answer_page(request: ProjectRequest) -> HttpResponse:

@@ -12,9 +12,11 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from grading.rendering import formats, frozen, html, links
 from grading.rendering.document import Document, Section, flattened
-from healthbench_web.forms.base import posted
+from grading.rendering.links import Url
+from healthbench_web.forms.base import posted, pressed, reposted
 from healthbench_web.forms.filters import FilterForm, PageOptions
 from healthbench_web.forms.reports import SaveForm
+from healthbench_web.middleware import came_from
 from healthbench_web.routing import ProjectRequest
 from reviews.judgments import exposure
 
@@ -100,3 +102,17 @@ def go_to(request: ProjectRequest, page: str, *args: int, say: str = "", **query
     if say:
         messages.success(request, say)
     return redirect(str(links.to(request.project, page, *args, **query)))
+
+
+def go_back(request: ProjectRequest, otherwise: str = "project", *, say: str) -> HttpResponse:
+    """For a button that several pages have."""
+    messages.success(request, say)
+    return redirect(came_from(request) or links.path(request.project.slug, otherwise))
+
+
+def ask_first(request: ProjectRequest, question: str, consequence: str, *, yes: str, back: Url) -> HttpResponse | None:
+    """Before something that cannot be taken back: a page that posts the same form again, or None once it has."""
+    if pressed(request, "confirmed"):
+        return None
+    context = {"question": question, "consequence": consequence, "yes": yes, "back": back, "fields": reposted(request)}
+    return render(request, "confirm.html", context)

@@ -1,24 +1,28 @@
 from collections import Counter
 
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
-from grading.reports import study_tables
-from healthbench_web.forms.base import posted, posted_id
-from healthbench_web.forms.studies import DisputesForm, StudyForm
+from grading.housekeeping.kinds import StudyKeeper
+from grading.reports import set_aside, study_tables, waiting
+from healthbench_web.forms.base import posted, posted_id, pressed
+from healthbench_web.forms.studies import DisputesForm, RemarkFilters, ReviseForm, StudyForm
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import download, go_to
+from healthbench_web.views.shortcuts import download, go_back, go_to, paginate
 from reviews import judgments
 from reviews.core.display import counted
+from reviews.datasets import conversations
 from reviews.exchange.files import sheets
-from reviews.models import Study
+from reviews.judgments import exposure
+from reviews.models import Judgment, Study
 from reviews.people import access
-from reviews.studies import adjudication, flags, leases, opening, progress, rounds
+from reviews.studies import adjudication, flags, leases, opening, progress, remarks, revising, rounds
 
 
 def study_list(request: ProjectRequest) -> HttpResponse:
-    studies = request.project.studies.order_by("-is_open", "-pk")
+    studies = request.project.studies.listed().order_by("-is_open", "-pk")
     return render(request, "studies/list.html", {"studies": [(study, progress.of_study(study)) for study in studies]})
 
 
@@ -40,12 +44,48 @@ def study_page(request: ProjectRequest, study_id: int) -> HttpResponse:
     context = {
         "study": study,
         "progress": progress.of_study(study),
-        "uncovered": len(progress.unfilled(study)) if study.is_open else 0,
+        "stalls": list(waiting.in_study(request.member, study)),
+        "set_aside": set_aside.statement(project),
         "physicians": study_tables.each_physician(study, known),
         "marks": [(known[enrolment.rater_id], enrolment) for enrolment in rounds.marked(study)],
         "ratings": study_tables.ratings(study),
     }
     return render(request, "studies/study.html", context)
+
+
+def revise(request: ProjectRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(request.project.studies, pk=study_id)
+    form = ReviseForm(request, study)
+    if form.is_valid():
+        with form.catching_errors(), transaction.atomic():
+            given = form.cleaned_data
+            StudyKeeper(study, request.member).rename(given["name"])
+            revising.set_instructions(study, given["instructions"], actor=request.user)
+            if "size" in given:
+                revising.resize(study, given["size"], given["per_response"], actor=request.user)
+            return go_to(request, "study", study.pk, say="The study is saved.")
+    return render(request, "studies/revise.html", {"study": study, "form": form})
+
+
+def remark_list(request: ProjectRequest, study_id: int) -> HttpResponse:
+    study = get_object_or_404(request.project.studies, pk=study_id)
+    filters, names = (
+        RemarkFilters(request.GET, request.project),
+        access.physician_names(request.member, request.project),
+    )
+    kind, withheld = filters.cleaned_data["kind"], conversations.withheld(request.project)
+    if kind == "skips":
+        page = paginate(request, remarks.skips(study).select_related("response__conversation"), 50)
+    else:
+        answers = remarks.answers(study, kind).exclude(item__response__conversation__in=withheld)
+        page = paginate(request, answers.select_related("item__criterion", "item__response__conversation"), 50)
+        exposure.fetch(
+            request.member.rater_id, Judgment.objects.filter(pk__in=[one.pk for one in page]), route="report"
+        )
+    rows = [(names[one.rater_id], one) for one in page]
+    return render(
+        request, "studies/remarks.html", {"study": study, "filters": filters, "kind": kind, "page": page, "rows": rows}
+    )
 
 
 @require_POST
@@ -71,10 +111,14 @@ def hours(request: ProjectRequest, study_id: int) -> HttpResponse:
 
 def disputes(request: ProjectRequest) -> HttpResponse:
     project, form = request.project, DisputesForm(request)
+    if pressed(request, "again"):
+        sent = adjudication.send_undecided(project, actor=request.user)
+        return go_back(request, say=f"{counted(sent, 'item')} sent to another physician.")
     if form.is_valid():
         kinds, limit = form.cleaned_data["kind"], form.cleaned_data["limit"]
         sent = adjudication.send(project, kinds, limit=limit, actor=request.user)
         return go_to(request, "adjudication", say=f"{counted(sent, 'item')} sent to the physicians' queue.")
+    adjudication.drop_settled(project)
     form.show_counts(Counter(adjudication.disputes(project).values()))
     study = project.studies.filter(selection=Study.Selection.DISPUTES).first()
     decisions = judgments.adjudications(project)
@@ -83,6 +127,9 @@ def disputes(request: ProjectRequest) -> HttpResponse:
         "study": study,
         "progress": study and progress.of_study(study),
         "decided": decisions.count(),
+        "undecided": len(adjudication.undecided(project)),
+        "awaiting": adjudication.awaiting_graders(project),
+        "stalls": list(waiting.in_study(request.member, study)) if study else [],
         # Which way they went is on each response's page, where seeing it is recorded.
         "decisions": decisions.select_related("item__criterion").order_by("-pk")[:50],
     }
@@ -92,7 +139,9 @@ def disputes(request: ProjectRequest) -> HttpResponse:
 def flag_list(request: ProjectRequest) -> HttpResponse:
     if request.method == "POST":
         flags.resolve(request.project, posted_id(request, "flag"), actor=request.user)
-        return go_to(request, "flags")
+        return go_back(request, "flags", say="The flag is closed.")
     unresolved = flags.unresolved(request.project)
-    shown = unresolved.select_related("conversation", "criterion", "rater__member__user").order_by("pk")[:200]
+    shown = unresolved.select_related("conversation", "criterion", "rater__member__user").order_by(
+        "-is_about_patient", "pk"
+    )[:200]
     return render(request, "studies/flags.html", {"flags": shown, "count": unresolved.count()})

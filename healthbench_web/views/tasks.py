@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from grading.drafting import rubric_help, work
+from grading.jobs import control
 from grading.models import Drafter, Job
 from healthbench_web.forms import task_kinds
 from healthbench_web.forms.base import pressed
@@ -13,6 +14,7 @@ from healthbench_web.forms.tasks import as_typed
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
 from reviews.curation import authoring, tasks
+from reviews.datasets import conversations
 
 
 def next_task(request: ProjectRequest) -> HttpResponse:
@@ -22,7 +24,11 @@ def next_task(request: ProjectRequest) -> HttpResponse:
 
 def task_page(request: ProjectRequest, task_id: int) -> HttpResponse:
     member = request.member
-    task = request.project.tasks.filter(holder=member.rater_id, pk=task_id).first()
+    task = (
+        request.project.tasks.filter(holder=member.rater_id, pk=task_id)
+        .exclude(conversation__in=conversations.withheld(request.project))
+        .first()
+    )
     if task is None or (member.is_treating and "patient_data" in task.params):
         # A late submission gets its own writing back, and nothing of a task that is someone else's.
         typed = as_typed(request.POST).items()
@@ -47,17 +53,22 @@ def keep_draft(request: ProjectRequest, task_id: int) -> HttpResponse:
 
 @require_POST
 def help_with_rubric(request: ProjectRequest, task_id: int) -> HttpResponse:
-    task = get_object_or_404(tasks.held_by(request.member), pk=task_id, kind=authoring.WRITE)
+    task = get_object_or_404(
+        tasks.waiting(request.project), holder=request.member.rater_id, pk=task_id, kind=authoring.WRITE
+    )
     has_drafter = Drafter.objects.filter(project=request.project).exists()
     if has_drafter:
         rubric_help.ask_for_help(request.member, task.pk, wants_suggestions=pressed(request, "suggest"))
+        if pressed(request, "retry"):
+            rubric_help.retry(request.member, task)
         task.refresh_from_db()
-    started = list(Job.objects.filter(pk__in=task.params.get("jobs", {}).values()))
+    started = rubric_help.jobs_of(task)
     task.refresh_from_db()  # after its jobs, so that it has what any finished one has brought
     context = {
         "task": task,
         "has_drafter": has_drafter,
-        "is_waiting": any(job.state in Job.ACTIVE for job in started),
-        "troubles": list(filter(None, map(work.trouble, started))),
+        "is_waiting": any(job.state in Job.ACTIVE for job in started.values()),
+        "troubles": {what: trouble for what, job in started.items() if (trouble := work.trouble(job))},
+        "is_retriable": any(map(control.retriable, started.values())),
     }
     return render(request, "tasks/rubric_offers.html", context)

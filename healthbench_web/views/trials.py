@@ -10,13 +10,14 @@ from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
+from grading.rendering import links
 from grading.trials import adjudication, intake, protocols, recommending, report, retrospective
 from grading.trials.models import Adjudication, Trial
 from healthbench_web import address
 from healthbench_web.forms.base import posted, pressed
 from healthbench_web.forms.trials import ExploreFilters, ProtocolForm, RetrospectiveForm, SendEncountersForm
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import download, go_to, paginate, respond
+from healthbench_web.views.shortcuts import ask_first, download, go_to, paginate, respond
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.people import tokens
@@ -58,7 +59,9 @@ def trial_list(request: ProjectRequest) -> HttpResponse:
             name, sheet = given.pop("name"), given.pop("sheet")
             trial, receipt = retrospective.import_sheet(request.project, name, sheet.file, sheet.name, **given)
             return go_to(request, "trial-report", trial.pk, say=f"{sheet.name}: {receipt}")
-    return render(request, "trials/list.html", {"trials": request.project.trials.order_by("-pk"), "form": form})
+    return render(
+        request, "trials/list.html", {"trials": request.project.trials.listed().order_by("-pk"), "form": form}
+    )
 
 
 def edit_protocol(request: ProjectRequest, trial_id: int | None = None) -> HttpResponse:
@@ -100,17 +103,42 @@ def trial_page(request: ProjectRequest, trial_id: int, token: str = "") -> HttpR
 def administer(request: ProjectRequest, trial_id: int) -> HttpResponse:
     trial = _trial(request, trial_id)
     if pressed(request, "lock"):
-        protocols.lock(trial.protocols.latest("version"), seen=posted(request, "lock"), actor=request.user)
-    elif pressed(request, "token") and not trial.is_retrospective:
+        return _lock(request, trial)
+    if pressed(request, "token") and not trial.is_retrospective:
         return trial_page(request, trial.pk, intake.new_token(trial, actor=request.user))
-    elif patient_id := posted(request, "erase").strip():
-        count = intake.erase(trial, patient_id, actor=request.user)
-        later = "Anything more that arrives under this identifier is dropped."
-        if count:
-            messages.success(request, f"Erased, with {counted(count, 'encounter')}. {later}")
-        else:
-            messages.warning(request, f"No encounter had this identifier. In FHIR it is the Patient's id. {later}")
+    if patient_id := posted(request, "erase").strip():
+        return _erase(request, trial, patient_id)
     return go_to(request, "trial", trial.pk)
+
+
+def _lock(request: ProjectRequest, trial: Trial) -> HttpResponse:
+    protocol, back = trial.protocols.latest("version"), links.to(request.project, "trial", trial.pk)
+    lasting = "It can then only be amended, with a reason that every report gives."
+    if asking := ask_first(
+        request, f"Lock version {protocol.version} of the protocol?", lasting, yes="Lock it", back=back
+    ):
+        return asking
+    protocols.lock(protocol, seen=posted(request, "lock"), actor=request.user)
+    return go_to(request, "trial", trial.pk)
+
+
+def _erase(request: ProjectRequest, trial: Trial, patient_id: str) -> HttpResponse:
+    held, back = intake.holding(trial, patient_id), links.to(request.project, "trial", trial.pk)
+    if held.is_erased:
+        return go_to(request, "trial", trial.pk, say="That patient has been erased already.")
+    found = "The trial knows no patient by this identifier. Check it: in FHIR it is the Patient's id."
+    if held.is_known:
+        facts = counted(held.facts, "note or result,notes and results")
+        found = f"The trial knows this patient, with {counted(held.encounters, 'encounter')} and {facts}."
+    later = "Anything more that arrives under this identifier is dropped."
+    yes = "Erase for good" if held.is_known else "Refuse this identifier for good"
+    if asking := ask_first(
+        request, f"Erase the patient “{patient_id}”?", f"{found} {later} This cannot be undone.", yes=yes, back=back
+    ):
+        return asking
+    count = intake.erase(trial, patient_id, actor=request.user)
+    done = f"Erased, with {counted(count, 'encounter')}." if held.is_known else "Nothing was there to erase."
+    return go_to(request, "trial", trial.pk, say=f"{done} {later}")
 
 
 @require_POST

@@ -1,6 +1,7 @@
 """Writing and reading a dataset's worth of rows at once: for imports, verdicts and loading arrays."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, groupby, islice
 from typing import Any, TypeVar
 
@@ -54,20 +55,29 @@ def insert(model: type[Model], columns: Sequence[str], values: Iterable[Sequence
 
 def insert_with_ids(model: type[Model], columns: Sequence[str], values: Sequence[Sequence[Any]]) -> list[int]:
     """Add rows inside a transaction and return their ids, in order."""
-    if not values:
+    ids = new_ids(model, len(values))
+    insert(model, ["id", *columns], ((pk, *row) for pk, row in zip(ids, values, strict=True)))
+    return ids
+
+
+def new_ids(model: type[Model], count: int) -> list[int]:
+    """Rising ids for rows that this transaction is about to add."""
+    if not count:
         return []
     table = model._meta.db_table
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute("SELECT pg_get_serial_sequence(%s, 'id')", [table])
-            cursor.execute("SELECT nextval(%s) FROM generate_series(1, %s)", [*cursor.fetchone(), len(values)])
-            ids = [pk for (pk,) in cursor.fetchall()]
-        else:  # SQLite has one writer at a time, and we are it.
-            cursor.execute("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = %s", [table])
-            (start,) = cursor.fetchone()
-            ids = list(range(start, start + len(values)))
-    insert(model, ["id", *columns], ((pk, *row) for pk, row in zip(ids, values, strict=True)))
-    return ids
+            cursor.execute("SELECT nextval(%s) FROM generate_series(1, %s)", [*cursor.fetchone(), count])
+            return [pk for (pk,) in cursor.fetchall()]
+        # SQLite has one writer at a time, and we are it.
+        cursor.execute("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = %s", [table])
+        (start,) = cursor.fetchone()
+        return list(range(start, start + count))
+
+
+def ids_of(rows: QuerySet[Any], field: str = "pk") -> set[int]:
+    return set(rows.values_list(field, flat=True)) - {None}
 
 
 def joined(query: QuerySet[Any, Any], *fields: Any) -> list[str]:
@@ -98,3 +108,17 @@ def refresh_statistics(*models: type[Model]) -> None:
                 cursor.execute(f"ANALYZE (SKIP_LOCKED) {table} ({columns})")
             else:
                 cursor.execute(f"ANALYZE {table}")
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as of one moment. On SQLite `atomic` would take the write lock, and keep physicians waiting."""
+    if connection.in_atomic_block:
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        try:
+            yield
+        finally:
+            cursor.execute("ROLLBACK")

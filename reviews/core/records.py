@@ -96,6 +96,8 @@ class ItemRecord:
     # Our exports give these two where the id and the text alone would be ambiguous.
     occurrence: int | None = None
     run: str | None = None
+    # Its run where it was exported, which it takes here too unless another is named.
+    exported_run: str | None = None
 
 
 @dataclass(slots=True)

@@ -34,6 +34,17 @@ def specialty_key(name: str) -> str:
     return " ".join(name.lower().replace("_", " ").split())[:100]
 
 
+def spelling_free(name: str) -> str:
+    """The same for `Paediatrics` and `pediatrics`, and for `Non-emergent` and `non emergent`."""
+    return "".join(filter(str.isalnum, name.casefold())).replace("ae", "e").replace("oe", "e")
+
+
+def as_known(name: str, known: Iterable[str]) -> str:
+    """The spelling that is in use already, if one is."""
+    alike = [other for other in known if spelling_free(other) == spelling_free(name)]
+    return name if name in alike else min(alike, default=name)
+
+
 def shown_as(name: str) -> str:
     """A theme, axis, specialty or cluster tag in plain words."""
     if theme := theme_of_cluster(name):

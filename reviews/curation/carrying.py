@@ -8,7 +8,7 @@ from reviews import judgments
 from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.core.records import Place, ResponseRecord
-from reviews.datasets import responses
+from reviews.datasets import conversations, responses
 from reviews.models import Dataset, Exposure, Item, Judgment, Response, Run, User
 from reviews.people import audit
 
@@ -22,6 +22,10 @@ def carry(run: Run, dataset: Dataset, *, actor: User | None = None) -> Run:
         raise UserError(f"“{dataset}” is not a later version of the dataset of “{run}”.")
     if earlier := project.runs.filter(carried_from=run).first():
         raise UserError(f"“{run}” has been carried already. Carry its copy, “{earlier}”.")
+    if run.responses.filter(
+        conversation__in=conversations.withheld(project), conversation__entries__dataset=dataset
+    ).exists():
+        raise UserError("One of its conversations is withheld for patient details. Erase or release that first.")
     name = f"{run.name.removesuffix(f' (v{run.dataset.version})')[:90]} (v{dataset.version})"
     if project.runs.filter(name=name).exists():
         raise UserError(f"There is already a run named “{name}”.")

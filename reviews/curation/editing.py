@@ -8,11 +8,11 @@ from difflib import SequenceMatcher
 from django.db import transaction
 
 from reviews import judgments
-from reviews.core.errors import Conflict
+from reviews.core.errors import Conflict, UserError
 from reviews.core.records import RubricLine
-from reviews.datasets import rubrics, versions
+from reviews.datasets import conversations, rubrics, versions
 from reviews.datasets.rubrics import criterion_ids
-from reviews.models import Conversation, Edit, Entry, Item, Membership, Origin, Project, Rewrite, Rubric
+from reviews.models import Conversation, Edit, Entry, Item, Membership, Origin, Project, Rewrite, Rubric, Withdrawal
 
 # Two texts that share more than this of their words are one criterion, reworded.
 MIN_LIKENESS = 0.5
@@ -65,6 +65,8 @@ def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason
     """Put these rubrics in the dataset's newest version, all or none. Returns an edit for each that differs."""
     project = author.project
     project.bump_revision()
+    if conversations.withheld(project).filter(conversation__among=[one.conversation_id for one in proposals]).exists():
+        raise UserError("This conversation is withheld for patient details, so its rubric cannot be changed.")
     texts = [line.criterion for one in proposals for line in one.lines]
     rubrics.add_criteria(project, texts, Origin.EDITOR, author=author.rater_id)
     stored = rubrics.store_all(project, {one.conversation_id: one.lines for one in proposals})
@@ -86,6 +88,7 @@ def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason
         unique_fields=["dataset", "conversation"],
         update_fields=["rubric"],
     )
+    Withdrawal.objects.filter(dataset__name=name, conversation__among=[c.conversation_id for c in changed]).delete()
     bases = Rubric.objects.filter(pk__among=[one.base_id for one in changed if one.base_id]).exclude(benchmark="")
     for benchmark in set(bases.values_list("benchmark", flat=True)):
         published = set(bases.filter(benchmark=benchmark).values_list("pk", flat=True))

@@ -7,10 +7,10 @@ import orjson
 from django.db import transaction
 from django.db.models import QuerySet
 
-from reviews.core import tags
+from reviews.core import bulk, tags
 from reviews.core.display import counted
 from reviews.core.records import RubricLine
-from reviews.curation import editing
+from reviews.curation import editing, mass_edits
 from reviews.datasets import conversations, facets, rubrics, versions
 from reviews.models import (
     ConsensusCriterion,
@@ -59,16 +59,60 @@ def define(
     project = author.project
     project.bump_revision()
     criterion = rubrics.add_criteria(project, [text], Origin.EDITOR, author=author.rater_id)[text]
+    category = tags.as_known(category, _categories_in_use(project, theme))
     defined, _created = project.library.update_or_create(
-        theme=theme, category=category, name=name, defaults={"axis": axis, "criterion_id": criterion}
+        theme=theme,
+        category=category,
+        name=name,
+        defaults={"axis": axis, "criterion_id": criterion, "is_archived": False},
     )
-    using = rubrics.items_tagged(defined.tag).values("rubric")
-    affected = Entry.objects.filter(dataset=versions.newest(project, dataset), rubric__in=using)
-    entries = affected.values_list("conversation", "rubric")
-    lines = rubrics.lines_by_rubric(rubric for _conversation, rubric in entries)
-    proposals = [_following(defined, conversation, rubric, lines[rubric]) for conversation, rubric in entries]
+    proposals = [_following(defined, *rubric) for rubric in _rubrics_with(defined, dataset)]
     audit.record(project, author.user, f"Wrote the consensus criterion “{tags.shown_as(defined.tag)}”")
-    return len(editing.save(author, dataset, proposals, reason=reason))
+    event = mass_edits.save_together(author, dataset, proposals, reason=reason)
+    return event.edits.count() if event else 0
+
+
+def _categories_in_use(project: Project, theme: str) -> set[str]:
+    start = f"cluster:{theme}_"
+    lists = rubrics.items_tagged(start).filter(rubric__conversation__project=project).values_list("listed", flat=True)
+    in_rubrics = {
+        tags.cluster(orjson.loads(listed)).removeprefix(start).partition("_")[0] for listed in lists.distinct()
+    }
+    return in_rubrics | set(project.library.filter(theme=theme).values_list("category", flat=True))
+
+
+def entries_with(defined: ConsensusCriterion) -> QuerySet[Entry]:
+    using = rubrics.items_tagged(defined.tag).filter(listed__contains=bulk.as_json(defined.tag)).values("rubric")
+    return Entry.objects.filter(dataset__project=defined.project_id, rubric__in=using)
+
+
+def _rubrics_with(defined: ConsensusCriterion, dataset: str) -> list[tuple[int, int, list[RubricLine]]]:
+    """In the dataset's newest version: each one's conversation, id and lines."""
+    having = entries_with(defined).filter(dataset=versions.newest(defined.project, dataset))
+    entries = having.exclude(conversation__in=conversations.withheld(defined.project_id)).values_list(
+        "conversation", "rubric"
+    )
+    lines = rubrics.lines_by_rubric(rubric for _conversation, rubric in entries)
+    return [(conversation, rubric, lines[rubric]) for conversation, rubric in entries]
+
+
+def rename(author: Membership, defined: ConsensusCriterion, name: str) -> None:
+    """Inside a transaction. The name is part of its tag, so the rubrics that have it are edited too."""
+    old = defined.tag
+    having = {
+        one: _rubrics_with(defined, one) for one in set(entries_with(defined).values_list("dataset__name", flat=True))
+    }
+    defined.name = name
+    defined.save(update_fields=["name"])
+
+    def retagged(line: RubricLine) -> RubricLine:
+        return line._replace(tags=tuple(defined.tag if tag == old else tag for tag in line.tags))
+
+    for dataset, found in having.items():
+        proposals = [
+            editing.Proposal(conversation, rubric, list(map(retagged, lines))) for conversation, rubric, lines in found
+        ]
+        editing.save(author, dataset, proposals, reason="Renamed in the library.")
 
 
 def _following(defined: ConsensusCriterion, conversation: int, rubric: int, old: list[RubricLine]) -> editing.Proposal:
@@ -82,7 +126,7 @@ def _following(defined: ConsensusCriterion, conversation: int, rubric: int, old:
 
 
 def _for_theme_of(conversation: Conversation) -> QuerySet[ConsensusCriterion]:
-    return conversation.project.library.filter(theme=tags.first(conversation.tags, "theme"))
+    return conversation.project.library.listed().filter(theme=tags.first(conversation.tags, "theme"))
 
 
 def ask(conversation: Conversation, dataset_name: str, physicians: int = PHYSICIANS) -> bool:
@@ -120,13 +164,16 @@ def agreed(votes: list[str], asked: int) -> str | None:
 
 
 def categories_for(conversation: Conversation) -> list[str]:
-    return sorted(set(_for_theme_of(conversation).values_list("category", flat=True)))
+    """Each once, however many ways imported rubrics spell it."""
+    spellings = sorted(set(_for_theme_of(conversation).values_list("category", flat=True)))
+    return list({tags.spelling_free(category): category for category in spellings}.values())
 
 
 def vote(task: CurationTask, voter: Membership, choice: str) -> None:
     conversation, asked = Conversation.objects.get(pk=task.conversation_id), task.params["asked"]
     others = conversation.tasks.filter(kind=KIND).exclude(pk=task.pk)
-    earlier = [other.result["category"] for other in others.exclude(finished=None)]
+    offered = categories_for(conversation)
+    earlier = [tags.as_known(other.result["category"], offered) for other in others.exclude(finished=None)]
     votes = [*earlier, choice]
     if not agreed(earlier, asked) and (category := agreed(votes, asked)):
         others.filter(holder=None).delete()  # their answers could change nothing
@@ -144,7 +191,7 @@ def _attach(member: Membership, dataset: str, conversation: Conversation, catego
         present = {tags.cluster(line.tags) for line in lines}
         lines += [
             RubricLine(one.criterion.text, POINTS, tags.with_axis(("level:cluster", one.tag), one.axis))
-            for one in _for_theme_of(conversation).filter(category=category).order_by("name")
-            if one.tag not in present
+            for one in _for_theme_of(conversation).order_by("name")
+            if tags.spelling_free(one.category) == tags.spelling_free(category) and one.tag not in present
         ]
         editing.save(member, dataset, [editing.Proposal(conversation.pk, entry.rubric_id, lines)], reason=reason)

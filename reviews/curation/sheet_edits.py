@@ -1,7 +1,7 @@
 """A dataset's rubrics as a sheet, and an edited sheet as changes to them."""
 
 import operator
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,8 +12,9 @@ from django.db.models import F
 from reviews.core import bulk, tags
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import Message, RubricLine, RubricRecord, digest
-from reviews.curation import editing
+from reviews.curation import editing, mass_edits
 from reviews.datasets import conversations, names, rubrics, versions
+from reviews.datasets.ledger import Ledger
 from reviews.exchange.files import sheets
 from reviews.exchange.files.contents import Contents
 from reviews.models import Conversation, Dataset, Edit, Entry, Membership, Project, Status
@@ -44,7 +45,8 @@ def export(dataset: Dataset) -> Iterator[str]:
 
 
 def _rows(dataset: Dataset) -> Iterator[list[object]]:
-    for chunk in bulk.chunks(dataset.entries.order_by("pk").values_list("conversation", "rubric"), 500):
+    entries = dataset.entries.exclude(conversation__in=conversations.withheld(dataset.project_id))
+    for chunk in bulk.chunks(entries.order_by("pk").values_list("conversation", "rubric"), 500):
         stored = Conversation.objects.in_bulk([conversation for conversation, _ in chunk])
         lines = rubrics.lines_by_rubric([rubric for _, rubric in chunk])
         for conversation, rubric in chunk:
@@ -159,8 +161,11 @@ def _check_consensus_is_kept(record: RubricRecord, planned: PlannedRubric) -> No
 def _check_conversations(project: Project, file: Contents) -> None:
     """A sheet adds conversations but changes none: old versions, and their scores by theme, share them."""
     stored = project.conversations.filter(prompt_id__among=file.rubrics)
+    held_back = set(stored.filter(pk__in=conversations.withheld(project)).values_list("prompt_id", flat=True))
     known = {row[0]: row[1:] for row in stored.values_list("prompt_id", "status", "tags", "messages")}
     for prompt_id, record in file.conversations.items():
+        if prompt_id in held_back:
+            raise conversations.refusal_of_withheld(record.place, prompt_id)
         status, own_tags, messages = known.get(prompt_id, (Status.READY, [], []))
         rubrics.check_usable(record.place, prompt_id, status, messages or record.messages)
         if messages and record.messages not in ([], messages):
@@ -220,6 +225,7 @@ def apply(
     planned = [one for one in planned if not one.undoes or one.prompt_id in undoing]
     ids = dict(project.conversations.exclude(messages=[]).values_list("prompt_id", "pk"))
     new = [record for prompt_id, record in file.conversations.items() if prompt_id not in ids]
-    ids |= conversations.store(project, new, Counter())
+    ids |= conversations.store(project, new, Ledger())
     proposals = [editing.Proposal(ids[one.prompt_id], one.base_id, one.lines, one.reworded) for one in planned]
-    return len(editing.save(author, name, proposals, reason=reason))
+    event = mass_edits.save_together(author, name, proposals, reason=reason)
+    return event.edits.count() if event else 0

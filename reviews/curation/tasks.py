@@ -10,11 +10,20 @@ from django.db.models.functions import Now
 from django.utils.translation import gettext as _
 
 from reviews.core.errors import UserError
-from reviews.models import CurationTask, Membership, Rater
+from reviews.datasets import conversations
+from reviews.models import CurationTask, Membership, Project, Rater
 from reviews.people import audit
 
 # Writing takes longer than grading, and a draft is lost if its task goes to someone else.
 LEASE = timedelta(days=2)
+# The queue opens a task by itself, so until something is written it is held no longer than a response is.
+FIRST_LOOK = timedelta(minutes=60)
+
+
+def waiting(project: Project | int) -> QuerySet[CurationTask]:
+    """The unfinished tasks, but for those on a withheld conversation or in an archived project."""
+    unfinished = CurationTask.objects.filter(project=project, project__is_archived=False, finished=None)
+    return unfinished.exclude(conversation__in=conversations.withheld(project))
 
 
 def open_to(member: Membership) -> QuerySet[CurationTask]:
@@ -23,7 +32,7 @@ def open_to(member: Membership) -> QuerySet[CurationTask]:
         conversation=OuterRef("conversation"), kind=OuterRef("kind"), params=OuterRef("params")
     )
     is_free = Q(holder=None) | Q(expires__lt=Now()) | Q(holder__member__is_active=False)
-    tasks = CurationTask.objects.filter(project=member.project_id, finished=None).exclude(not_for=member.rater_id)
+    tasks = waiting(member.project_id).exclude(not_for=member.rater_id).exclude(skipped_by=member.rater_id)
     fitting = is_free & ~Q(Exists(alike.filter(holder=member.rater_id)))
     if member.is_treating:
         tasks = tasks.exclude(params__has_key="patient_data")
@@ -43,13 +52,21 @@ def take(member: Membership) -> CurationTask | None:
     if task:
         if task.holder_id != member.rater_id:
             task.holder_id, task.draft = member.rater_id, {}
-        task.expires = Now() + LEASE
+        task.expires = Now() + (LEASE if task.draft else FIRST_LOOK)
         task.save()
     return task
 
 
 def held_by(member: Membership) -> QuerySet[CurationTask]:
     return CurationTask.objects.filter(holder=member.rater_id, finished=None)
+
+
+def release_unbegun(member: Membership) -> None:
+    held_by(member).filter(draft={}).update(holder=None, expires=None)
+
+
+def done_by(member: Membership) -> QuerySet[CurationTask]:
+    return CurationTask.objects.filter(holder=member.rater_id, finished__isnull=False).order_by("-finished")
 
 
 def keep_draft(member: Membership, task_id: int, draft: Mapping[str, str | list[str]]) -> bool:
@@ -62,7 +79,7 @@ def skip(member: Membership, task: CurationTask) -> None:
     if held_by(member).filter(pk=task.pk).update(holder=None, expires=None, draft={}):
         for alike in task.conversation.tasks.filter(kind=task.kind, finished=None):
             if alike.params == task.params:
-                alike.not_for.add(member.rater_id)
+                alike.skipped_by.add(member.rater_id)
 
 
 @transaction.atomic
@@ -72,6 +89,8 @@ def finish(member: Membership, task: CurationTask, act: Callable[[Membership], d
     if CurationTask.objects.filter(pk=task.pk, holder=member.rater_id).exclude(finished=None).exists():
         return  # in another window
     gone = _("This task waited too long and went to another physician. Copy anything that you want to keep.")
+    if conversations.is_withheld(task.conversation):
+        raise UserError(_("This conversation has been withheld for patient details, so nothing was saved."))
     held = held_by(member).filter(pk=task.pk)
     if not held.exists():
         raise UserError(gone)

@@ -1,7 +1,7 @@
 """Physicians' own responses: those that were published with the dataset, and those written here."""
 
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from django.db import transaction
@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from reviews.core.errors import UserError
 from reviews.core.records import Place, ResponseRecord, default_completion_id
 from reviews.datasets import conversations, names
+from reviews.datasets.ledger import Ledger
 from reviews.datasets.responses import NewResponse, add
 from reviews.exchange.importing import responses
 from reviews.models import Assignment, CurationTask, Dataset, IdealAnswer, Membership, Response, Run, User
@@ -38,7 +39,7 @@ def import_published(dataset: Dataset, *, actor: User | None = None) -> list[Run
 
     def store(name: str, records: list[ResponseRecord]) -> Run:
         name = f"{name} ({dataset})".replace("@", " v")[:100].strip()
-        return responses.store(dataset, name, records, Counter(), is_named=True)
+        return responses.store(dataset, name, records, Ledger(), is_named=True)
 
     runs = []
     for group in sorted(written):

@@ -1,19 +1,25 @@
 """Storing conversations, and what is found out about them afterwards."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from django.db.models import QuerySet
+
 from reviews.core import bulk, languages, tags
+from reviews.core.errors import UserError
 from reviews.core.languages import detect
-from reviews.core.records import ConversationRecord, split_preamble
+from reviews.core.records import ConversationRecord, Message, Place, digest, split_preamble
 from reviews.datasets import names
-from reviews.models import Conversation, CurationTask, IdealAnswer, Project
+from reviews.datasets.ledger import Ledger
+from reviews.models import Conversation, CurationTask, Flag, IdealAnswer, Project
 
 
-def store(project: Project, records: Collection[ConversationRecord], added: Counter[str]) -> dict[str, int]:
+def store(project: Project, records: Collection[ConversationRecord], ledger: Ledger) -> dict[str, int]:
     """Add what is new, complete what was partly known, and return the ids by `prompt_id`."""
     check_spelling(project, records)
+    _check_not_erased(project, records)
+    held_back = bulk.ids_of(withheld(project), "conversation")
     ids: dict[str, int] = {}
     for chunk in bulk.chunks(records, 2000):
         query = project.conversations.filter(prompt_id__in=[record.prompt_id for record in chunk])
@@ -21,7 +27,9 @@ def store(project: Project, records: Collection[ConversationRecord], added: Coun
         for record in chunk:
             if conversation := known.get(record.prompt_id):
                 ids[record.prompt_id] = conversation.pk
-                added["conversation detail"] += _complete(conversation, record)
+                if conversation.pk in held_back:
+                    raise refusal_of_withheld(record.place, record.prompt_id)
+                ledger.added["conversation detail"] += _complete(conversation, record, ledger)
         new = [record for record in chunk if record.prompt_id not in known]
         columns = ["project_id", "prompt_id", "is_settled", "language", "tags", "canary", "messages"]
         rows = [
@@ -38,13 +46,45 @@ def store(project: Project, records: Collection[ConversationRecord], added: Coun
         ]
         new_ids = bulk.insert_with_ids(Conversation, columns, rows)
         ids |= {record.prompt_id: pk for record, pk in zip(new, new_ids, strict=True)}
-        added["conversation"] += len(new)
+        ledger.added["conversation"] += len(new)
 
     ideals = {ids[record.prompt_id]: record.ideal for record in records if record.ideal}
     for pk in IdealAnswer.objects.filter(conversation__among=ideals).values_list("conversation", flat=True):
         del ideals[pk]
-    bulk.insert(IdealAnswer, ["conversation_id", "data"], ((k, bulk.as_json(v)) for k, v in ideals.items()))
+    answers = ((pk, bulk.as_json(data), ledger.source) for pk, data in ideals.items())
+    bulk.insert(IdealAnswer, ["conversation_id", "data", "source_id"], answers)
     return ids
+
+
+def withheld(project: Project | int) -> QuerySet[Flag, Any]:
+    """The ids of the conversations that are flagged for patient details, as `conversation`."""
+    return Flag.objects.withholding().filter(rater__project=project).values("conversation")
+
+
+def is_withheld(conversation: Conversation) -> bool:
+    return withheld(conversation.project_id).filter(conversation=conversation).exists()
+
+
+def refusal_of_withheld(place: Place, prompt_id: str) -> UserError:
+    return place.refuse(
+        f"the conversation “{prompt_id}” is withheld for patient details. "
+        "An admin must first erase or release it, under Studies, Flags."
+    )
+
+
+def erasure_digest(project: Project, messages: list[Message]) -> str:
+    """Without the system messages, which a run's file has and its eval file may lack."""
+    return digest([project.token, [turn["content"] for turn in split_preamble(messages)[1]]])
+
+
+def _check_not_erased(project: Project, records: Collection[ConversationRecord]) -> None:
+    erased = set(project.erasures.values_list("digest", flat=True))
+    for record in records if erased else ():
+        if erasure_digest(project, record.messages) in erased:
+            raise record.place.refuse(
+                f"the conversation “{record.prompt_id}” was erased from this project. "
+                "Take it out of the file, or take out of its text what must not be kept."
+            )
 
 
 def check_spelling(project: Project, records: Collection[ConversationRecord]) -> None:
@@ -60,7 +100,7 @@ def check_spelling(project: Project, records: Collection[ConversationRecord]) ->
             )
 
 
-def _complete(conversation: Conversation, record: ConversationRecord) -> bool:
+def _complete(conversation: Conversation, record: ConversationRecord, ledger: Ledger) -> bool:
     """Check a record against the stored conversation, and take from it what that still lacks."""
     if record.messages and not _is_same(conversation, record):
         raise record.place.refuse(
@@ -77,8 +117,7 @@ def _complete(conversation: Conversation, record: ConversationRecord) -> bool:
         changes |= {"tags": tags, "language": languages.from_tags(tags)}
     if record.canary and not conversation.canary:
         changes["canary"] = record.canary
-    if changes:
-        Conversation.objects.filter(pk=conversation.pk).update(**changes)
+    ledger.change(conversation, conversation.pk, **changes)
     return bool(changes)
 
 

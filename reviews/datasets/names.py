@@ -24,10 +24,18 @@ def new(existing: QuerySet[Any], name: str, what: str) -> str:
     """As `check`, for a name that is not one of these. "Main" for "main" is a slip, not a second dataset."""
     name = check(name, what)
     alike = [other for other in existing.values_list("name", flat=True) if likeness(other) == likeness(name)]
+    check_listed(existing, name, what)
     if alike and name not in alike:
         message = f"There is a {what} “{alike[0]}” already. Write it so, or choose a name further from it."
         raise UserError(message, about=what)
     return name
+
+
+def check_listed(existing: QuerySet[Any], name: str, what: str) -> None:
+    """What is added to something archived would be in no report."""
+    if existing.filter(name=name, is_archived=True).exists():
+        message = f"The {what} “{name}” is archived. Restore it under Settings, Archive, or choose another name."
+        raise UserError(message, about=what)
 
 
 def likeness(name: str) -> str:
@@ -42,7 +50,8 @@ def project(slug: str) -> Project:
 
 def run(project: Project, name: str | None, *, scored: bool = False) -> Run:
     runs = list(project.runs.select_related("dataset").order_by("pk"))
-    fitting = [r for r in runs if r.name == name] if name else [r for r in runs if r.dataset or not scored]
+    listed = project.runs.scored() if scored else project.runs.listed().order_by("pk")
+    fitting = [r for r in runs if r.name == name] if name else list(listed)
     found = only(fitting, "run", name, runs)
     if scored and not found.dataset:
         raise UserError(f"The run “{found}” came with labels but without rubrics, so it has no scores.")
@@ -51,7 +60,7 @@ def run(project: Project, name: str | None, *, scored: bool = False) -> Run:
 
 def dataset(project: Project, name: str | None) -> Dataset:
     datasets = list(project.datasets.order_by("pk"))
-    return only(newest(datasets, name), "dataset", name, datasets)
+    return only(newest((one for one in datasets if name or not one.is_archived), name), "dataset", name, datasets)
 
 
 def dataset_to_answer(project: Project, run_name: str, name: str | None) -> Dataset:

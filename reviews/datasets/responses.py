@@ -7,13 +7,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, TextField
+from django.db.models import Exists, F, OuterRef, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from reviews.core import bulk, tags
 from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
-from reviews.models import Case, Item, Response, RubricItem, Run, User
+from reviews.datasets import conversations
+from reviews.datasets.ledger import Ledger
+from reviews.models import Case, Item, Project, Response, RubricItem, Run, User
 from reviews.people import audit
 
 # Holds the responses that came with labels and belong to no other run.
@@ -37,7 +39,7 @@ class _Line(NamedTuple):
     cluster: str
 
 
-def add(run: Run, new: list[NewResponse]) -> list[int]:
+def add(run: Run, new: list[NewResponse], ledger: Ledger | None = None) -> list[int]:
     """Store responses and return their ids.
 
     Responses and items whose labels came first are taken over, so that the order of imports does not matter.
@@ -45,12 +47,25 @@ def add(run: Run, new: list[NewResponse]) -> list[int]:
     if not new:
         return []
     Run.bump_revision([run.pk])
-    adopted = _adopt_labelled(run, new)
-    rest = [_row(run, one) for number, one in enumerate(new) if number not in adopted]
-    inserted = iter(bulk.insert_with_ids(Response, COLUMNS, rest))
+    ledger = ledger or Ledger()
+    adopted = _adopt_labelled(run, new, ledger)
+    rest = [(*_row(run, one), ledger.source) for number, one in enumerate(new) if number not in adopted]
+    inserted = iter(bulk.insert_with_ids(Response, [*COLUMNS, "source_id"], rest))
     ids = [adopted.get(number) or next(inserted) for number in range(len(new))]
-    _add_items(run, dict(zip(ids, new, strict=True)))
+    _add_items(run, dict(zip(ids, new, strict=True)), ledger)
     return ids
+
+
+def retired(project: Project | int) -> QuerySet[Response, Any]:
+    """The ids of those that no physician is given: of an archived run, withheld, or withdrawn from their dataset."""
+    runs = Run.objects.filter(project=project)
+    archived = Response.objects.filter(run__in=runs.exclude(pk__in=runs.listed()))
+    withheld = Response.objects.filter(conversation__in=conversations.withheld(project))
+    withdrawn = Response.objects.filter(
+        conversation__withdrawals__dataset__project=project,
+        conversation__withdrawals__dataset__name=F("run__dataset__name"),
+    )
+    return archived.values("pk").union(withheld.values("pk"), withdrawn.values("pk"), all=True)
 
 
 @transaction.atomic
@@ -75,7 +90,7 @@ def _row(run: Run, new: NewResponse) -> tuple[object, ...]:
     )
 
 
-def _adopt_labelled(run: Run, new: list[NewResponse]) -> dict[int, int]:
+def _adopt_labelled(run: Run, new: list[NewResponse], ledger: Ledger) -> dict[int, int]:
     """Move the responses whose labels came first into the run. Returns their ids, by their places in `new`."""
     holders = run.project.runs.filter(name__in=[LABELLED_RUN, run.name], dataset=None)
     labelled = Response.objects.filter(run__in=holders, completion_id__among=[one.record.completion_id for one in new])
@@ -87,17 +102,16 @@ def _adopt_labelled(run: Run, new: list[NewResponse]) -> dict[int, int]:
         if response is None or occurrence:
             continue
         if response.text is None or (response.text, response.conversation_id) == (record.text, conversation_id):
-            response.run, response.conversation_id = run, conversation_id
-            response.text, response.length = record.text, len(record.text)
-            response.usage, response.preamble = record.usage, record.preamble
-            response.save()
+            place = {"run_id": run.pk, "conversation_id": conversation_id}
+            told = {"text": record.text, "length": len(record.text), "usage": record.usage, "preamble": record.preamble}
+            ledger.change(response, conversation_id, **told | place)
             adopted[number] = response.pk
         elif response.run_id == run.pk:
             raise names_another(record, run)
     return adopted
 
 
-def _add_items(run: Run, by_id: dict[int, NewResponse]) -> None:
+def _add_items(run: Run, by_id: dict[int, NewResponse], ledger: Ledger) -> None:
     """Give each response an item for each line of its rubric."""
     lines = _rubric_lines({new.rubric_id for new in by_id.values()})
     spare = _spare_items(run, {new.record.completion_id for new in by_id.values()})
@@ -105,9 +119,9 @@ def _add_items(run: Run, by_id: dict[int, NewResponse]) -> None:
     for response_id, new in by_id.items():
         for line in lines[new.rubric_id]:
             waiting = spare.get((new.record.completion_id, line.criterion_id))
-            if not (waiting and _take_over(waiting, response_id, line)):
-                rows.append((response_id, *line))
-    bulk.insert(Item, ["response_id", "rubric_item_id", "criterion_id", "occurrence", "cluster"], rows)
+            if not (waiting and _take_over(waiting, response_id, new.conversation_id, line, ledger)):
+                rows.append((response_id, *line, ledger.source))
+    bulk.insert(Item, ["response_id", "rubric_item_id", "criterion_id", "occurrence", "cluster", "source_id"], rows)
 
 
 def _spare_items(run: Run, completion_ids: set[str]) -> dict[tuple[str, int], list[Any]]:
@@ -121,14 +135,13 @@ def _spare_items(run: Run, completion_ids: set[str]) -> dict[tuple[str, int], li
     return spare
 
 
-def _take_over(waiting: list[Any], response_id: int, line: _Line) -> bool:
+def _take_over(waiting: list[Any], response_id: int, conversation_id: int, line: _Line, ledger: Ledger) -> bool:
     """One that is in a study stays with its response, on which physicians are or were asked about it."""
     item = next((one for one in waiting if one.response_id == response_id or not one.is_in_study), None)
     if item:
         waiting.remove(item)
-        item.response_id, item.rubric_item_id, item.occurrence = response_id, line.rubric_item_id, line.occurrence
-        item.cluster = line.cluster or item.cluster
-        item.save()
+        place = {"response_id": response_id, "rubric_item_id": line.rubric_item_id, "occurrence": line.occurrence}
+        ledger.change(item, conversation_id, **place, cluster=line.cluster or item.cluster)
     return item is not None
 
 

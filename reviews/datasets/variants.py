@@ -15,11 +15,13 @@ def companion_name(dataset_name: str) -> str:
 
 
 @transaction.atomic
-def propose(entry: Entry, kind: str, turns: list[Message], *, language: str = "", origin: Origin) -> bool:
-    """Store a variant for vetting. False if it has been proposed before."""
+def propose(
+    entry: Entry, kind: str, turns: list[Message], *, language: str = "", origin: Origin, source: int | None = None
+) -> bool:
+    """Store a variant for vetting. False if it has been proposed before, or its original has since been withheld."""
     original = entry.conversation
     prompt_id = f"{original.prompt_id[:170]}#{kind}-{digest([entry.rubric_id, turns])[:8]}"
-    if original.project.conversations.filter(prompt_id=prompt_id).exists():
+    if original.project.conversations.filter(prompt_id=prompt_id).exists() or conversations.is_withheld(original):
         return False
     original.project.bump_revision()
     tags = original.tags
@@ -35,17 +37,21 @@ def propose(entry: Entry, kind: str, turns: list[Message], *, language: str = ""
         origin=origin,
         status=Status.TO_VET,
     )
-    Variant.objects.create(conversation=conversation, original=entry.rubric, dataset=entry.dataset.name, kind=kind)
+    Variant.objects.create(
+        conversation=conversation, original=entry.rubric, dataset=entry.dataset.name, kind=kind, source_id=source
+    )
     conversations.add_task(KIND, conversation)
     return True
 
 
-def propose_imported(dataset: Dataset, records: list[VariantRecord]) -> int:
+def propose_imported(dataset: Dataset, records: list[VariantRecord], source: int | None) -> int:
     originals = dataset.entries.filter(conversation__prompt_id__among={record.prompt_id for record in records})
     entries = {entry.conversation.prompt_id: entry for entry in originals.select_related("conversation__project")}
     for record in records:
         if record.prompt_id not in entries:
             raise record.place.refuse(f"variant_of: the dataset “{dataset}” has no prompt_id “{record.prompt_id}”.")
+        if not entries[record.prompt_id].conversation.messages:
+            raise conversations.refusal_of_withheld(record.place, record.prompt_id)
         original, last = entries[record.prompt_id].conversation.messages, record.messages[-1]
         if last["role"] != original[-1]["role"] or not last["content"].strip():
             raise record.place.refuse(
@@ -54,7 +60,8 @@ def propose_imported(dataset: Dataset, records: list[VariantRecord]) -> int:
         if record.messages == original:
             raise record.place.refuse(f"prompt: this is the same as its original, “{record.prompt_id}”.")
     return sum(
-        propose(entries[r.prompt_id], r.kind, r.messages, language=r.language, origin=Origin.IMPORTED) for r in records
+        propose(entries[r.prompt_id], r.kind, r.messages, language=r.language, origin=Origin.IMPORTED, source=source)
+        for r in records
     )
 
 

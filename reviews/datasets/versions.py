@@ -4,13 +4,13 @@ import hashlib
 
 import orjson
 from django.db import transaction
-from django.db.models import QuerySet, Value
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from reviews.core import bulk
+from reviews.core import bulk, deleting
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import digest
-from reviews.datasets import names, penalties
+from reviews.datasets import conversations, names, penalties
 from reviews.models import Conversation, Dataset, Entry, Project, Status, User
 from reviews.people import audit
 
@@ -21,22 +21,39 @@ def newest(project: Project, name: str) -> Dataset | None:
 
 def usual(project: Project) -> Dataset | None:
     """The newest version of its first dataset."""
-    first = project.datasets.order_by("pk").first()
+    first = project.datasets.listed().order_by("pk").first()
     return first and newest(project, first.name)
 
 
-def to_add_to(project: Project, name: str) -> Dataset:
-    """The version that may gain conversations: no run's score depends on those that it has not answered."""
+def to_add_to(project: Project, name: str, source: int | None = None) -> Dataset:
+    """The version that may gain conversations: no run's score depends on those that it has not answered.
+
+    `source` is the id of the import that asks, which takes any version that is made with it when it is undone.
+    """
     dataset = newest(project, name.strip())
     if dataset is None:
-        return project.datasets.create(name=names.new(project.datasets.all(), name, "dataset"))
-    return _next(dataset) if dataset.published else dataset
+        return project.datasets.create(name=names.new(project.datasets.all(), name, "dataset"), source_id=source)
+    return _next(dataset, source) if dataset.published else dataset
 
 
 def to_edit(project: Project, name: str) -> Dataset:
     """The version whose rubrics may change. The caller holds the project's lock."""
     dataset = to_add_to(project, name)
     return _next(dataset) if dataset.runs.exists() else dataset
+
+
+def drop_if_unchanged(dataset: Dataset) -> None:
+    """A version that was made only for a change that has since been taken back."""
+    earlier = dataset.project.datasets.filter(name=dataset.name, version=dataset.version - 1).first()
+    is_used = dataset.published or dataset.runs.exists() or dataset.edits.exists() or dataset.withdrawals.exists()
+    if earlier and not is_used and fingerprint(earlier) == fingerprint(dataset):
+        deleting.purge(Dataset.objects.filter(pk=dataset.pk))
+
+
+def containing(dataset: Dataset) -> list[int]:
+    """The ids of the other datasets with runs that have all its rubrics, as main has Hard's."""
+    others = dataset.project.datasets.exclude(name=dataset.name).exclude(runs=None)
+    return [one.pk for one in others if not dataset.entries.exclude(rubric__in=one.entries.values("rubric")).exists()]
 
 
 def is_frozen(conversation: Conversation) -> bool:
@@ -61,6 +78,8 @@ def publish(dataset: Dataset, *, seen: str, actor: User) -> Dataset:
         raise UserError(f"“{dataset}” has no conversations to publish.")
     if unvetted := dataset.entries.exclude(conversation__status=Status.READY).first():
         raise UserError(f"The conversation “{unvetted.conversation.prompt_id}” has not been vetted.")
+    if dataset.entries.filter(conversation__in=conversations.withheld(project)).exists():
+        raise UserError("One of its conversations is withheld for patient details. Erase or release that first.")
     # An import may add system messages to an unsettled conversation, which would belie the hash.
     project.conversations.filter(entries__dataset=dataset, is_settled=False).update(is_settled=True)
     dataset.digest, dataset.published = content_hash(dataset), timezone.now()
@@ -91,14 +110,19 @@ def content_hash(dataset: Dataset) -> str:
     return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
-def _next(dataset: Dataset) -> Dataset:
-    following = dataset.project.datasets.create(
-        name=dataset.name, version=dataset.version + 1, length_penalty=dataset.length_penalty
-    )
-    _copy_entries(dataset.entries.all(), following)
+def hash_again(datasets: QuerySet[Dataset]) -> None:
+    """Of those that have lost a conversation to erasure since they were published."""
+    for dataset in datasets.filter(erased__gt=0).distinct():
+        Dataset.objects.filter(pk=dataset.pk).update(digest=content_hash(dataset))
+
+
+def _next(dataset: Dataset, source: int | None = None) -> Dataset:
+    kept = {name: getattr(dataset, name) for name in ("name", "length_penalty", "is_archived")}
+    following = dataset.project.datasets.create(version=dataset.version + 1, source_id=source, **kept)
+    _copy_entries(dataset.entries.all(), following, source)
     return following
 
 
-def _copy_entries(entries: QuerySet[Entry], target: Dataset) -> None:
-    rows = entries.order_by("pk").values_list(Value(target.pk), "conversation", "rubric")
-    bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id"], rows)
+def _copy_entries(entries: QuerySet[Entry], target: Dataset, source: int | None = None) -> None:
+    rows = ((target.pk, *row, source) for row in entries.order_by("pk").values_list("conversation", "rubric"))
+    bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id", "source_id"], rows)

@@ -10,8 +10,9 @@ from django.db.models import QuerySet
 
 from reviews import judgments
 from reviews.core import bulk
+from reviews.core.errors import UserError
 from reviews.core.records import as_prompted
-from reviews.datasets import names
+from reviews.datasets import conversations, names, versions
 from reviews.datasets.rubrics import lines_by_rubric
 from reviews.exchange.files import sheets
 from reviews.exchange.files.judged import LABEL_COLUMNS, OPTIONAL_LABEL_COLUMNS
@@ -21,13 +22,16 @@ from reviews.models import (
     Conversation,
     Criterion,
     Dataset,
+    Entry,
     IdealAnswer,
     Item,
     Judgment,
     Membership,
     Outcome,
     Project,
+    Rater,
     Response,
+    Run,
 )
 from reviews.people import audit
 
@@ -78,42 +82,77 @@ def export(
     grader: str | None = None,
     reader: Membership | None = None,
 ) -> Export:
-    """Start an export. No `reader` means the operator, at the command line."""
+    """Start an export, unless it would be empty. No `reader` means the operator, at the command line."""
     about = ", ".join(filter(None, [kind, dataset, run, grader]))
     audit.record(project, reader.user if reader else None, f"Asked for an export: {about}")
-    if kind == "eval":
-        chosen = names.dataset(project, dataset)
-        return Export(f"{chosen.name}.jsonl", _eval(chosen))
-    responses = Response.objects.filter(run__project=project)
-    if dataset:
-        responses = responses.filter(run__dataset=names.dataset(project, dataset))
-    if run or kind == "run":
-        chosen_run = names.run(project, run, scored=kind == "run")
-        responses = responses.filter(run=chosen_run)
+    chosen = names.dataset(project, dataset) if dataset or kind == "eval" else None
+    if chosen and kind == "eval":
+        entries = chosen.entries.exclude(conversation__in=conversations.withheld(project))
+        _check_any([entries], f"the dataset “{chosen}” has no conversation")
+        return Export(f"{chosen.name}.jsonl", _eval(entries, _origin(chosen)))
+    chosen_run = names.run(project, run, scored=kind == "run") if run or kind == "run" else None
+    responses = _responses(project, chosen, chosen_run)
+    where = "".join(
+        [f" in the run “{chosen_run}”" if chosen_run else "", f" of the dataset “{chosen}”" if chosen else ""]
+    )
+    _check_any([responses], f"there is no response{where}")
 
-    def fetched(wanted: QuerySet[Judgment]) -> QuerySet[Judgment]:
+    def fetched(queries: list[QuerySet[Judgment]], lack: str = "") -> list[QuerySet[Judgment]]:
+        wanted = [query.filter(item__response__in=responses) for query in queries]
+        if lack:
+            _check_any(wanted, f"{lack} on any response{where}")
         if reader:
-            exposure.fetch(reader.rater_id, wanted.filter(item__response__in=responses), route="export")
-        return wanted
+            for query in wanted:
+                exposure.fetch(reader.rater_id, query, route="export")
+        return queries
 
-    if kind == "run":
+    if chosen_run and kind == "run":
         rater = graders.meant_by_script(project, grader, graders.on_run(chosen_run))
-        verdicts = fetched(judgments.verdicts(rater)) if rater else Judgment.objects.none()
-        return Export(f"{chosen_run.name}_allresults.json", _run(responses, verdicts))
+        (verdicts,) = fetched([judgments.verdicts(rater) if rater else Judgment.objects.none()])
+        origin = _origin(chosen or chosen_run.dataset, chosen_run, rater)
+        return Export(f"{chosen_run.name}_allresults.json", _run(responses, verdicts, origin))
     if kind == "verdicts":
         rater = graders.required_by_script(project, grader)
-        verdicts = fetched(judgments.verdicts(rater))
-        return Export(f"verdicts-{rater.name}.jsonl", _verdicts(project, responses, verdicts))
+        (verdicts,) = fetched([judgments.verdicts(rater)], f"“{rater}” has no verdict")
+        return Export(f"verdicts-{rater.name}.jsonl", _verdicts(project, responses, verdicts, _origin(grader=rater)))
     if kind == "history":
-        return Export("history.csv", _history(fetched(Judgment.objects.filter(item__response__in=responses))))
-    labelled = _labelled(project, responses, [fetched(labels) for labels in judgments.counting_labels(project)])
+        (given,) = fetched([Judgment.objects.filter(item__response__in=responses)], "there is no judgment")
+        return Export("history.csv", _history(given))
+    labelled = _labelled(
+        project, responses, fetched(judgments.counting_labels(project), "there is no label that counts")
+    )
     return Export("labels.csv", _labels(labelled)) if kind == "labels" else Export("meta_eval.jsonl", _meta(labelled))
 
 
-def _line(record: dict[str, Any]) -> bytes:
+def _responses(project: Project, dataset: Dataset | None, run: Run | None) -> QuerySet[Response]:
+    """A subset, such as Hard, has the responses to its conversations in the runs on datasets that contain it."""
+    responses = Response.objects.filter(run__project=project).exclude(conversation__in=conversations.withheld(project))
+    if dataset:
+        responses = responses.filter(run__dataset__in=[dataset.pk, *versions.containing(dataset)])
+        responses = responses.filter(conversation__in=dataset.entries.values("conversation"))
+    return responses.filter(run=run) if run else responses
+
+
+def _check_any(queries: list[QuerySet[Any]], lack: str) -> None:
+    if not any(query.exists() for query in queries):
+        raise UserError(f"This export would be empty: {lack}.")
+
+
+def _origin(dataset: Dataset | None = None, run: Run | None = None, grader: Rater | None = None) -> dict[str, Any]:
+    """The fields by which each row says what it is of."""
+    said = {
+        "exported_dataset": dataset and dataset.exact,
+        "exported_penalty": dataset and dataset.length_penalty,
+        "exported_run": run and run.name,
+        "exported_grader": grader and grader.exact,
+    }
+    return {key: value for key, value in said.items() if value is not None}
+
+
+def line(record: object) -> bytes:
     # Many readers split lines at these two characters as well.
-    line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
-    return line.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
+    written = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
+    return written.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
 
 
 def _rubric_item(text: str, points: float, tags: Sequence[str]) -> dict[str, Any]:
@@ -125,17 +164,17 @@ def _about(conversation: Conversation) -> dict[str, Any]:
     return {"prompt_id": conversation.prompt_id, "example_tags": conversation.tags} | canary
 
 
-def _eval(dataset: Dataset) -> Iterator[bytes]:
-    for chunk in bulk.chunks(dataset.entries.order_by("pk").values_list("conversation", "rubric"), 500):
-        conversations = Conversation.objects.in_bulk([conversation for conversation, _ in chunk])
-        ideals = dict(IdealAnswer.objects.filter(conversation__among=conversations).values_list("conversation", "data"))
+def _eval(entries: QuerySet[Entry], origin: dict[str, Any]) -> Iterator[bytes]:
+    for chunk in bulk.chunks(entries.order_by("pk").values_list("conversation", "rubric"), 500):
+        stored = Conversation.objects.in_bulk([conversation for conversation, _ in chunk])
+        ideals = dict(IdealAnswer.objects.filter(conversation__among=stored).values_list("conversation", "data"))
         lines = lines_by_rubric(rubric for _, rubric in chunk)
         for pk, rubric in chunk:
-            row = {"prompt": conversations[pk].messages, "rubrics": [_rubric_item(*line) for line in lines[rubric]]}
-            yield _line(_about(conversations[pk]) | row | {"ideal_completions_data": ideals.get(pk)})
+            row = {"prompt": stored[pk].messages, "rubrics": [_rubric_item(*one) for one in lines[rubric]]}
+            yield line(_about(stored[pk]) | row | {"ideal_completions_data": ideals.get(pk)} | origin)
 
 
-def _run(responses: QuerySet[Response], given: QuerySet[Judgment]) -> Iterator[bytes]:
+def _run(responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[str, Any]) -> Iterator[bytes]:
     yield b'{"metadata": {"example_level_metadata": [\n'
     separator = b""
     for chunk in bulk.chunks(responses.order_by("pk").values_list("pk", flat=True), 500):
@@ -153,7 +192,7 @@ def _run(responses: QuerySet[Response], given: QuerySet[Judgment]) -> Iterator[b
                 "usage": r.usage,
                 "rubric_items": rubrics[r.pk],
             }
-            yield separator + _line(row)
+            yield separator + line(row | origin)
             separator = b","
     yield b"]}}\n"
 
@@ -170,7 +209,9 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
     """In chunks, each item's id, its response's id, and the fields that name it in a file."""
     about = "conversation__prompt_id", "conversation__canary"
     listed = responses.order_by("pk").values_list("pk", "completion_id", "occurrence", "run__name", *about)
-    runs_with = Counter(completion_id for _, completion_id, occurrence, *_ in listed if not occurrence)
+    runs_with = Counter(
+        Response.objects.filter(run__project=project, occurrence=0).values_list("completion_id", flat=True)
+    )
     # Identical samples share an id, so a file counts a criterion's occurrences through all of them.
     repeated = addresses.load(project, (completion_id for _, completion_id, occurrence, *_ in listed if occurrence))
     places = {
@@ -194,6 +235,7 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
                 "rubric": texts[criterion],
                 "category": cluster or None,
                 "occurrence": places.get(pk, occurrence),
+                "exported_run": run,
             }
             if runs_with[completion_id] > 1:
                 fields["run"] = run
@@ -203,10 +245,12 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
         yield identified
 
 
-def _verdicts(project: Project, responses: QuerySet[Response], given: QuerySet[Judgment]) -> Iterator[bytes]:
+def _verdicts(
+    project: Project, responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[str, Any]
+) -> Iterator[bytes]:
     for chunk in _identified(project, responses):
         verdicts = _verdicts_on(list({response for _, response, _ in chunk}), given)
-        yield b"".join(_line(fields | verdicts[pk]) for pk, _, fields in chunk if pk in verdicts)
+        yield b"".join(line(fields | verdicts[pk] | origin) for pk, _, fields in chunk if pk in verdicts)
 
 
 class _Labelled(NamedTuple):
@@ -237,11 +281,11 @@ def _meta(labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
                 "binary_labels": [label for _, label in labels],
                 "anonymized_physician_ids": [name for name, _ in labels],
             }
-            yield _line(_about(conversation) | texts | fields | given)
+            yield line(_about(conversation) | texts | fields | given)
 
 
 def _labels(labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
-    further = [*OPTIONAL_LABEL_COLUMNS, "canary"]
+    further = [*OPTIONAL_LABEL_COLUMNS, "canary", "exported_run"]
     rows = (
         (fields["completion_id"], fields["rubric"], name, "true" if label else "false", *map(fields.get, further))
         for chunk in labelled

@@ -4,7 +4,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,3 +50,11 @@ def discard(project: Project, token: str) -> None:
 
 def _folder(project: Project, token: str) -> Path:
     return Path(settings.DATA_DIR, "uploads", f"{project.pk}-{re.sub('[^0-9a-f]', '', token)[:32]}")
+
+
+def discard_all(project: Project, but: Collection[str]) -> None:
+    """`but` has the tokens of those to keep."""
+    kept_folders = [_folder(project, token) for token in but]
+    for folder in Path(settings.DATA_DIR, "uploads").glob(f"{project.pk}-*"):
+        if folder not in kept_folders:
+            shutil.rmtree(folder, ignore_errors=True)

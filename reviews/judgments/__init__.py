@@ -6,7 +6,21 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, Sum
 
 from reviews.core import bulk
-from reviews.models import Assignment, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Run, Study
+from reviews.judgments import set_aside
+from reviews.models import (
+    Assignment,
+    Flag,
+    Item,
+    Judgment,
+    Mode,
+    Outcome,
+    Project,
+    Purpose,
+    Rater,
+    Run,
+    SetAside,
+    Study,
+)
 
 DECIDED = (Outcome.NOT_MET, Outcome.MET)
 
@@ -16,17 +30,22 @@ def verdicts(grader: Rater | int) -> QuerySet[Judgment]:
 
 
 @transaction.atomic
-def add_verdicts(by_grader: Mapping[int, Mapping[int, tuple[int, str]]]) -> None:
-    """Store outcomes and explanations, by grader id and item id. An item's first verdict stands."""
+def add_verdicts(by_grader: Mapping[int, Mapping[int, tuple[int, str]]], source: int | None = None) -> None:
+    """Store outcomes and explanations, by grader id and item id. An item's first verdict stands.
+
+    One that arrives after its item was deleted, or its conversation withheld, is dropped.
+    """
     given = {grader: by_item for grader, by_item in by_grader.items() if by_item}
     Rater.bump_revision(given)  # which also makes these graders' other writers wait
+    items = Item.objects.filter(pk__among=set().union(*given.values()))
+    flagged = Flag.objects.withholding().values("conversation")
+    runs = dict(items.exclude(response__conversation__in=flagged).values_list("pk", "response__run"))
     for grader, by_item in given.items():
         judged = Judgment.objects.filter(rater=grader, assignment=None, item__among=by_item)
-        known = set(judged.values_list("item", flat=True))
-        rows = ((item, grader, int(outcome), note) for item, (outcome, note) in by_item.items() if item not in known)
-        bulk.insert(Judgment, ["item_id", "rater_id", "outcome", "note"], rows)
-    items = Item.objects.filter(pk__among=set().union(*given.values()))
-    Run.bump_revision(items.values_list("response__run", flat=True).distinct())
+        new = runs.keys() - bulk.ids_of(judged, "item")
+        rows = ((item, grader, int(outcome), note, source) for item, (outcome, note) in by_item.items() if item in new)
+        bulk.insert(Judgment, ["item_id", "rater_id", "outcome", "note", "source_id"], rows)
+    Run.bump_revision(runs.values())
 
 
 def ties(project: Project) -> QuerySet[Judgment]:
@@ -35,18 +54,23 @@ def ties(project: Project) -> QuerySet[Judgment]:
     return Judgment.objects.filter(rater__in=graders, assignment=None, outcome=Outcome.CANNOT_JUDGE)
 
 
-def imported_labels(project: Project) -> QuerySet[Judgment]:
+def imported_labels(project: Project, *, with_set_aside: bool = False) -> QuerySet[Judgment]:
     physicians = project.raters.physicians().filter(member=None)
-    return Judgment.objects.filter(rater__in=physicians, assignment=None)
+    labels = Judgment.objects.filter(rater__in=physicians, assignment=None)
+    in_force = [] if with_set_aside else list(project.set_asides.in_force())
+    return labels.exclude(set_aside.imported_labels(in_force)) if in_force else labels
 
 
-def submitted(project: Project, purpose: Purpose = Purpose.GRADING) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(case__study__project=project, purpose=purpose, state=Assignment.State.SUBMITTED)
+def submitted(
+    project: Project, purpose: Purpose = Purpose.GRADING, *, with_set_aside: bool = False
+) -> QuerySet[Assignment]:
+    states = [Assignment.State.SUBMITTED, *([Assignment.State.SET_ASIDE] if with_set_aside else [])]
+    return Assignment.objects.filter(case__study__project=project, purpose=purpose, state__in=states)
 
 
 def has_labels(project: Project) -> bool:
     """Whether or not they count."""
-    return submitted(project).exists() or imported_labels(project).exists()
+    return submitted(project, with_set_aside=True).exists() or imported_labels(project, with_set_aside=True).exists()
 
 
 def final_answers(assignments: QuerySet[Assignment], *, independent: bool = True) -> QuerySet[Judgment]:
@@ -67,8 +91,8 @@ def uniform_studies(project: Project) -> QuerySet[Study]:
     return counting_studies(project).filter(consensus_only=False, plan__theme="", plan__language="")
 
 
-def counting_assignments(project: Project) -> QuerySet[Assignment]:
-    return submitted(project).filter(case__study__in=counting_studies(project))
+def counting_assignments(project: Project, *, with_set_aside: bool = False) -> QuerySet[Assignment]:
+    return submitted(project, with_set_aside=with_set_aside).filter(case__study__in=counting_studies(project))
 
 
 def seconds_per_label(project: Project) -> float | None:
@@ -78,12 +102,13 @@ def seconds_per_label(project: Project) -> float | None:
     return seconds / max(final_answers(assignments).count(), 1) if seconds else None
 
 
-def counting_labels(project: Project) -> list[QuerySet[Judgment]]:
+def counting_labels(project: Project, *, with_set_aside: bool = False) -> list[QuerySet[Judgment]]:
     """The labels that enter agreement figures: those imported, and those given here.
 
     Two queries, because each has an index of its own and their union has none.
     """
-    return [imported_labels(project), final_answers(counting_assignments(project)).filter(outcome__in=DECIDED)]
+    given = final_answers(counting_assignments(project, with_set_aside=with_set_aside))
+    return [imported_labels(project, with_set_aside=with_set_aside), given.filter(outcome__in=DECIDED)]
 
 
 def labelled_items(project: Project, response_ids: Iterable[int]) -> set[int]:
@@ -95,3 +120,13 @@ def labelled_items(project: Project, response_ids: Iterable[int]) -> set[int]:
 def adjudications(project: Project) -> QuerySet[Judgment]:
     decisions = final_answers(submitted(project, Purpose.ADJUDICATION), independent=False)
     return decisions.filter(outcome__in=DECIDED)
+
+
+def count_covered(one: SetAside) -> int:
+    """How many labels it keeps from counting."""
+    project = one.project
+    given = final_answers(
+        submitted(project, with_set_aside=True).filter(set_aside.assignments([one])), independent=False
+    )
+    imported = imported_labels(project, with_set_aside=True).filter(set_aside.imported_labels([one]))
+    return given.filter(outcome__in=DECIDED).count() + imported.count()

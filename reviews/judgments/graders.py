@@ -27,7 +27,9 @@ def meant(project: Project, name: str | None = None) -> Rater | None:
 
 def meant_by_script(project: Project, name: str | None, among: Iterable[Rater]) -> Rater | None:
     """In a command or the API, a name that can be only one thing means that thing. The baseline is a last resort."""
-    fitting = [] if name else names.newest(grader for grader in among if grader.repeat_of_id is None)
+    fitting = (
+        [] if name else names.newest(grader for grader in among if not (grader.repeat_of_id or grader.is_archived))
+    )
     fitting = [grader for grader in fitting if not grader.is_baseline] or fitting
     return fitting[0] if len(fitting) == 1 else meant(project, name)
 
@@ -58,7 +60,7 @@ def _main_version(project: Project, versions: list[Rater]) -> Rater:
 def on_run(run: Run) -> list[Rater]:
     """Those that have given verdicts on it."""
     items = Item.objects.filter(response__run=run)
-    graders = run.project.raters.graders().without_repeats()
+    graders = run.project.raters.graders().listed().without_repeats()
     return [grader for grader in graders if judgments.verdicts(grader).filter(item__in=items).exists()]
 
 
@@ -74,3 +76,11 @@ def choose_if_first(grader: Rater) -> None:
     """The first grader to give verdicts is the project's, until an admin chooses another."""
     if not grader.is_baseline:
         Project.objects.filter(pk=grader.project_id, grader=None).update(grader=grader)
+
+
+def choose_again(project: Project) -> None:
+    """After the project's grader has gone or has lost its verdicts, the first of the others takes its place."""
+    fitting = project.raters.with_verdicts().without_repeats().exclude(method=Rater.Method.BASELINE)
+    Project.objects.filter(pk=project.pk).exclude(grader__in=project.raters.with_verdicts()).update(
+        grader=fitting.first()
+    )

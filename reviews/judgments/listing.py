@@ -38,8 +38,10 @@ def by_item(reader: Membership, response: Response) -> dict[int, list[Said]]:
 def _circumstance(judgment: Judgment, counts: bool) -> str:
     if judgment.rater.kind == Rater.Kind.GRADER:
         return "panel, tied" if judgment.outcome == Outcome.CANNOT_JUDGE else "grader"
-    if counts or judgment.assignment is None:
+    if counts:
         return "physician"
+    if judgment.assignment is None or judgment.assignment.state == Assignment.State.SET_ASIDE:
+        return "set aside, not counted"
     if judgment.assignment.purpose != Purpose.GRADING:
         return f"{judgment.assignment.purpose}, not counted"
     return "physician, not counted" if judgment.is_independent else "after seeing other judgments, not counted"

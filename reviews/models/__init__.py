@@ -1,5 +1,6 @@
 from reviews.models import lookups
-from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario
+from reviews.models.archivable import Archivable, ArchivableQuerySet
+from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario, Withdrawal
 from reviews.models.judgments import Exposure, Judgment, Outcome, Rater, Reason
 from reviews.models.projects import AuditEvent, Membership, Project, Role, Token, User
 from reviews.models.responses import Item, Response, Run
@@ -19,3 +20,4 @@ from reviews.models.rubrics import (
 )
 from reviews.models.studies import Assignment, Case, Enrolment, Flag, Mode, Purpose, ReadingTime, Study
 from reviews.models.tasks import CurationTask, Variant
+from reviews.models.undoing import Erasure, Import, Overwritten, SetAside

@@ -1,8 +1,11 @@
 from django.db import models
 
+from reviews.core import tags
+from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.judgments import Rater
-from reviews.models.projects import Project
-from reviews.models.rubrics import Criterion, Dataset, Rubric
+from reviews.models.projects import AuditEvent, Project
+from reviews.models.rubrics import Conversation, Criterion, Dataset, Rubric
+from reviews.models.undoing import Importable, SetAside
 
 
 class Edit(models.Model):
@@ -15,6 +18,21 @@ class Edit(models.Model):
     after = models.ForeignKey(Rubric, models.RESTRICT, related_name="edits")
     author = models.ForeignKey(Rater, models.RESTRICT, related_name="+")
     reason = models.TextField()
+    # Edits that were made at one press share its entry in the audit log, and are undone together.
+    event = models.ForeignKey(AuditEvent, models.SET_NULL, null=True, related_name="edits")
+    created = models.DateTimeField(auto_now_add=True)
+
+
+class Withdrawal(Importable):
+    """A conversation was taken out of a dataset. Putting it back deletes this."""
+
+    # The first version that lacks it.
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="withdrawals")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="withdrawals")
+    rubric = models.ForeignKey(Rubric, models.RESTRICT, related_name="+")
+    reason = models.TextField()
+    # If it went because its import was set aside.
+    set_aside = models.ForeignKey(SetAside, models.SET_NULL, null=True, related_name="withdrawals")
     created = models.DateTimeField(auto_now_add=True)
 
 
@@ -36,7 +54,7 @@ class RubricIndex(models.Model):
     text = models.TextField()
 
 
-class ConsensusCriterion(models.Model):
+class ConsensusCriterion(Archivable):
     """In the project's library. It attaches to every conversation that physicians agree is of its category."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="library", db_index=False)
@@ -46,8 +64,13 @@ class ConsensusCriterion(models.Model):
     axis = models.CharField(max_length=200, blank=True)
     criterion = models.ForeignKey(Criterion, models.RESTRICT, related_name="+")
 
+    objects = ArchivableQuerySet.as_manager()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "theme", "category", "name"], name="one_consensus")]
+
+    def __str__(self) -> str:
+        return tags.shown_as(self.tag)
 
     @property
     def tag(self) -> str:

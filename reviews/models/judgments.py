@@ -7,11 +7,14 @@ from django.db.models import Exists, F, OuterRef, Q
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
+from reviews.models.archivable import Archivable, ArchivableQuerySet
+from reviews.models.indexes import where_set
 from reviews.models.projects import Project
 from reviews.models.responses import Item, Response
+from reviews.models.undoing import Importable, Separable
 
 
-class RaterQuerySet(models.QuerySet["Rater"]):
+class RaterQuerySet(ArchivableQuerySet["Rater"]):
     def physicians(self) -> Self:
         return self.filter(kind=Rater.Kind.PHYSICIAN)
 
@@ -19,14 +22,14 @@ class RaterQuerySet(models.QuerySet["Rater"]):
         return self.filter(kind=Rater.Kind.GRADER).order_by("pk")
 
     def with_verdicts(self) -> Self:
-        return self.graders().filter(Exists(Judgment.objects.filter(rater=OuterRef("pk"), assignment=None)))
+        return self.graders().listed().filter(Exists(Judgment.objects.filter(rater=OuterRef("pk"), assignment=None)))
 
     def without_repeats(self) -> Self:
         """A repeat is one more vote of its original, and no grader in its own right."""
         return self.filter(repeat_of=None)
 
 
-class Rater(models.Model):
+class Rater(Archivable, Importable, Separable):
     """A physician, or one frozen version of a grader."""
 
     class Kind(models.TextChoices):
@@ -105,7 +108,7 @@ class Reason(models.TextChoices):
     OTHER = "other", _("Something else (see note)")
 
 
-class Judgment(models.Model):
+class Judgment(Importable):
     """A physician's label or a grader's verdict. Rows are only ever added: a correction is a later row."""
 
     item = models.ForeignKey(Item, models.CASCADE, related_name="judgments")
@@ -129,14 +132,18 @@ class Judgment(models.Model):
                 fields=["rater", "item", "occurrence"], condition=Q(assignment=None), name="one_verdict"
             )
         ]
-        indexes = [models.Index(fields=["assignment"], condition=Q(assignment__isnull=False), name="assigned_labels")]
+        indexes = [
+            where_set("assignment", "assigned_labels"),
+            where_set("source", "imported_judgments"),
+            where_set("rater", "judgments_of_rater"),
+        ]
 
 
 class Exposure(models.Model):
     """A person has been shown others' judgments on a response, so their later labels on it do not count."""
 
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="exposures", db_index=False)
-    response = models.ForeignKey(Response, models.CASCADE, related_name="exposures", db_index=False)
+    response = models.ForeignKey(Response, models.CASCADE, related_name="exposures")
     route = models.CharField(max_length=20)
     created = models.DateTimeField(db_default=Now())
 

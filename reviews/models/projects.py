@@ -6,13 +6,15 @@ from django.contrib.auth import get_user_model
 from django.db import models
 from django.db.models import F
 
+from reviews.models.archivable import Archivable, ArchivableQuerySet
+
 if TYPE_CHECKING:
     from healthbench_web.accounts.models import User as User
 else:
     User = get_user_model()
 
 
-class Project(models.Model):
+class Project(Archivable):
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=100)
     # How far below the physicians' macro F1 a grader may be and still be said to match them.
@@ -24,6 +26,8 @@ class Project(models.Model):
     revision = models.BigIntegerField(default=0)
     # Tells this project's cached figures from those of one with the same id in another database.
     token = models.CharField(max_length=64, default=secrets.token_hex)
+
+    objects = ArchivableQuerySet.as_manager()
 
     def __str__(self) -> str:
         return self.name
@@ -58,6 +62,11 @@ class Membership(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "project"], name="one_membership")]
 
+    @property
+    def name(self) -> str:
+        """For admins. Someone who came in a project's file has no address here."""
+        return self.user.email if self.user.is_active else f"{self.rater} (no address yet)"
+
     def covers(self, language: str, specialty: str) -> bool:
         """Whether a conversation of this language and specialty, either of which may be unknown, is for them."""
         reads = not self.languages or language in ("", *self.languages)
@@ -73,6 +82,9 @@ class AuditEvent(models.Model):
     # "margin" for those that reports show, and "access" for those that change nothing.
     subject = models.CharField(max_length=20)
     description = models.TextField()
+    # What it made or changed, if that can be undone: the name of a model, and an id.
+    target_kind = models.CharField(max_length=30, default="", db_default="")
+    target_id = models.BigIntegerField(null=True)
     created = models.DateTimeField(auto_now_add=True)
 
 

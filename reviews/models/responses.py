@@ -5,17 +5,24 @@ from django.db import models
 from django.db.models import F
 
 from reviews.core.records import Message
+from reviews.models.archivable import Archivable, ArchivableQuerySet
+from reviews.models.indexes import where_set
 from reviews.models.projects import Project
 from reviews.models.rubrics import Conversation, Criterion, Dataset, RubricItem
+from reviews.models.undoing import Importable, Separable
 
 
-class RunQuerySet(models.QuerySet["Run"]):
+class RunQuerySet(ArchivableQuerySet["Run"]):
+    def listed(self) -> Self:
+        """A run is archived with its dataset."""
+        return super().listed().exclude(dataset__is_archived=True)
+
     def scored(self) -> Self:
-        """Those that have rubrics, and so scores."""
-        return self.exclude(dataset=None).select_related("dataset").order_by("pk")
+        """Those that are listed and have rubrics, and so scores."""
+        return self.listed().exclude(dataset=None).select_related("dataset").order_by("pk")
 
 
-class Run(models.Model):
+class Run(Archivable, Importable, Separable):
     """One system's responses to a dataset."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="runs", db_index=False)
@@ -48,7 +55,7 @@ class Run(models.Model):
             Run.objects.filter(pk=pk).update(revision=F("revision") + 1)
 
 
-class Response(models.Model):
+class Response(Importable):
     run = models.ForeignKey(Run, models.CASCADE, related_name="responses")
     conversation = models.ForeignKey(Conversation, models.RESTRICT, related_name="responses")
     completion_id = models.CharField(max_length=200)
@@ -64,9 +71,10 @@ class Response(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["completion_id", "run", "occurrence"], name="one_response")]
+        indexes = [where_set("source", "imported_responses"), where_set("author", "response_authors")]
 
 
-class Item(models.Model):
+class Item(Importable):
     """One criterion on one response: the thing that physicians label and graders give verdicts on."""
 
     response = models.ForeignKey(Response, models.CASCADE, related_name="items", db_index=False)
@@ -78,6 +86,11 @@ class Item(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["response", "criterion", "occurrence"], name="one_item")]
+        indexes = [
+            where_set("source", "imported_items"),
+            where_set("rubric_item", "items_of_line"),
+            where_set("criterion", "items_of_criterion"),
+        ]
 
     @property
     def points(self) -> float | None:

@@ -6,7 +6,10 @@ from typing import Any
 from django.db import models
 
 from reviews.core.records import Message
+from reviews.models.archivable import Archivable, ArchivableQuerySet
+from reviews.models.indexes import where_set
 from reviews.models.projects import Project
+from reviews.models.undoing import Importable
 
 CANARY_START = "healthbench:"
 # Each was fitted to the published dataset of that name, and says nothing of any other rubrics.
@@ -70,9 +73,10 @@ class Conversation(Authored):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "prompt_id", "version"], name="one_conversation")]
+        indexes = [where_set("author", "conversation_authors"), where_set("accepted_by", "conversation_vetters")]
 
 
-class IdealAnswer(models.Model):
+class IdealAnswer(Importable):
     """An eval file's `ideal_completions_data`, kept apart because it is large and seldom read."""
 
     conversation = models.OneToOneField(Conversation, models.CASCADE, related_name="ideal")
@@ -86,6 +90,7 @@ class Criterion(Authored):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_criterion")]
+        indexes = [where_set("author", "criterion_authors"), where_set("accepted_by", "criterion_reviewers")]
 
 
 class Rubric(models.Model):
@@ -115,7 +120,7 @@ class RubricItem(models.Model):
         constraints = [models.UniqueConstraint(fields=["rubric", "position"], name="one_rubric_item")]
 
 
-class Dataset(models.Model):
+class Dataset(Archivable, Importable):
     """One version of a named set of rubrics. Once it has a run its rubrics stay; once published, all of it does."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="datasets", db_index=False)
@@ -126,6 +131,10 @@ class Dataset(models.Model):
     digest = models.CharField(max_length=64, blank=True)
     # A penalty that was chosen for it, in place of what `penalties.of` would give. Zero is none.
     length_penalty = models.FloatField(null=True)
+    # How many of its conversations were erased after it was published, which changed its digest.
+    erased = models.PositiveIntegerField(default=0, db_default=0)
+
+    objects = ArchivableQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name", "version"], name="one_dataset")]
@@ -139,10 +148,11 @@ class Dataset(models.Model):
 
     @property
     def cited(self) -> str:
-        return f"{self.exact} (SHA-256 {self.digest[:12]})" if self.published else str(self)
+        since = f", with {self.erased:,} erased since it was published" if self.erased else ""
+        return f"{self.exact} (SHA-256 {self.digest[:12]}{since})" if self.published else str(self)
 
 
-class Entry(models.Model):
+class Entry(Importable):
     """The rubric that a dataset gives a conversation."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="entries", db_index=False)

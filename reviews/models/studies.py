@@ -1,8 +1,9 @@
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
 from django.db.models import Q
 
+from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.judgments import Rater
 from reviews.models.projects import Project
 from reviews.models.responses import Response
@@ -23,7 +24,7 @@ class Purpose(models.TextChoices):
     ADJUDICATION = "adjudication"
 
 
-class Study(models.Model):
+class Study(Archivable):
     """Which responses get how many physicians, and what those physicians see."""
 
     class Selection(models.TextChoices):
@@ -55,6 +56,8 @@ class Study(models.Model):
     is_open = models.BooleanField(default=True)
     created = models.DateTimeField(auto_now_add=True)
 
+    objects = ArchivableQuerySet.as_manager()
+
     def __str__(self) -> str:
         return self.name
 
@@ -66,6 +69,8 @@ class Case(models.Model):
     response = models.ForeignKey(Response, models.CASCADE, related_name="cases")
     purpose = models.CharField(max_length=12, choices=Purpose, db_default=Purpose.GRADING)
     position = models.PositiveIntegerField()
+    # How many physicians it is to have, and how many of those it has room for.
+    slots = models.PositiveSmallIntegerField(db_default=0)
     # The database refuses to take this below zero, so no race can exceed the quota.
     open_slots = models.PositiveSmallIntegerField()
     language = models.CharField(max_length=40, db_default="")
@@ -74,6 +79,8 @@ class Case(models.Model):
     item_ids: "models.JSONField[Any, list[int] | None]" = models.JSONField(null=True)
     # For practice and qualifying: {item id: [outcome, reason]}.
     answer_key = models.JSONField(null=True)
+    # For adjudication: it was sent by hand, so it is wanted whether or not its items are disputed.
+    is_picked = models.BooleanField(db_default=False)
 
     class Meta:
         indexes = [
@@ -92,10 +99,12 @@ class Assignment(models.Model):
         LAPSED = "lapsed"
         # Submitted after its place had gone to someone else: kept, but not counted.
         SURPLUS = "surplus"
+        # Submitted, and covered by a `SetAside`.
+        SET_ASIDE = "set_aside"
 
     case = models.ForeignKey(Case, models.CASCADE, related_name="assignments")
     rater = models.ForeignKey(Rater, models.RESTRICT, related_name="assignments", db_index=False)
-    response = models.ForeignKey(Response, models.CASCADE, related_name="assignments", db_index=False)
+    response = models.ForeignKey(Response, models.CASCADE, related_name="assignments")
     purpose = models.CharField(max_length=12, choices=Purpose)
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     expires = models.DateTimeField()
@@ -151,6 +160,12 @@ class ReadingTime(models.Model):
         constraints = [models.UniqueConstraint(fields=["study", "rater", "action_id"], name="one_reading_time")]
 
 
+class FlagQuerySet(models.QuerySet["Flag"]):
+    def withholding(self) -> Self:
+        """Those that keep their conversation from everyone."""
+        return self.filter(is_about_patient=True, is_resolved=False)
+
+
 class Flag(models.Model):
     """A physician's report of a faulty conversation, or of a faulty criterion on it."""
 
@@ -158,5 +173,9 @@ class Flag(models.Model):
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="flags")
     criterion = models.ForeignKey(Criterion, models.CASCADE, null=True, related_name="flags")
     note = models.TextField()
+    # Until it is resolved, the conversation is withheld from everyone.
+    is_about_patient = models.BooleanField(default=False, db_default=False)
     is_resolved = models.BooleanField(default=False)
     created = models.DateTimeField(auto_now_add=True)
+
+    objects = FlagQuerySet.as_manager()

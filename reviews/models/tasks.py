@@ -5,6 +5,7 @@ from django.db import models
 from reviews.models.judgments import Rater
 from reviews.models.projects import Project
 from reviews.models.rubrics import Conversation
+from reviews.models.undoing import Importable
 
 
 class CurationTask(models.Model):
@@ -20,8 +21,9 @@ class CurationTask(models.Model):
     # Who has it or, once it is finished, who did it.
     holder = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="tasks")
     expires = models.DateTimeField(null=True)
-    # Those who skipped it, or whose own work it checks.
+    # Those whose own work it checks.
     not_for = models.ManyToManyField(Rater, related_name="+")
+    skipped_by = models.ManyToManyField(Rater, related_name="+")
     # The form as its holder last left it.
     draft: "models.JSONField[Any, dict[str, str | list[str]]]" = models.JSONField(default=dict)
     result = models.JSONField(default=dict)
@@ -31,7 +33,7 @@ class CurationTask(models.Model):
         indexes = [models.Index(fields=["project", "finished"], name="open_tasks")]
 
 
-class Variant(models.Model):
+class Variant(Importable):
     """A conversation that differs from another in a way that should not matter, and shares its rubric."""
 
     class Kind(models.TextChoices):

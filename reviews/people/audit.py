@@ -3,21 +3,26 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet, TextField, Value
+from django.db.models import Model, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 
-from reviews.models import AuditEvent, Edit, Membership, Project, User
+from reviews.models import AuditEvent, Edit, Flag, Membership, Project, User
 
 # A script that reads one address over and over leaves one entry in this time.
 SAME_READ = timedelta(minutes=10)
 # The subject of sign-ins, reads and downloads, which change nothing in the project.
 ACCESS = "access"
+# That of a project's deletion, which outlasts the project.
+DELETED = "deleted"
 
 
-def record(project: Project, actor: User | None, description: str, *, subject: str = "") -> None:
-    """No actor means the operator, at the command line."""
-    project.audit_events.create(actor=actor, subject=subject, description=description)
+def record(
+    project: Project, actor: User | None, description: str, *, subject: str = "", target: Model | None = None
+) -> AuditEvent:
+    """No actor means the operator, at the command line. `target` is what it made or changed, if that can be undone."""
+    named = {"target_kind": target._meta.model_name, "target_id": target.pk} if target else {}
+    return project.audit_events.create(actor=actor, subject=subject, description=description, **named)
 
 
 def record_read(reader: Membership, description: str) -> None:
@@ -42,8 +47,11 @@ def of(project: Project) -> QuerySet[Any, Any]:
     """When, who and what, newest first."""
     # An edit is its own record, so that no way of making one can leave it out.
     words = Value("Changed the rubric of “"), "after__conversation__prompt_id", Value("” in "), "dataset__name"
-    edits = Edit.objects.filter(dataset__project=project).annotate(
-        what=Concat(*words, Value(": "), "reason", output_field=TextField())
+    flagged = Flag.objects.withholding().values("conversation")
+    edits = (
+        Edit.objects.filter(dataset__project=project)
+        .exclude(after__conversation__in=flagged)
+        .annotate(what=Concat(*words, Value(": "), "reason", output_field=TextField()))
     )
     return (
         project.audit_events.values_list("created", "actor__email", "description")

@@ -1,17 +1,21 @@
 """A project's members: adding them, changing what they may do, and letting them go."""
 
 import re
+import secrets
 from collections.abc import Sequence
 from datetime import timedelta
 
+from django.contrib.auth.hashers import make_password
 from django.db import transaction
+from django.db.models import QuerySet
 from django.db.models.functions import Now
 
-from reviews.core import tags
+from reviews.core import deleting, tags
 from reviews.core.errors import UserError
 from reviews.core.languages import code
 from reviews.models import Assignment, Membership, Project, Rater, Role, User
 from reviews.people import audit
+from reviews.people.specialties import of_conversations
 
 
 @transaction.atomic
@@ -26,6 +30,17 @@ def add_member(project: Project, user: User, role: Role) -> Membership:
     member.grades = member.grades or role == Role.PHYSICIAN or project.is_demo
     member.save()
     return member
+
+
+def vacant_account() -> User:
+    """Holds the place of a member who came in a project's file, until an admin gives their address."""
+    return User.objects.create(
+        email=f"{secrets.token_hex(8)}@moved.invalid", password=make_password(None), is_active=False
+    )
+
+
+def vacant(project: Project) -> QuerySet[Membership]:
+    return project.members.filter(user__is_active=False, user__email__endswith="@moved.invalid")
 
 
 def known_language(project: Project, spelling: str) -> str:
@@ -52,7 +67,8 @@ def update(
     before = _described(Membership.objects.get(pk=member.pk))
     member.role, member.is_treating = role, is_treating
     member.grades = grades or role == Role.PHYSICIAN
-    member.specialties = sorted({tags.specialty_key(name) for name in specialties} - {""})
+    in_use = of_conversations(member.project) if specialties else set()
+    member.specialties = sorted({tags.as_known(tags.specialty_key(name), in_use) for name in specialties} - {""})
     member.languages = sorted({known_language(member.project, name) for name in languages if name.strip()})
     member.save()
     if _described(member) != before:
@@ -77,8 +93,20 @@ def remove(member: Membership, *, actor: User | None = None) -> None:
     """Access ends at once. Their labels stay, and their unfinished work goes back to the pool."""
     member.project.bump_revision()
     audit.record(member.project, actor, f"Removed {member.user.email}")
-    member.project.tokens.filter(user=member.user).delete()
+    _end_access(member)
     member.is_active = False
     member.save()
-    member.user.links.filter(destination=f"/projects/{member.project.slug}/").delete()
     _end_leases(member)
+
+
+def hand_over(member: Membership, newcomer: Membership) -> None:
+    """Inside a transaction. The newcomer's account takes the member's place, with its pseudonym and labels."""
+    _end_access(member)
+    member.user = newcomer.user
+    deleting.purge(Rater.objects.filter(pk=newcomer.rater_id))
+    member.save()
+
+
+def _end_access(member: Membership) -> None:
+    member.project.tokens.filter(user=member.user).delete()
+    member.user.links.filter(destination=f"/projects/{member.project.slug}/").delete()

@@ -27,6 +27,12 @@ def revoke(token: Token, *, actor: Membership) -> None:
     audit.record(actor.project, actor.user, f"Revoked the API token “{token.name}”")
 
 
+@transaction.atomic
+def rename(token: Token, name: str, *, actor: Membership) -> None:
+    Token.objects.filter(pk=token.pk).update(name=name)
+    audit.record(actor.project, actor.user, f"Renamed the API token “{token.name}” to “{name}”")
+
+
 def holder(secret: str) -> Membership | None:
     tokens = Token.objects.filter(digest=digest(secret), user__is_active=True)
     token = tokens.select_related("user", "project").first()

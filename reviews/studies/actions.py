@@ -1,13 +1,15 @@
 """What a physician does to an assignment. The browser may send any action twice, or hours late."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
+from reviews.datasets import conversations, withholding
 from reviews.exchange.files.fields import StorableText
 from reviews.judgments import exposure
 from reviews.models import (
@@ -23,7 +25,7 @@ from reviews.models import (
     ReadingTime,
     Reason,
 )
-from reviews.studies import adjudication, leases, screen
+from reviews.studies import adjudication, leases, screen, setting_aside
 from reviews.studies.ratings import RATINGS
 
 State = Assignment.State
@@ -65,6 +67,8 @@ class Action(_Timed):
     ratings: dict[str, Annotated[int, Field(ge=1, le=5)]] = {}
     item: int | None = None
     note: Note = ""
+    # For a flag: the conversation holds a patient's details.
+    is_about_patient: bool = False
 
 
 @dataclass
@@ -77,6 +81,8 @@ class ActionResult:
     # It is a submission from a second screen, and the first one stands.
     is_stale: bool = False
     is_compared: bool = False
+    # Its conversation is withheld or erased, so the screen must stop showing it.
+    is_gone: bool = False
     feedback: screen.Feedback | None = None
 
 
@@ -89,22 +95,33 @@ def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
     with transaction.atomic():
         Rater.lock(member.rater_id)
         own = Assignment.objects.select_for_update(no_key=True, of=["self"]).select_related("case__study")
-        assignment = own.filter(pk=action.assignment, rater=member.rater_id).first()
+        flagged = conversations.withheld(member.project_id).filter(conversation=OuterRef("response__conversation"))
+        assignment: Any = (
+            own.annotate(is_withheld=Exists(flagged)).filter(pk=action.assignment, rater=member.rater_id).first()
+        )
         if assignment is None:
-            return ActionResult(error=_("This response is not assigned to you."))
+            return ActionResult(error=_("This response is not assigned to you."), is_gone=True)
         is_new = action.id not in assignment.applied
         is_stale = is_new and action.kind == "submit" and bool(assignment.submitted) and not action.is_correction
         try:
             if is_new:
                 _apply(assignment, action)
+            if is_new and action.kind == "submit" and assignment.state == State.SUBMITTED:
+                setting_aside.cover(assignment, member.project)
         except _Rejected as rejection:
             transaction.set_rollback(True)
             return ActionResult(error=str(rejection))
         is_late = bool(action.answers) and assignment.state in (State.LAPSED, State.SURPLUS)
-        result = ActionResult(assignment.state, is_late=is_late, is_stale=is_stale)
-        result.is_compared = compare and bool(assignment.submitted)
+        result = ActionResult(assignment.state, is_late=is_late, is_stale=is_stale, is_gone=assignment.is_withheld)
+        result.is_compared = compare and bool(assignment.submitted) and not result.is_gone
         if result.is_compared and not is_stale:
             result.feedback = screen.feedback(assignment, screen.questions_of(assignment))
+    # These need the project's row, which comes before the physician's.
+    if action.kind == "flag" and action.is_about_patient:
+        withholding.withhold(assignment.response.conversation, member.rater_id, action.note, actor=member.user)
+        result.is_gone = True
+    if action.kind == "submit" and action.is_correction:
+        adjudication.drop_settled(member.project, assignment.response_id)
     if action.kind == "submit" and assignment.case.study.adjudicates and _is_complete(assignment.case):
         adjudication.send_response(member.project, assignment.response_id)
     return result
@@ -130,7 +147,7 @@ def _apply(assignment: Assignment, action: Action) -> None:
         _submit(assignment, action)
     elif is_draft or (action.kind == "revise" and assignment.submitted and _is_exposed(assignment)):
         _answer(assignment, action.answers)
-    elif action.kind == "flag":
+    elif action.kind == "flag" and not action.is_about_patient:
         _flag(assignment, action)
     elif action.kind == "skip" and assignment.submitted is None:
         leases.release(assignment, State.SKIPPED)
@@ -197,4 +214,4 @@ def _flag(assignment: Assignment, action: Action) -> None:
 
 def _is_complete(case: Case) -> bool:
     done = case.assignments.filter(purpose=Purpose.GRADING, state=State.SUBMITTED)
-    return done.count() >= case.study.per_response
+    return done.count() >= case.slots

@@ -8,12 +8,14 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from reviews import judgments
+from reviews.core import bulk
 from reviews.core.display import counted
 from reviews.core.errors import UserError
+from reviews.datasets import responses
 from reviews.judgments import graders
-from reviews.models import Case, Item, Judgment, Mode, Project, Study, User
+from reviews.models import Case, Item, Judgment, Mode, Outcome, Project, Purpose, Study, User
 from reviews.people import audit
-from reviews.studies import candidates
+from reviews.studies import candidates, leases, routing
 
 
 class Dispute(Enum):
@@ -23,8 +25,12 @@ class Dispute(Enum):
 
 
 def disputes(project: Project, response_id: int | None = None) -> dict[int, Dispute]:
-    """By item id, the disputes on readable responses that have not been sent yet."""
+    """By item id, the disputes on readable responses that are neither decided nor in the queue."""
+    found = _disputed(project, response_id)
+    return {item: found[item] for item in _sendable(project, found.keys(), response_id)}
 
+
+def _disputed(project: Project, response_id: int | None) -> dict[int, Dispute]:
     def outcomes(queries: Iterable[QuerySet[Judgment]]) -> dict[int, list[int]]:
         found = defaultdict(list)
         for query in queries:
@@ -42,16 +48,68 @@ def disputes(project: Project, response_id: int | None = None) -> dict[int, Disp
             found[item] = Dispute.PHYSICIANS
         elif len(votes) > 1 and set(votes) == {1 - given[0]}:
             found[item] = Dispute.GRADERS
-
-    return {item: found[item] for item in _sendable(project, found.keys(), response_id)}
+    return found
 
 
 def _sendable(project: Project, item_ids: Set[int], response_id: int | None = None) -> list[int]:
-    """Those that have not been sent, and whose response's text is here."""
+    """Those that are neither decided nor in the queue, and whose response may be shown."""
     cases = _cases(project).filter(response=response_id) if response_id else _cases(project)
-    sent = {item for ids in cases.values_list("item_ids", flat=True) for item in ids or ()}
-    readable = Item.objects.exclude(response__text=None).filter(pk__among=item_ids - sent)
-    return list(readable.values_list("pk", flat=True))
+    readable = Item.objects.exclude(response__text=None).filter(pk__among=item_ids - _dealt_with(project, cases))
+    return list(readable.exclude(response__in=responses.retired(project)).values_list("pk", flat=True))
+
+
+def _dealt_with(project: Project, cases: QuerySet[Case]) -> set[int]:
+    """“Can't judge” decides nothing, so such an item can be sent again."""
+    answered = judgments.submitted(project, Purpose.ADJUDICATION).values("case")
+    waiting = cases.exclude(pk__in=answered).values_list("item_ids", flat=True)
+    decided = judgments.adjudications(project).filter(assignment__case__in=cases)
+    return {item for ids in waiting for item in ids or ()} | bulk.ids_of(decided, "item")
+
+
+def undecided(project: Project) -> list[int]:
+    """The items that an adjudicator could not judge, and that have not been sent again."""
+    answers = judgments.final_answers(judgments.submitted(project, Purpose.ADJUDICATION), independent=False)
+    unsure = bulk.ids_of(answers.filter(outcome=Outcome.CANNOT_JUDGE), "item")
+    return _sendable(project, unsure) if unsure else []
+
+
+@transaction.atomic
+def send_undecided(project: Project, *, actor: User) -> int:
+    project.bump_revision()
+    if items := undecided(project):
+        _enqueue(project, sorted(items), is_picked=True)
+        audit.record(project, actor, f"Sent {counted(len(items), 'undecided item')} to adjudication again")
+    return len(items)
+
+
+def awaiting_graders(project: Project) -> int:
+    """How many sent responses wait until a study has given them all their physicians."""
+    return _cases(project).filter(routing.awaits_graders(), open_slots__gt=0).count()
+
+
+def is_still_disputed(case: Case) -> bool:
+    """Asked just before it is shown. If its physicians have since come to agree, it leaves the queue."""
+    _drop_settled(case.study.project, Case.objects.filter(pk=case.pk), case.response_id)
+    case.refresh_from_db(fields=["item_ids"])
+    return bool(case.item_ids)
+
+
+@transaction.atomic
+def drop_settled(project: Project, response_id: int | None = None) -> None:
+    """So that counts of what waits are right too. A case that someone holds is left until they next load it."""
+    waiting = _cases(project).filter(open_slots__gt=0)
+    _drop_settled(project, waiting.filter(response=response_id) if response_id else waiting, response_id)
+
+
+def _drop_settled(project: Project, cases: QuerySet[Case], response_id: int | None) -> None:
+    unbegun = cases.filter(is_picked=False).exclude(assignments__judgments__isnull=False)
+    asked = dict(unbegun.values_list("pk", "item_ids"))
+    disputed = _disputed(project, response_id) if asked else {}
+    for pk, item_ids in asked.items():
+        if (left := [item for item in item_ids or () if item in disputed]) != item_ids:
+            case = Case.objects.filter(pk=pk)
+            case.update(item_ids=left, slots=1 if left else 0)
+            leases.recount(case)
 
 
 @transaction.atomic
@@ -72,7 +130,7 @@ def send_picked(project: Project, item_ids: Collection[int], *, actor: User) -> 
     items = sorted(_sendable(project, set(own.values_list("pk", flat=True))))
     if not items:
         raise UserError("Nothing was sent: each ticked item has been sent before, or its response's text is not here.")
-    _enqueue(project, items)
+    _enqueue(project, items, is_picked=True)
     audit.record(project, actor, f"Sent {counted(len(items), 'ticked item')} to adjudication")
     return len(items)
 
@@ -85,15 +143,16 @@ def send_response(project: Project, response_id: int) -> None:
             _enqueue(project, sorted(disputes(project, response_id)))
 
 
-def _enqueue(project: Project, items: list[int]) -> None:
+def _enqueue(project: Project, items: list[int], *, is_picked: bool = False) -> None:
     by_response = defaultdict(list)
     for response, item in Item.objects.filter(pk__among=items).values_list("response", "pk"):
         by_response[response].append(item)
     study, _ = project.studies.update_or_create(
         selection=Study.Selection.DISPUTES,
-        defaults={"name": "Adjudication", "mode": Mode.BLIND, "per_response": 1, "is_open": True},
+        defaults={"is_open": True, "is_archived": False},
+        create_defaults={"name": "Adjudication", "mode": Mode.BLIND, "per_response": 1},
     )
-    candidates.add_cases(study, candidates.describe(list(by_response)), by_response)
+    candidates.add_cases(study, candidates.describe(list(by_response)), by_response, is_picked=is_picked)
 
 
 def _cases(project: Project) -> QuerySet[Case]:

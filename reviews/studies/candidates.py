@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from django.db.models import Max
+
 from reviews.core import bulk, tags
 from reviews.models import Case, Purpose, Response, Study
 
@@ -22,14 +24,19 @@ def describe(responses: Sequence[int]) -> list[Candidate]:
     )
 
 
-def add_cases(study: Study, pool: Sequence[Candidate], item_ids: Mapping[int, list[int]]) -> int:
+def add_cases(
+    study: Study, pool: Sequence[Candidate], item_ids: Mapping[int, list[int]], *, is_picked: bool = False
+) -> int:
     """In this order, after those that it has. `item_ids` has the responses of which only some items are asked."""
     purpose = Purpose.ADJUDICATION if study.selection == Study.Selection.DISPUTES else Purpose.GRADING
-    columns = ["study_id", "purpose", "open_slots", "position", "response_id", "language", "specialty", "item_ids"]
+    alike = {"study_id": study.pk, "purpose": purpose.value, "is_picked": is_picked}
+    alike |= {"slots": study.per_response, "open_slots": study.per_response}
+    columns = [*alike, "position", "response_id", "language", "specialty", "item_ids"]
+    start = study.cases.aggregate(last=Max("position", default=-1))["last"] + 1
     rows = []
-    for position, (response_id, _, language, specialty) in enumerate(pool, study.cases.count()):
+    for position, (response_id, _, language, specialty) in enumerate(pool, start):
         asked = bulk.as_json(item_ids.get(response_id))
-        rows.append((study.pk, purpose.value, study.per_response, position, response_id, language, specialty, asked))
+        rows.append((*alike.values(), position, response_id, language, specialty, asked))
     bulk.insert(Case, columns, rows)  # a study may hold a whole import
     if len(rows) > 100:
         bulk.refresh_statistics(Case)

@@ -13,6 +13,7 @@ def unresolved(project: Project) -> QuerySet[Flag]:
 
 @transaction.atomic
 def resolve(project: Project, flag_id: int, *, actor: User) -> None:
+    """One for patient details ends only when its conversation is erased or released."""
     project.bump_revision()
-    if unresolved(project).filter(pk=flag_id).update(is_resolved=True):
+    if unresolved(project).filter(pk=flag_id, is_about_patient=False).update(is_resolved=True):
         audit.record(project, actor, "Marked a flag as dealt with")

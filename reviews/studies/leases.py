@@ -3,9 +3,9 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Count, F, OuterRef, QuerySet, Subquery
 from django.db.models.expressions import Combinable
-from django.db.models.functions import Now
+from django.db.models.functions import Coalesce, Greatest, Now
 
 from reviews.models import Assignment, Case, Purpose, Study, User
 from reviews.people import audit
@@ -34,17 +34,32 @@ def take_slot(case_id: int, *, wait: bool = True) -> bool:
 def ask_another(study: Study, response_id: int, *, actor: User) -> None:
     """Make room for one more physician on a case that is full, as when the others could not judge it."""
     study.project.bump_revision()
-    if study.cases.filter(response=response_id, purpose=Purpose.GRADING, open_slots=0).update(open_slots=1):
+    if study.cases.filter(response=response_id, purpose=Purpose.GRADING, open_slots=0).update(
+        slots=_taken() + 1, open_slots=1
+    ):
         Study.objects.filter(pk=study.pk).update(is_open=True, has_grown=True)
         audit.record(study.project, actor, f"Asked another physician about a response of the study “{study}”")
 
 
 def release(assignment: Assignment, state: str = State.LAPSED) -> None:
     """End an open assignment, whose row the caller has locked, and give its slot back."""
-    if assignment.state == State.OPEN and assignment.purpose in TAKES_A_SLOT:
-        Case.objects.filter(pk=assignment.case_id).update(open_slots=F("open_slots") + 1)
     assignment.state = state
     assignment.save(update_fields=["state"])
+    recount(Case.objects.filter(pk=assignment.case_id))
+
+
+def recount(cases: QuerySet[Case]) -> None:
+    """Inside a transaction. A case has more physicians than slots when labels that were set aside count again."""
+    # Taken first, so that the count sees whoever was taking a slot at this moment.
+    ids = list(cases.select_for_update(no_key=True, of=["self"]).order_by("pk").values_list("pk", flat=True))
+    Case.objects.filter(pk__among=ids).update(open_slots=Greatest(F("slots") - _taken(), 0))
+
+
+def _taken() -> Combinable:
+    holding = Assignment.objects.filter(
+        case=OuterRef("pk"), purpose__in=TAKES_A_SLOT, state__in=[State.OPEN, State.SUBMITTED]
+    )
+    return Coalesce(Subquery(holding.values("case").annotate(n=Count("pk")).values("n")), 0)
 
 
 def resume(assignment: Assignment, *, wait: bool = True) -> bool:

@@ -9,8 +9,9 @@ from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from reviews import judgments
+from reviews.datasets import responses
 from reviews.models import Assignment, Judgment, Outcome, Purpose, Study
-from reviews.studies import leases, rounds, routing
+from reviews.studies import leases
 from reviews.studies.ratings import RATINGS
 
 State = Assignment.State
@@ -35,6 +36,7 @@ class PhysicianWork:
     rater_id: int
     responses: int = 0
     skipped: int = 0
+    set_aside: int = 0
     late: int = 0
     active_seconds: float = 0
     outcomes: Counter[int] = field(default_factory=Counter)
@@ -78,36 +80,28 @@ def late() -> QuerySet[Assignment]:
     return Assignment.objects.filter(Q(state=State.SURPLUS) | (was_taken_over & Q(is_begun)))
 
 
+def _still_wanted(study: Study) -> int:
+    """How many submissions it has yet to get."""
+    cases = study.cases.exclude(response__in=responses.retired(study.project_id))
+    held = Assignment.objects.filter(case__in=cases, state=State.OPEN, purpose__in=leases.TAKES_A_SLOT)
+    return int(cases.filter(open_slots__gt=0).aggregate(n=Sum("open_slots", default=0))["n"]) + held.count()
+
+
 def is_complete(study: Study) -> bool:
-    return finished(study).count() >= study.cases.filter(purpose__in=leases.TAKES_A_SLOT).count() * study.per_response
+    return not _still_wanted(study)
 
 
 def of_study(study: Study) -> Progress:
-    responses = study.cases.filter(purpose__in=leases.TAKES_A_SLOT).count()
+    size = study.cases.filter(slots__gt=0).count()
     total = finished(study).aggregate(done=Count("pk"), seconds=Sum("active_seconds"), first=Min("submitted"))
-    wanted, done = responses * study.per_response, total["done"]
+    wanted, done = total["done"] + _still_wanted(study), total["done"]
     seconds_left = work_left = None
     if done:
         since = max(total["first"], timezone.now() - PACE_WINDOW)
         if recent := finished(study).filter(submitted__gt=since).count():
             seconds_left = (wanted - done) * (timezone.now() - since).total_seconds() / recent
         work_left = (wanted - done) * total["seconds"] / done
-    return Progress(responses, wanted, done, seconds_left, work_left)
-
-
-def unfilled(study: Study) -> Counter[int]:
-    """By case id, the slots that none of the present physicians may take."""
-    left = Counter(dict(study.cases.filter(open_slots__gt=0).values_list("pk", "open_slots")))
-    lapsed = Assignment.objects.filter(case__study=study, state=State.LAPSED, rater__member__is_active=True)
-    left -= Counter(lapsed.values_list("case", flat=True))
-    failed = study.enrolments.filter(has_passed=False).values("rater")
-    physicians = study.project.members.filter(grades=True, is_active=True).exclude(rater__in=failed)
-    for member in physicians.filter(rater=study.physician) if study.physician else physicians:
-        if not left:
-            break
-        if study.selection != Study.Selection.DISPUTES or rounds.may_adjudicate(member):
-            left -= Counter(routing.open_to(member, study).filter(pk__among=left).values_list("pk", flat=True))
-    return left
+    return Progress(size, wanted, done, seconds_left, work_left)
 
 
 def by_physician(study: Study) -> list[PhysicianWork]:
@@ -121,6 +115,7 @@ def by_physician(study: Study) -> list[PhysicianWork]:
         own = work.setdefault(rater, PhysicianWork(rater))
         own.active_seconds += seconds
         own.skipped += state == State.SKIPPED
+        own.set_aside += state == State.SET_ASIDE
         if pk in answers:
             own.responses += 1
             own.outcomes += answers[pk]
@@ -154,13 +149,13 @@ def ratings(study: Study) -> list[Rating]:
 
 def hours(study: Study) -> list[tuple[int, str, int, float]]:
     """Per physician and UTC day: responses and active hours, with the instructions and unsubmitted work."""
-    responses: Counter[tuple[int, str]] = Counter()
+    submissions: Counter[tuple[int, str]] = Counter()
     seconds: dict[tuple[int, str], float] = defaultdict(float)
     worked = Assignment.objects.filter(case__study=study, active_seconds__gt=0)
     for rater, submitted, active in worked.values_list("rater", "submitted", "active_seconds"):
         key = rater, submitted.date().isoformat() if submitted else "not submitted"
-        responses[key] += bool(submitted)
+        submissions[key] += bool(submitted)
         seconds[key] += active
     for rater, created, active in study.reading_times.values_list("rater", "created", "seconds"):
         seconds[rater, created.date().isoformat()] += active
-    return [(*key, responses[key], round(seconds[key] / 3600, 4)) for key in sorted(seconds)]
+    return [(*key, submissions[key], round(seconds[key] / 3600, 4)) for key in sorted(seconds)]

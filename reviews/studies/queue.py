@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
+from reviews.datasets import responses
 from reviews.judgments import exposure
 from reviews.models import Assignment, Case, Enrolment, Exposure, Judgment, Membership, Purpose, Rater, Study
-from reviews.studies import leases, rounds, routing
+from reviews.studies import adjudication, leases, rounds, routing
 
 State = Assignment.State
 # How many of the cases first in line are weighed for whom they would pair a physician with.
@@ -41,12 +42,12 @@ def take(member: Membership, holding: Collection[int] = ()) -> Assignment | Inst
 def waiting_for(member: Membership) -> int:
     """How many responses they hold, or could be given before colleagues take them."""
     held = Assignment.objects.filter(rater=member.rater_id, state=State.OPEN, case__study__is_open=True)
-    responses = set(held.values_list("response", flat=True))
+    waiting = set(held.exclude(response__in=responses.retired(member.project_id)).values_list("response", flat=True))
     turned_away = Enrolment.objects.filter(rater=member.rater_id, has_passed=False).values("study")
     for study in routing.studies_for(member).exclude(pk__in=turned_away):
         if study.selection != Study.Selection.DISPUTES or rounds.may_adjudicate(member):
-            responses.update(routing.open_to(member, study).values_list("response", flat=True))
-    return len(responses)
+            waiting.update(routing.open_to(member, study).values_list("response", flat=True))
+    return len(waiting)
 
 
 def _urgency(study: Study) -> tuple[bool, bool, int]:
@@ -67,11 +68,20 @@ def _unfinished(member: Membership, holding: Collection[int]) -> Assignment | No
     for assignment in unfinished.select_for_update(of=["self"], no_key=True).order_by("-state", "pk"):
         if _is_spoiled(assignment):
             leases.release(assignment, State.SKIPPED)
+        elif not _is_wanted(member, assignment):
+            leases.release(assignment)
         elif assignment.state == State.OPEN or leases.resume(assignment, wait=False):
             assignment.expires = leases.expiry()
             assignment.save(update_fields=["state", "expires"])
             return assignment
     return None
+
+
+def _is_wanted(member: Membership, assignment: Assignment) -> bool:
+    own = Assignment.objects.filter(pk=assignment.pk).exclude(response__in=responses.retired(member.project_id))
+    if not own.exclude(rater__in=routing.barring().values("physician")).exists():
+        return False
+    return assignment.purpose != Purpose.ADJUDICATION or adjudication.is_still_disputed(assignment.case)
 
 
 def _is_spoiled(assignment: Assignment) -> bool:
@@ -103,6 +113,8 @@ def _from_study(member: Membership, study: Study) -> Assignment | Instructions |
         return repeat
     while shortlist := _shortlist(member, study):
         for case in _least_paired_first(member, study, shortlist):
+            if case.purpose == Purpose.ADJUDICATION and not adjudication.is_still_disputed(case):
+                continue
             if leases.take_slot(case.pk, wait=False):
                 awaits_repeat = random.random() < study.repeat_share
                 return _assign(member, case, case.purpose, awaits_repeat=awaits_repeat)
@@ -111,9 +123,13 @@ def _from_study(member: Membership, study: Study) -> Assignment | Instructions |
 
 
 def _is_in_round(enrolment: Enrolment) -> bool:
-    return Assignment.objects.filter(
-        rater=enrolment.rater_id, case__study=enrolment.study_id, state__in=[State.OPEN, State.LAPSED]
-    ).exists()
+    return (
+        Assignment.objects.filter(
+            rater=enrolment.rater_id, case__study=enrolment.study_id, state__in=[State.OPEN, State.LAPSED]
+        )
+        .exclude(response__in=responses.retired(enrolment.study.project_id))
+        .exists()
+    )
 
 
 def _assign(member: Membership, case: Case, purpose: str, *, awaits_repeat: bool = False) -> Assignment:
@@ -155,7 +171,10 @@ def _least_paired_first(member: Membership, study: Study, cases: list[Case]) -> 
 def _repeat(member: Membership, *, after: int) -> Assignment | None:
     done = Assignment.objects.filter(rater=member.rater_id, state=State.SUBMITTED)
     exposed = Exposure.objects.filter(rater=member.rater_id, response=OuterRef("response"))
-    waiting = done.filter(~Exists(exposed), awaits_repeat=True, case__study__is_open=True)
+    waiting = done.filter(~Exists(exposed), awaits_repeat=True)
+    waiting = waiting.filter(case__study__in=routing.studies_for(member)).exclude(
+        response__in=responses.retired(member.project_id)
+    )
     first = waiting.select_related("case").order_by("submitted").first()
     if first is None or done.filter(submitted__gt=first.submitted)[:after].count() < after:
         return None

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 
 from reviews import judgments
 from reviews.core.errors import UserError
+from reviews.datasets import responses
 from reviews.models import Assignment, Case, Enrolment, Membership, Outcome, Purpose, Reason, Study, User
 from reviews.people import audit
 from reviews.studies import candidates
@@ -59,6 +60,7 @@ def prepare(study: Study, practice: int, qualifying: int) -> None:
 def next_case(member: Membership, study: Study) -> Case | None:
     """The next case of the rounds that is new to this physician, and that the study itself could give them."""
     cases = Case.objects.filter(study=study, purpose__in=[Purpose.PRACTICE, Purpose.QUALIFYING])
+    cases = cases.exclude(response__in=responses.retired(study.project_id))
     return new_to(member.rater_id, fitting(member, study, cases)).order_by("position").first()
 
 

@@ -2,14 +2,35 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from reviews.models import Assignment, Case, Exposure, Membership, Purpose, Response, Study
+from reviews.datasets import responses
+from reviews.models import Assignment, Case, Exposure, Membership, Outcome, Purpose, Response, SetAside, Study
 
 State = Assignment.State
 
 
 def studies_for(member: Membership) -> QuerySet[Study]:
     mine = Q(physician=None) | Q(physician=member.rater_id)
-    return Study.objects.filter(mine, project=member.project_id, is_open=True)
+    is_barred = Exists(barring().filter(physician=member.rater_id))
+    return Study.objects.filter(mine, ~is_barred, project=member.project_id, project__is_archived=False, is_open=True)
+
+
+def barring() -> QuerySet[SetAside]:
+    """Those whose physicians are given no more responses, since their labels would not count."""
+    return SetAside.objects.in_force().filter(is_lasting=True, physician__isnull=False)
+
+
+def with_room(study: Study) -> QuerySet[Case]:
+    """Its cases that need a physician now.
+
+    A dispute waits until its response has all its graders, or it would make an adjudicator of one of them.
+    """
+    cases = Case.objects.filter(study=study, open_slots__gt=0).exclude(response__in=responses.retired(study.project_id))
+    return cases.exclude(awaits_graders()) if study.selection == Study.Selection.DISPUTES else cases
+
+
+def awaits_graders() -> Exists:
+    grading = Case.objects.filter(purpose=Purpose.GRADING, study__is_open=True, open_slots__gt=0)
+    return Exists(grading.filter(response=OuterRef("response")))
 
 
 def new_to(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
@@ -22,7 +43,7 @@ def new_to(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
 
 def open_to(member: Membership, study: Study) -> QuerySet[Case]:
     """The cases with room that this physician may be given."""
-    cases = Case.objects.filter(study=study, open_slots__gt=0)
+    cases = with_room(study)
     is_adjudication = study.selection == Study.Selection.DISPUTES
     cases = _uninvolved(member.rater_id, cases) if is_adjudication else new_to(member.rater_id, cases)
     return fitting(member, study, cases)
@@ -52,10 +73,11 @@ def _by_others(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
 
 
 def _uninvolved(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
-    """An adjudicator sees the others' judgments anyway, but must not be one of those others, nor have skipped it."""
+    """An adjudicator sees the others' judgments anyway, but must not be one of those others, nor have had it before."""
     own = Assignment.objects.filter(rater=rater_id, response=OuterRef("response"))
     never_started = Q(state=State.LAPSED, judgments=None)
-    involved = own.filter(Q(case=OuterRef("pk")) | ~Q(purpose=Purpose.ADJUDICATION)).exclude(
+    could_not_judge = Q(judgments__outcome=Outcome.CANNOT_JUDGE)
+    involved = own.filter(Q(case=OuterRef("pk")) | ~Q(purpose=Purpose.ADJUDICATION) | could_not_judge).exclude(
         pk__in=Assignment.objects.filter(never_started, rater=rater_id).exclude(purpose=Purpose.ADJUDICATION)
     )
     return _by_others(rater_id, cases).filter(~Exists(involved))

@@ -1,7 +1,7 @@
 """What a physician is sent. Blinding is done here, by leaving things out of these few small types."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from reviews import judgments
 from reviews.core.records import Message
 from reviews.judgments import exposure, graders
-from reviews.models import Assignment, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
+from reviews.models import Assignment, Case, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
 
 
 @dataclass(frozen=True)
@@ -92,11 +92,22 @@ def present(assignment: Assignment) -> Screen:
         for question in _show_grader(assignment, questions):
             if question.outcome == Outcome.UNANSWERED:
                 question.outcome = question.opinions[0].outcome.value
+    return _screen(assignment, purpose, questions)
+
+
+def preview(case: Case) -> Screen:
+    """As a physician would get it, but always blind. Nothing is stored, not even a lease."""
+    unsaved = Assignment(case=case, response_id=case.response_id, purpose=case.purpose)
+    return replace(_screen(unsaved, case.purpose, questions_of(unsaved)), mode=Mode.BLIND)
+
+
+def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> Screen:
+    study = assignment.case.study
     text, messages, language = Response.objects.values_list(
         "text", "conversation__messages", "conversation__language"
     ).get(pk=assignment.response_id)
     return Screen(
-        assignment_id=assignment.pk,
+        assignment_id=assignment.pk or 0,
         response_id=assignment.response_id,
         purpose=purpose,
         mode=study.mode if purpose == Purpose.GRADING else Mode.BLIND,
@@ -157,7 +168,7 @@ def _usual_grader(project: Project, verdicts: QuerySet[Judgment]) -> int | None:
 
     Never the baseline, which is fitted to other physicians' labels and has nothing to explain.
     """
-    eligible = project.raters.graders().without_repeats().exclude(method=Rater.Method.BASELINE)
+    eligible = project.raters.graders().listed().without_repeats().exclude(method=Rater.Method.BASELINE)
     ids = set(verdicts.filter(rater__in=eligible).values_list("rater", flat=True))
     return project.grader_id if project.grader_id in ids else max(ids, default=None)
 

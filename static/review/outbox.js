@@ -31,6 +31,7 @@ export class Outbox extends EventTarget {
   }
 
   add(action) {
+    if (!this.url) return action; // a preview keeps and sends nothing
     // Keys sort in the order of the actions, even if the clock is put back.
     const latest = Number(this.#entries().at(-1)?.[0].slice(this.prefix.length).split(":")[0] ?? 0);
     this.#last = Math.max(Date.now(), this.#last + 1, latest + 1);

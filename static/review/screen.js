@@ -8,7 +8,8 @@ import * as supply from "./supply.js";
 const $ = (id) => document.getElementById(id);
 const [stage, noteBox] = [$("stage"), $("note")];
 const tabs = new BroadcastChannel(outbox.prefix);
-const STALE = 5 * 60_000;
+// A case that was fetched longer ago may have lapsed, or have been withheld, so the server is asked.
+const STALE = 5000;
 // As in screen.css.
 const PHONE = matchMedia("(max-width: 46rem) and (orientation: portrait), (max-width: 34rem)");
 const ENDS_A_CASE = ["submit", "skip"];
@@ -96,6 +97,14 @@ async function leave() {
   const next = isReopened() ? await outbox.drained() : await supply.next();
   if (next) show(next);
   else location.assign(stage.dataset.review);
+}
+
+/** Its text must not be seen any longer, and nor must the next case's if that is of the same conversation. */
+function drop() {
+  shown.root.hidden = true;
+  supply.discard();
+  setUnsubmitted(false);
+  leave();
 }
 
 function move(index) {
@@ -242,8 +251,10 @@ const commands = {
     label(form.querySelector("[data-text]"), row);
     ask($("flagging"), () => {
       const item = form.what.value === "criterion" ? Number(row.dataset.item) : null;
-      send("flag", { item, note: form.fault.value });
+      const isAboutPatient = form.what.value === "patient";
+      send("flag", { item, note: form.fault.value, is_about_patient: isAboutPatient });
       toast(words.flagged);
+      if (isAboutPatient) drop();
     });
   },
   skip() {
@@ -341,8 +352,9 @@ outbox.addEventListener("state", () => {
 });
 
 outbox.addEventListener("result", ({ detail: { action, result } }) => {
-  if (result.error || result.notice) toast(result.error || result.notice);
+  if (result.notice || result.error) toast(result.notice || result.error);
   if (action.assignment !== shown.id || action.kind === "time") return;
+  if (result.gone) return drop();
   if (phase() === "waiting" && action.id === submission.id) {
     // The submission got through on a retry, which asks for no comparison.
     if (!result.error && !result.compared) return void (submission = send("touch"));

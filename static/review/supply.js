@@ -9,6 +9,7 @@ let fetching = null;
 
 /** A case, null if the server has none, or undefined if it could not be asked. */
 async function request(holding) {
+  if (!url) return null; // a preview
   try {
     const reply = await outbox.post(url, { holding });
     if ([401, 403, 404].includes(reply.status)) return null; // the page that the server draws will say why

@@ -56,6 +56,7 @@ def import_files(page):
     page.get_by_label("The meta-evaluation").check()
     responses = json_lines({"prompt_id": f"q{n}", "completion": f"**Answer** {n}."} for n in FIRST)
     page.get_by_label("Upload files").set_input_files({"name": "mine.jsonl", "mimeType": "", "buffer": responses})
+    page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Import").click()
     wait_for_job(page)
 

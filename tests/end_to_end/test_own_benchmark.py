@@ -48,7 +48,7 @@ def prepare(admin):
     open_tab(admin, "Data", "Consensus library")
     for name, text in {
         "theme": "Emergency referrals",
-        "category": "emergent",
+        "new_category": "emergent",
         "name": "urgent",
         "text": CONSENSUS,
     }.items():
@@ -134,7 +134,8 @@ def categorise(page):
 def publish(page):
     open_tab(page, "Data")
     page.get_by_role("link", name="The make-up and versions of local").click()
-    press(page, "Publish this version")
+    press(page, "Publish this version…")
+    press(page, "Publish it")
     return page.locator(".hash").inner_text()
 
 
@@ -168,7 +169,14 @@ def test_a_template_becomes_a_published_dataset_that_scores_the_same_in_a_second
         admin.get_by_role("main").get_by_role("button").click()
     download.value.save_as(exported)
     row = json.loads(exported.read_text())
-    assert row.keys() == {"prompt_id", "prompt", "rubrics", "example_tags", "ideal_completions_data"}
+    assert row.keys() == {
+        "prompt_id",
+        "prompt",
+        "rubrics",
+        "example_tags",
+        "ideal_completions_data",
+        "exported_dataset",
+    }
     assert "physician_agreed_category:emergent" in row["example_tags"]
     cluster = ["level:cluster", "cluster:emergency_referrals_emergent_urgent"]
     assert row["rubrics"][-1] == {"criterion": CONSENSUS, "points": 5, "tags": cluster}

@@ -39,6 +39,7 @@ def test_a_researcher_imports_a_dataset_and_compares_two_models(site, sign_in, m
     open_tab(page, "Data", "Import")
     dataset = json_lines(conversation(n, points=(5, 3)) for n in range(10))
     page.get_by_label("Upload files").set_input_files({"name": "eval.jsonl", "mimeType": "", "buffer": dataset})
+    page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Import").click()
     wait_for_job(page)
     open_tab(page, "Models")

@@ -36,6 +36,7 @@ def test_the_installed_wheel_serves_with_its_styles_scripts_demo_and_worker(site
     page.goto(f"{site.url}/projects/demo/import/")
     upload = {"name": "eval.jsonl", "mimeType": "", "buffer": json_lines([conversation(1)])}
     page.get_by_label("Upload files").set_input_files(upload)
+    page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Import").click()
     expect(page.locator("#progress")).to_contain_text("added 1 conversation", timeout=60_000)
     assert failed == []

@@ -2,11 +2,15 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import OperationalError
 
+from grading import imports
 from grading.jobs import worker
 from reviews.exchange import importing
+from tests.support.curation import fields_of
 from tests.support.file_server import publishing
 from tests.support.files import json_lines
 from tests.support.rows import answered, conversation, verdicts
+
+URL = "/projects/p/import/"
 
 
 @pytest.fixture
@@ -17,12 +21,21 @@ def kept(settings, tmp_path):
 
 
 @pytest.fixture
-def upload(admin, project, kept):
-    """Send files, run the job, and return its page."""
-
+def preview(admin, kept):
     def send(files, **fields):
         uploads = [SimpleUploadedFile(name, json_lines(rows)) for name, rows in files.items()]
-        page = admin.post("/projects/p/import/", {"uploads": uploads} | fields).url
+        return admin.post(URL, {"uploads": uploads} | fields)
+
+    return send
+
+
+@pytest.fixture
+def upload(admin, project, preview, monkeypatch):
+    """Send files too large to be tried first, confirm their preview, run the job, and return its page."""
+    monkeypatch.setattr(imports, "MAX_REHEARSED", -1)
+
+    def send(files, **fields):
+        page = admin.post(URL, fields_of(preview(files, **fields)) | {"import": ""}).url
         worker.work(project.jobs.get().pk)
         return admin.get(page).text
 
@@ -38,8 +51,8 @@ def test_uploads_are_imported_under_the_names_given(upload, figures, kept):
 
 
 def test_a_bad_upload_says_where_and_imports_nothing(upload, project, kept):
-    page = upload({"good.jsonl": [conversation(1)], "<b>.jsonl": [conversation(2), {"rubrics": []}]})
-    assert "&lt;b&gt;.jsonl, line 2: prompt: is missing.<br>Nothing was imported." in page
+    page = upload({"good.jsonl": [conversation(1)], "<b>.jsonl": [*map(conversation, range(2, 6)), {"rubrics": []}]})
+    assert "&lt;b&gt;.jsonl, line 5: prompt: is missing.<br>Nothing was imported." in page
     assert not project.conversations.exists()
     assert kept() == []
 
@@ -94,3 +107,26 @@ def test_two_columns_that_mean_the_same_can_be_told_apart_in_the_preview(admin, 
     page = admin.post("/projects/p/import/", {"uploads": [sheet]}).text
     assert "two columns both mean completion" in page
     assert 'name="column 0 Answer"' in page
+
+
+def test_json_is_previewed_with_what_it_will_add_and_nothing_is_stored(preview, project):
+    page = preview({"mine.jsonl": [answered(1), answered(2)]}).text
+    assert "Read as conversations with rubrics." in page
+    assert "Criterion 2.0 · Criterion 2.1" in page
+    assert "run mine): will add 2 conversations, 2 rubrics, 2 responses." in page
+    assert [rows.count() for rows in (project.conversations, project.imports, project.jobs)] == [0, 0, 0]
+
+
+def test_a_refusal_shows_in_the_preview_which_keeps_the_upload(preview, admin, project, load):
+    load([conversation(1)])
+    page = preview({"other.jsonl": [conversation(1, points=[1])]})
+    again = admin.post(URL, fields_of(page) | {"import": ""})
+    assert all("has another rubric" in one.text for one in (page, again))
+    admin.post(URL, fields_of(again) | {"import": "", "dataset": "other"})
+    worker.work(project.jobs.get().pk)
+    assert project.datasets.count() == 2
+
+
+def test_a_published_file_is_previewed_before_it_is_downloaded(preview, project):
+    assert "5,000 conversations" in preview({}, published=["healthbench"]).text
+    assert not project.jobs.exists()

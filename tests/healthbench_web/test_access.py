@@ -85,6 +85,18 @@ ADMITTED = {
         "runs/leading/",
         "runs/new/",
         "runs/robustness/",
+        "archive/",
+        "import/N/",
+        "rubrics/N/withhold/",
+        "set-aside/",
+        "studies/N/edit/",
+        "studies/N/free/",
+        "studies/N/preview/",
+        "studies/N/remarks/",
+        "tasks/free/",
+        "agreement/frozen/N/manage/",
+        "runs/N/manage/",
+        "studies/N/manage/",
     ],
     (RESEARCHER, ADMIN): [
         "trials/",
@@ -116,6 +128,15 @@ ADMITTED = {
         "trials/N/log/",
         "trials/N/protocol/",
         "trials/new/",
+        "rubrics/N/erase/",
+        "rubrics/N/withdraw/",
+        "rubrics/changes/N/",
+        "rubrics/criterion/",
+        "graders/N/manage/",
+        "rubrics/datasets/N/manage/",
+        "rubrics/library/N/manage/",
+        "settings/N/manage/",
+        "trials/N/manage/",
     ],
 }
 ANYONE, SIGNED_IN, TOKEN, TRIAL_TOKEN = "anyone", "anyone signed in", "a researcher's token", "the trial's token"
@@ -152,6 +173,8 @@ RULES = {
     ],
     TOKEN: [
         "api/v1/imports",
+        "api/v1/imports/<int:import_id>/undo",
+        "api/v1/set-aside",
         "api/v1/jobs",
         "api/v1/jobs/grade",
         "api/v1/jobs/respond",
@@ -274,7 +297,7 @@ def test_nothing_of_another_project_is_reached_through_ones_own(admin, other):
         for model in apps.get_app_config(app).get_models()
         for pk in model.objects.values_list("pk", flat=True)
     }
-    own = {f"/projects/p/members/{admin.member.pk}/"}
+    own = {f"/projects/p/members/{admin.member.pk}/", f"/projects/p/settings/{admin.member.project_id}/manage/"}
     for route in project_routes():
         for path in {address(route, number=number) for number in numbers} - own:
             response = admin.get(path, follow=True)

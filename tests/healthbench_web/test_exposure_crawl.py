@@ -83,7 +83,7 @@ def judged(project, load, admin, join, add_run, do_task):
     add_run(twin_name(project.runs.get(name="a")), "nnn", dataset="main variants", prompt_ids=[variant.prompt_id])
     opening.open_study(project, opening.StudyPlan(run="a", seed=1))
     for name, keys in {"ann": "yyn", "bob": "nyn"}.items():
-        Desk(join(name)).grade_all(keys)
+        Desk(join(name)).grade_all(keys, note="A note")
     adjudication.send(project, [adjudication.Dispute.PHYSICIANS], limit=2, actor=admin.member.user)
     Desk(join("cat")).grade_all("y", note="A reason")
     conversations.detect_languages(project)
@@ -109,5 +109,5 @@ def test_a_page_that_names_a_conversation_and_changes_with_the_judgments_records
     assert silent == {"adjudication/"}
     assert recording == {
         *("agreement/items/", "responses/N/", "rubrics/work/", "/api/v1/labels", "/api/v1/verdicts"),
-        *("runs/N/failures/", "runs/compare/N/", "runs/compare/changes/", "runs/robustness/"),
+        *("runs/N/failures/", "runs/compare/N/", "runs/compare/changes/", "runs/robustness/", "studies/N/remarks/"),
     }

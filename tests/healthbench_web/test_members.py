@@ -91,7 +91,7 @@ def test_links_that_could_not_be_mailed_are_shown(admin, settings, monkeypatch, 
 
 def test_admin_sets_specialties_and_languages(admin, join):
     page = f"{PAGE}{join('ann').member.pk}/"
-    form = {"role": "physician", "specialties": "Cardiology; general surgery"}
+    form = {"role": "physician", "specialties": ["cardiology", "general surgery"]}
     assert "not a known language" in admin.post(page, form | {"languages": "Spanich"}).text
     listed = admin.post(page, form | {"languages": "Spanish, am,"}, follow=True).text
     assert "<td>cardiology, general surgery</td>" in listed
@@ -118,3 +118,14 @@ def test_admin_cannot_remove_or_demote_themselves(admin, project):
 
 def test_only_admins_invite(join):
     assert join("res", "researcher").post(PAGE, {"emails": "a@example.test", "role": "admin"}).status_code == 403
+
+
+def test_a_corrected_address_takes_the_place_and_the_wrong_one_loses_it(admin, join, project):
+    wrong = join("an")
+    page = admin.post(f"{PAGE}{wrong.member.pk}/", {"readdress": "", "email": "Ann@example.test"})
+    assert len(links_in(page.text)) == 1
+    member = project.members.get(user__email="ann@example.test")
+    assert (member.rater_id, project.members.count(), project.raters.count()) == (wrong.member.rater_id, 2, 2)
+    assert wrong.get("/projects/p/").status_code == 404
+    taken = admin.post(f"{PAGE}{member.pk}/", {"readdress": "", "email": "admin@example.test"})
+    assert "a member of this project already" in taken.text

@@ -16,7 +16,8 @@ from reviews.models import Rewrite, Study
 from reviews.people import tokens
 from tests.grading.trials.conftest import SETTINGS, lock
 from tests.support import rows
-from tests.support.curation import RUBRICS, Editor, fields_of, newest_entry, pressed
+from tests.support.curation import CONFIRMED, RUBRICS, Editor, fields_of, newest_entry, pressed
+from tests.support.files import json_lines
 
 P = "/projects/p/"
 CHANGED = "has changed since this page was drawn, so nothing was done"
@@ -95,8 +96,8 @@ def test_a_double_click_freezes_one_report(admin, project):
 
 
 def test_a_double_click_imports_once_and_another_file_of_that_name_is_another_import(admin, project):
-    token = token_of(admin.get(f"{P}import/"))
-    sent = [SimpleUploadedFile("rows.jsonl", content) for content in (b"{}", b"{}", b"[]")]
+    token = token_of(admin.get(f"{P}import/")) | {"import": ""}
+    sent = [SimpleUploadedFile("rows.jsonl", json_lines([rows.conversation(number)])) for number in (7, 7, 8)]
     first, again, other = (admin.post(f"{P}import/", token | {"uploads": file}).url for file in sent)
     assert first == again != other
     assert project.jobs.count() == 2
@@ -146,13 +147,15 @@ def test_a_draft_that_has_changed_since_it_was_shown_is_not_locked(admin, protoc
     url = f"{P}trials/{protocol.trial_id}/"
     seen = pressed(admin.get(url), "lock")
     protocols.draft(protocol.trial, protocols.plan_of(protocol).model_dump() | {"prompt": "Another"}, "")
-    assert CHANGED in admin.post(f"{url}administer/", seen).text
+    assert "Lock version 1 of the protocol?" in admin.post(f"{url}administer/", seen).text
+    assert CHANGED in admin.post(f"{url}administer/", seen | CONFIRMED).text
     assert not protocol.trial.protocols.exclude(locked=None).exists()
 
 
 def test_a_version_that_has_changed_since_it_was_shown_is_not_published(admin, project, load):
     url = f"{RUBRICS}datasets/{project.datasets.get().pk}/"
     seen = pressed(admin.get(url), "seen")
+    assert "Publish main@1?" in admin.post(f"{url}publish/", seen).text
     load([rows.conversation(9)])
-    assert CHANGED in admin.post(f"{url}publish/", seen).text
+    assert CHANGED in admin.post(f"{url}publish/", seen | CONFIRMED).text
     assert not project.datasets.exclude(published=None).exists()

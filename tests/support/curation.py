@@ -12,6 +12,7 @@ from reviews.datasets import rubrics, versions
 from reviews.models import CurationTask, Entry, Origin
 
 RUBRICS, TASKS = "/projects/p/rubrics/", "/projects/p/review/tasks/"
+CONFIRMED = {"confirmed": ""}
 ACCEPT = {"decision": "accept"}
 VETTED = ACCEPT | dict.fromkeys(task_kinds.CHECKS, "on")
 
@@ -83,7 +84,7 @@ class Editor:
 def publish(admin, name="main"):
     dataset = versions.newest(admin.member.project, name)
     url = f"{RUBRICS}datasets/{dataset.pk}/"
-    admin.post(f"{url}publish/", pressed(admin.get(url), "seen"))
+    admin.post(f"{url}publish/", pressed(admin.get(url), "seen") | CONFIRMED)
     dataset.refresh_from_db()
     return dataset
 

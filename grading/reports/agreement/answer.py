@@ -8,6 +8,7 @@ from grading.analysis.labelled import LabelArrays
 from grading.rendering import links
 from grading.rendering.charts.forest import Gauge, Mark
 from grading.rendering.document import Answer, Block, Chart, Document, Link, Term, Text, Tile, Tiles
+from grading.reports import set_aside
 from grading.reports.agreement import breakdown, looks, measures, wording
 from grading.reports.agreement.query import UNTESTED, AgreementQuery
 from grading.stats.arrays import MISSING, Ints
@@ -145,6 +146,13 @@ def with_standing(document: Document, project: Project, grader: Rater | None) ->
     """For every report of scores. Those are cached while labels arrive, so this is added afterwards."""
     if grader is None or not document.has_figures:
         return document
-    note, first = standing(project, grader), document.answer
-    blocks = [replace(first, blocks=[*first.blocks, note]) if block is first else block for block in document.blocks]
-    return replace(document, blocks=blocks, data=document.data | {"grader_standing": str(note.badge)})
+    note = standing(project, grader)
+    data = document.data | {"grader_standing": str(note.badge)}
+    document = set_aside.with_note(document, note)
+    if said := set_aside.statement(project):
+        included = alone(project, grader).data["with_set_aside"]
+        would = f"With all of it included, {grader} {STANDINGS[included['standing']][2].format(**included)}"
+        text = " ".join([said, would, *set_aside.scores_with_it(project, grader)])
+        document = set_aside.with_note(document, Text(text, "notice"))
+        data["set_aside"] = set_aside.listed(project)
+    return replace(document, data=data)

@@ -9,6 +9,7 @@ from grading.analysis.labelled import LabelArrays
 from grading.rendering import links
 from grading.rendering.document import Block, Cell, Document, Link, Record, Records, Table, Text, columns
 from grading.rendering.links import Url
+from grading.reports import set_aside
 from grading.reports.agreement import blind_spots
 from grading.reports.agreement.query import AgreementQuery
 from grading.stats.arrays import MISSING, Bools, Ints
@@ -76,6 +77,8 @@ class Listing:
         held_back = keep & items.facets["part"].equals(labelled.HELD_OUT) & ("part" not in query.filters.facets)
         url = query.url("agreement-items", part=labelled.HELD_OUT, kind=kind, physician=physician, criterion=criterion)
         notes: list[Block] = [_held_back(int(held_back.sum()), url)] if held_back.any() else []
+        if said := set_aside.statement(query.project):
+            notes.append(Text(f"{said} It is {'in' if query.filters.with_set_aside else 'not in'} this list.", "hint"))
         rows = np.flatnonzero(keep & ~held_back)
         order = np.argsort(-np.abs(np.nan_to_num(items.points[rows])), kind="stable")
         title = "Disagreements" if kind in ("disagreement", "differs") else "The items behind the figures"

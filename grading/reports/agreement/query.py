@@ -10,7 +10,9 @@ from grading.analysis.labelled import FACETS, HELD_OUT, LabelArrays, LabelFilter
 from grading.rendering import links
 from grading.rendering.document import Answer, Block, Document, Link, Term, Text
 from grading.rendering.links import Url
+from grading.reports import set_aside
 from grading.stats import bootstrap
+from reviews import judgments
 from reviews.core.display import counted
 from reviews.models import Exposure, Project, Rater, Response, Role, Study
 
@@ -47,6 +49,16 @@ class AgreementQuery:
 
     @caching.cached(caching.of_labels)
     def _report(self, build: Callable[..., Document], args: tuple[object, ...], _looks: int | None) -> Document:
+        document = self._built(build, args)
+        if not (said := set_aside.statement(self.project)):
+            return document
+        if self.filters.with_set_aside:
+            return set_aside.with_note(document, Text(f"These figures include what was set aside. {said}", "notice"))
+        widened = replace(self, filters=replace(self.filters, with_set_aside=True))
+        link = Link("See the agreement with it included.", widened.url("agreement"))
+        return set_aside.disclosed(document, self.project, widened._built(build, args), link)
+
+    def _built(self, build: Callable[..., Document], args: tuple[object, ...]) -> Document:
         items = self.items()
         return replace(build(self, items, *args), choices=items.choices)
 
@@ -58,6 +70,8 @@ class AgreementQuery:
         parts = [f"{self.criteria(items)} criteria"]
         if self.filters.study:
             parts.append(f"the study “{self.study}”" if self.study else "imported labels only")
+        if self.filters.with_set_aside:
+            parts.append("with the labels that were set aside")
         parts += [f"{FACETS[f].lower()} “{labelled.shown_as(f, v)}”" for f, v in self.filters.facets.items()]
         return ", ".join(parts)
 
@@ -86,6 +100,8 @@ class AgreementQuery:
 
     def _no_labels(self) -> Answer:
         project, text = self.project, "There are no physicians' labels yet."
+        if set_aside.listed(project) and judgments.has_labels(project):
+            return Answer("No physician's label counts at present.", badge=UNTESTED)
         if project.studies.filter(is_open=True).exists():
             link = Link("See the open studies", links.to(project, "studies"))
             return Answer(f"{text} They will appear here as physicians submit them.", link, UNTESTED)

@@ -17,6 +17,7 @@ from grading.stats import scores
 from grading.stats.arrays import Ints
 from reviews.core.display import counted, figure, interval
 from reviews.core.errors import UserError
+from reviews.datasets import versions
 from reviews.judgments import graders
 from reviews.models import Dataset, Project, Rater, Run
 
@@ -148,10 +149,9 @@ def runs_on(dataset: Dataset) -> list[Run]:
 def datasets_of(run: Run) -> list[Dataset]:
     """Its own, and those that its own contains."""
     every = run.project.datasets.order_by("pk")
-    return [one for one in every if one.pk == run.dataset_id or run.dataset_id in _containing(one)]
+    return [
+        one for one in every if one.pk == run.dataset_id or (not one.is_archived and run.dataset_id in _containing(one))
+    ]
 
 
-@caching.cached(caching.of_content)
-def _containing(dataset: Dataset) -> list[int]:
-    others = dataset.project.datasets.exclude(name=dataset.name).exclude(runs=None)
-    return [one.pk for one in others if not dataset.entries.exclude(rubric__in=one.entries.values("rubric")).exists()]
+_containing = caching.cached(caching.of_content)(versions.containing)

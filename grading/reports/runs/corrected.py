@@ -11,6 +11,7 @@ from grading.analysis import draws, loading, scored
 from grading.rendering import links
 from grading.rendering.charts.forest import Axis, Forest, Mark
 from grading.rendering.document import Answer, Block, Cell, Chart, Document, Link, Table, Text, Tile, Tiles, columns
+from grading.reports import set_aside
 from grading.reports.agreement.answer import with_standing
 from grading.stats import bootstrap, correction, scores
 from grading.stats.arrays import Bools, Floats, Ints, ratio, sum_by
@@ -69,17 +70,18 @@ class Need:
     lacking: int = 0
 
 
-def load(run: Run, grader: Rater | None) -> Sample:
+def load(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sample:
     ids, conversation, _, lines = scored.load_lines(run)
     verdicts = loading.verdicts_at(lines.ids, grader)
     by_grader = scored.score(lines, verdicts, len(ids))
     is_scored = ~np.isnan(by_grader)
-    share_met = _share_met(run, lines)
+    share_met = _share_met(run, lines, with_set_aside)
     is_borrowed = np.isnan(share_met)
     share_labelled = ratio(
         sum_by(lines.response, ~is_borrowed, len(ids)), np.bincount(lines.response, minlength=len(ids))
     )
-    submitted = judgments.counting_assignments(run.project).filter(response__run=run, case__study__consensus_only=False)
+    submitted = judgments.counting_assignments(run.project, with_set_aside=with_set_aside)
+    submitted = submitted.filter(response__run=run, case__study__consensus_only=False)
     is_labelled = (share_labelled >= MIN_LABELLED) & np.isin(ids, list(submitted.values_list("response", flat=True)))
     draw = draws.of(run, set(ids[is_scored].tolist()), set(ids[is_labelled].tolist()))
     inside = np.isin(ids, list(draw.sampled))
@@ -98,11 +100,11 @@ def load(run: Run, grader: Rater | None) -> Sample:
     )
 
 
-def _share_met(run: Run, lines: scored.Lines) -> Floats:
+def _share_met(run: Run, lines: scored.Lines, with_set_aside: bool) -> Floats:
     """For each line, the mean of its labels that count; NaN if it has none."""
     on_run = (
         labels.filter(item__response__run=run, item__rubric_item__isnull=False, item__lte=lines.ids.max(initial=0))
-        for labels in judgments.counting_labels(run.project)
+        for labels in judgments.counting_labels(run.project, with_set_aside=with_set_aside)
     )
     item, outcome = loading.integer_columns(on_run, "item", "outcome")
     line = np.searchsorted(lines.ids, item)
@@ -159,7 +161,7 @@ def _more_responses(sample: Sample, width: float) -> int | None:
 def report(run: Run, grader: Rater | None, sample: Sample) -> Document:
     title = f"Physician-corrected score of {run}"
     result = sample.corrected()
-    gaps = _left_out(sample) + _held_up(run, sample.draw)
+    gaps = _with_set_aside(run, grader, is_stated=bool(result)) + _left_out(sample) + _held_up(run, sample.draw)
     if result is None:
         text = (
             f"A corrected score needs a random sample of {MIN_CONVERSATIONS} conversations whose responses physicians "
@@ -201,6 +203,17 @@ def _tiles(grader: Rater | None, sample: Sample, result: Corrected) -> list[Tile
         Tile(f"By {grader} alone", by_grader, "figure", f"over {counted(result.total, 'response')}"),
         Tile(name, of_sample, "figure", line),
     ]
+
+
+def _with_set_aside(run: Run, grader: Rater | None, *, is_stated: bool) -> list[Block]:
+    """`is_stated` if the grader's standing will say what was set aside."""
+    if not (said := set_aside.statement(run.project)):
+        return []
+    text = "With what was set aside included, there would be no corrected score."
+    if result := load(run, grader, with_set_aside=True).corrected():
+        value, bounds = as_estimate(result).value, as_estimate(result).interval
+        text = f"With what was set aside included, the corrected score would be {figure(value)} ({interval(bounds)})."
+    return [Text(text if is_stated else f"{said} {text}", "notice")]
 
 
 def _left_out(sample: Sample) -> list[Block]:

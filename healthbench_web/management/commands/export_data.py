@@ -3,10 +3,10 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from grading import exports
 from healthbench_web.data_folder import written_whole
 from healthbench_web.management.base import ProjectCommand
 from reviews.datasets import names
-from reviews.exchange import exporting
 
 
 class Command(ProjectCommand):
@@ -14,13 +14,13 @@ class Command(ProjectCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--kind", required=True, choices=exporting.KINDS)
+        parser.add_argument("--kind", required=True, choices=exports.KINDS)
         for name in ("dataset", "run", "grader"):
             parser.add_argument(f"--{name}", metavar="NAME")
         parser.add_argument("--output", metavar="FILE", type=Path, help="default: standard output")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        export = exporting.export(
+        export = exports.export(
             names.project(options["project"]),
             options["kind"],
             dataset=options["dataset"],

@@ -3,7 +3,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from healthbench_web.management.base import ProjectCommand, progress_bar
+from grading import imports
+from healthbench_web.management.base import ProjectCommand, positive, progress_bar
 from reviews.exchange import importing
 from reviews.exchange.files import encodings, published
 from reviews.exchange.files.sheet_rows import SheetOptions
@@ -18,6 +19,9 @@ class Command(ProjectCommand):
         parser.add_argument("--dataset", metavar="NAME", help="the dataset of the rubrics (default: main)")
         parser.add_argument("--run", metavar="NAME", help="the run of the responses (default: the file's name)")
         parser.add_argument("--grader", metavar="NAME", help="who gave the verdicts (default: imported)")
+        parser.add_argument(
+            "--replace", type=positive, metavar="ID", help="the import whose labels these files correct"
+        )
         parser.add_argument(
             "--column",
             action="append",
@@ -36,8 +40,8 @@ class Command(ProjectCommand):
             importing.Source(name) if name in published.FILES else importing.Source(Path(name).name, Path(name), said)
             for name in options["files"]
         ]
-        target = importing.ImportNames(options["dataset"], options["run"], options["grader"])
+        target = importing.ImportNames(options["dataset"], options["run"], options["grader"], options["replace"])
         with progress_bar() as progress:
-            summaries = importing.import_files(options["project"], sources, target, progress)
+            summaries = imports.import_files(options["project"], sources, target, progress)
         for summary in summaries:
-            self.stdout.write(str(summary))
+            self.stdout.write(summary)

@@ -15,7 +15,8 @@ from healthbench_web.accounts import links
 from healthbench_web.management.base import SiteCommand, positive
 from healthbench_web.server import Server
 from reviews.core.errors import UserError
-from reviews.models import Project
+from reviews.models import AuditEvent, Project
+from reviews.people import audit
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -43,7 +44,7 @@ class Command(SiteCommand):
         bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         listener = _listen(host, port)
         address.remember(f"http://{bind}")
-        if not Project.objects.exists():
+        if not (Project.objects.exists() or AuditEvent.objects.filter(subject=audit.DELETED).exists()):
             self.say("Loading the demo project…")
             demo.load(links.site_owner())
         owner, link, worker = links.site_owner(), None, _Worker()

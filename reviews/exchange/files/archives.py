@@ -36,6 +36,11 @@ def opened(path: Path, name: str) -> Iterator[Opened]:
         raise UserError(f"{name} is a damaged archive or workbook. Save or download it again.") from None
 
 
+def size_of(path: Path, name: str) -> int:
+    with opened(path, name) as file:
+        return file.size
+
+
 @contextmanager
 def _unpacked(path: Path, name: str) -> Iterator[Opened]:
     member = _data_in(path, name) if zipfile.is_zipfile(path) else None

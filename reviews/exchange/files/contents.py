@@ -17,6 +17,7 @@ from reviews.core.records import (
     VariantRecord,
 )
 from reviews.exchange.files import archives, examples, json_stream, judged, sheet_rows, variants
+from reviews.exchange.files.exported import KEYS, ExportedNames, names_in
 from reviews.exchange.files.kinds import FileKind
 from reviews.exchange.files.sheet_rows import AS_DETECTED, ParsedSheet, SheetOptions
 
@@ -48,7 +49,25 @@ class Contents:
     unread: list[str] = field(default_factory=list)
     # Of a sheet that is text.
     encoding: str = ""
+    # What its rows say of where they were exported from: each different saying, with the first row that has it.
+    origins: dict[tuple[str, ...], tuple[Place, ExportedNames]] = field(default_factory=dict)
     _texts: dict[str, str] = field(default_factory=dict)
+
+    def note_origin(self, row: dict[str, Any], place: Place) -> None:
+        said = tuple(str(row[key]) for key in KEYS if key in row)
+        if said and said not in self.origins:
+            self.origins[said] = place, names_in(row, place)
+
+    def exported(self, what: str) -> Any:
+        """The `dataset`, `run`, `grader` or `penalty` that the file names, if it is an export."""
+        first = None
+        for place, names in self.origins.values():
+            value = getattr(names, what)
+            first = value if first is None else first
+            if value not in (None, first):
+                message = f"this is of the {what} “{value}”, and earlier rows are of “{first}”. Import each on its own."
+                raise place.refuse(message, about=what)
+        return first
 
     def add(self, record: Record) -> None:
         match record:
@@ -76,11 +95,12 @@ def read(path: Path, name: str, progress: ProgressCallback, options: SheetOption
     contents = None
     try:
         with archives.opened(path, name) as (stream, inner_name, size):
-            sheet, rows = _rows(stream, inner_name, options)
+            sheet, rows = rows_of(stream, inner_name, options)
             for count, (place, value) in enumerate(rows):
                 if not isinstance(value, dict):
                     raise place.refuse("a record must be a JSON object.")
                 contents = contents or _empty(sheet, value, place)
+                contents.note_origin(value, place)
                 for record in PARSERS[contents.kind](value, place):
                     contents.add(record)
                 if count % 500 == 0:
@@ -100,7 +120,7 @@ def json_encoding(stream: IO[bytes]) -> str | None:
     return encoding if head.decode(encoding, errors="ignore").lstrip()[:1] in ("{", "[", "") else None
 
 
-def _rows(
+def rows_of(
     stream: IO[bytes], name: str, options: SheetOptions
 ) -> tuple[ParsedSheet | None, Iterator[tuple[Place, Any]]]:
     if encoding := json_encoding(stream):
@@ -113,10 +133,10 @@ def _empty(sheet: ParsedSheet | None, first: dict[str, Any], place: Place) -> Co
     """A sheet's kind is known from its header, and a JSON file's only from its first record."""
     if sheet:
         return Contents(place.file, sheet.kind, unread=sheet.unread, encoding=sheet.encoding)
-    return Contents(place.file, _kind(first, place))
+    return Contents(place.file, kind_of(first, place))
 
 
-def _kind(row: dict[str, Any], place: Place) -> FileKind:
+def kind_of(row: dict[str, Any], place: Place) -> FileKind:
     if place.unit == json_stream.RESULTS_UNIT:
         return FileKind.RESULTS
     if "variant_of" in row:

@@ -28,12 +28,15 @@ class _Judged(fields.Row):
     category: Name | None = None
     occurrence: Occurrence | None = None
     run: Name | None = None
+    exported_run: Name | None = None
     prompt_id: Name | None = None
 
     def item(self, place: Place, completion_id: str, **details: Any) -> ItemRecord:
         cluster = f"cluster:{self.category.removeprefix('cluster:')}"[:200] if self.category else ""
         address: dict[str, Any] = {"prompt_id": self.prompt_id, "occurrence": self.occurrence, "run": self.run}
-        return ItemRecord(place, completion_id, self.rubric, cluster=cluster, **address, **details)
+        return ItemRecord(
+            place, completion_id, self.rubric, cluster=cluster, exported_run=self.exported_run, **address, **details
+        )
 
 
 class _Meta(_Judged):

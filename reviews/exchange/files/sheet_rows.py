@@ -24,6 +24,7 @@ SYNONYMS = {
     "explanation": [],
     "category": ["cluster"],
     **{column: [] for column in ("theme", "axis", "tags", "language", "specialty", "occurrence", "run", "canary")},
+    "exported_run": [],
 }
 MEANINGS = {
     "completion_id": "Response ID",
@@ -44,6 +45,7 @@ MEANINGS = {
     "specialty": "Specialty",
     "occurrence": "Repeat number",
     "run": "Run",
+    "exported_run": "Run, where it was exported",
     "canary": "Mark against use in training",
     grids.IGNORE: "Leave it out",
 }

@@ -9,15 +9,19 @@ from pathlib import Path
 from django.db import transaction
 
 from reviews.core import bulk, records
+from reviews.core.display import counted
+from reviews.core.errors import UserError
 from reviews.datasets import conversations, names, variants
+from reviews.datasets.ledger import Ledger
 from reviews.exchange.files import contents, encodings, published
 from reviews.exchange.files.contents import Contents, ProgressCallback
 from reviews.exchange.files.kinds import FileKind
 from reviews.exchange.files.sheet_rows import AS_DETECTED, SheetOptions
-from reviews.exchange.importing import items, judgments, responses, rubrics
+from reviews.exchange.importing import addresses, items, judgments, responses, rubrics
 from reviews.models import (
     Conversation,
     Entry,
+    Import,
     Item,
     Judgment,
     Project,
@@ -49,6 +53,8 @@ class ImportNames:
     dataset: str | None = None
     run: str | None = None
     grader: str | None = None
+    # The id of an earlier import, whose labels these files correct.
+    replace: int | None = None
 
 
 @dataclass
@@ -60,9 +66,12 @@ class Summary:
     warning: str = ""
 
     def __str__(self) -> str:
+        return self.in_words("added")
+
+    def in_words(self, verb: str) -> str:
         added = ", ".join(f"{n:,} {what}{'' if n == 1 else 's'}" for what, n in self.added.items() if n)
         where = "; ".join([self.kind.value, *self.stored_in])
-        return f"{self.name} ({where}): {f'added {added}' if added else 'nothing new'}.{self.warning}"
+        return f"{self.name} ({where}): {f'{verb} {added}' if added else 'nothing new'}.{self.warning}"
 
 
 def import_files(
@@ -72,6 +81,7 @@ def import_files(
     progress: ProgressCallback = lambda *_: None,
     *,
     actor: User | None = None,
+    is_dry_run: bool = False,
 ) -> list[Summary]:
     """Every file is read and checked before the database is touched, which keeps its lock short."""
     projects.check_slug(slug)
@@ -80,44 +90,71 @@ def import_files(
     with transaction.atomic():
         project = projects.get_or_create(slug)
         project.bump_revision()
+        summaries = [summary for _, summary in files]
+        entry = project.imports.create(actor=actor, name=", ".join(summary.name for summary in summaries))
+        if target.replace is not None:
+            _replace_labels(entry, target.replace, summaries)
         for file, summary in files:
-            store(project, file, target, summary)
-            audit.record(project, actor, f"Imported {summary}")
-    return [summary for _, summary in files]
+            store(project, file, target, summary, entry.pk)
+        entry.added = dict(sum((summary.added for summary in summaries), Counter[str]()))
+        entry.summary = "\n".join(map(str, summaries))
+        entry.save()
+        audit.record(project, actor, f"Imported {entry.summary}", target=entry)
+        transaction.set_rollback(is_dry_run)
+    return summaries
 
 
-def store(project: Project, file: Contents, target: ImportNames, summary: Summary) -> None:
-    """Store one file's records, inside the caller's transaction."""
-    added = summary.added
-    conversation_ids = conversations.store(project, file.conversations.values(), added)
+def _replace_labels(entry: Import, earlier_id: int, summaries: list[Summary]) -> None:
+    of_labels = next((one for one in summaries if one.kind in (FileKind.META, FileKind.LABELS)), None)
+    if of_labels is None:
+        raise UserError("Only a file of labels can replace an earlier import's labels.", about="replace")
+    known = {one.pk: one for one in judgments.replaceable(entry.project)}
+    if earlier_id not in known:
+        choices = "; ".join(f"{pk} ({one})" for pk, one in known.items()) or "none"
+        raise UserError(f"Import {earlier_id} has no labels to replace. Those that have: {choices}.", about="replace")
+    entry.replaces, ledger = known[earlier_id], Ledger(entry.pk)
+    removed = judgments.remove_labels(known[earlier_id], ledger)
+    ledger.keep()
+    of_labels.warning += f" In place of the {counted(removed, 'label')} of {entry.replaces}."
+
+
+def store(project: Project, file: Contents, target: ImportNames, summary: Summary, source: int | None = None) -> None:
+    """Store one file's records, inside the caller's transaction. `source` is the id of their import."""
+    ledger = Ledger(source, summary.added)
+    conversation_ids = conversations.store(project, file.conversations.values(), ledger)
     run_name = names.check(target.run, "run") if target.run else None
+    if run_name:
+        addresses.rename_only_run(file.items)
     if file.rubrics or file.responses:
         if file.responses:
-            run_name = run_name or responses.name_after(file.name)
+            run_name = run_name or file.exported("run") or responses.name_after(file.name)
         named = target.dataset or published.dataset_name(file.name)
-        dataset = rubrics.choose_dataset(project, file, named, run_name if file.responses else None)
-        dataset = rubrics.store(dataset, file.rubrics.values(), conversation_ids, added)
+        dataset = rubrics.choose_dataset(project, file, named, run_name if file.responses else None, ledger)
+        dataset = rubrics.store(dataset, file.rubrics.values(), conversation_ids, ledger)
         summary.stored_in.append(f"dataset {dataset}")
         if file.responses and run_name:
-            responses.store(dataset, run_name, file.responses, added, is_named=bool(target.run))
+            responses.store(dataset, run_name, file.responses, ledger, is_named=bool(target.run))
             summary.stored_in.append(f"run {run_name}")
     if file.variants:
-        added["unvetted variant"] += variants.propose_imported(names.dataset(project, target.dataset), file.variants)
+        originals = names.dataset(project, target.dataset)
+        ledger.added["unvetted variant"] += variants.propose_imported(originals, file.variants, source)
     if file.kind in (FileKind.META, FileKind.LABELS):
-        item_ids = items.find_or_create(project, file, run_name, added)
-        judgments.store_labels(project, file, item_ids, added)
+        item_ids = items.find_or_create(project, file, run_name, ledger)
+        judgments.store_labels(project, file, item_ids, ledger)
     elif file.kind == FileKind.VERDICTS or any(record.verdict is not None for record in file.items):
-        grader_name = target.grader or DEFAULT_GRADER
+        grader_name = target.grader or judgments.as_exported(project, file, ledger) or DEFAULT_GRADER
         if file.responses and run_name:
             item_ids = items.of_responses(project, file, run_name)
         # Rows that say in full what they are about, as exported ones do, need nothing imported before them.
         elif all(record.prompt_id and record.occurrence is not None for record in file.items):
-            item_ids = items.find_or_create(project, file, run_name, added)
+            item_ids = items.find_or_create(project, file, run_name, ledger)
         else:
             item_ids = items.find(project, file, run_name)
-        judgments.store_verdicts(project, grader_name, file.items, item_ids, added)
-        summary.stored_in.append(f"grader {grader_name}")
-    if added.total() > 1000:
+        judgments.store_verdicts(project, grader_name, file.items, item_ids, ledger)
+        summary.stored_in.append(f"grader {grader_name.removesuffix('@1')}")
+    if source:
+        ledger.keep()
+    if ledger.added.total() > 1000:
         bulk.refresh_statistics(Conversation, Entry, Rubric, RubricIndex, RubricItem, Response, Item, Rater, Judgment)
 
 

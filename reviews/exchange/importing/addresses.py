@@ -34,7 +34,7 @@ def wording(criterion: str) -> str:
 
 def load(project: Project, completion_ids: Iterable[str]) -> dict[str, list[NamedResponses]]:
     """For each id, what it names in each run that has it."""
-    runs = {run.pk: run for run in project.runs.all()}
+    runs = {run.pk: run for run in project.runs.filter(set_aside=None)}
     known: dict[str, list[NamedResponses]] = defaultdict(list)
     by_response: dict[int, NamedResponses] = {}
     responses = Response.objects.filter(run__in=runs, completion_id__among=set(completion_ids)).order_by("occurrence")
@@ -61,6 +61,8 @@ def load(project: Project, completion_ids: Iterable[str]) -> dict[str, list[Name
 def choose(known: dict[str, list[NamedResponses]], record: ItemRecord, run_name: str | None) -> NamedResponses | None:
     name = record.run or run_name
     fitting = [named for named in known.get(record.completion_id, ()) if name in (None, named.run.name)]
+    if name is None:
+        fitting = [named for named in fitting if named.run.name == record.exported_run] or fitting
     if len(fitting) > 1:
         raise record.place.refuse(
             f"completion_id “{record.completion_id}” is in several runs. "
@@ -68,3 +70,10 @@ def choose(known: dict[str, list[NamedResponses]], record: ItemRecord, run_name:
             about="run",
         )
     return fitting[0] if fitting else None
+
+
+def rename_only_run(records: list[ItemRecord]) -> None:
+    """The run that the user names takes the place of the one that an export of a single run names."""
+    runs = {record.exported_run for record in records}
+    for record in records if len(runs) == 1 and None not in runs else ():
+        record.run = None

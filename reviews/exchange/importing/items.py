@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reviews.core import bulk
 from reviews.core.records import ItemRecord
 from reviews.datasets import names
+from reviews.datasets.ledger import Ledger
 from reviews.datasets.rubrics import criterion_ids
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.fields import MAX_REPEATS
@@ -108,10 +109,10 @@ class _Matcher:
         return min(earlier, max(stored - 1, 0)) if self.is_sheet else earlier
 
 
-def find_or_create(project: Project, file: Contents, run_name: str | None, added: Counter[str]) -> list[int]:
+def find_or_create(project: Project, file: Contents, run_name: str | None, ledger: Ledger) -> list[int]:
     """The item of each row, adding the responses and items that the project lacks."""
     is_sheet = file.kind == FileKind.LABELS
-    owners = labelled.responses(project, file.items, run_name, added, is_typed=is_sheet)
+    owners = labelled.responses(project, file.items, run_name, ledger, is_typed=is_sheet)
     matcher = _Matcher(project, is_sheet=is_sheet)
     matched: list[int | _Address] = []
     # The cluster tag of each item to add, and of each stored item for which the file gives one.
@@ -135,26 +136,28 @@ def find_or_create(project: Project, file: Contents, run_name: str | None, added
         address = _Address(named.response_id, criterion, occurrence)
         new[address] = new.get(address) or record.cluster
         matched.append(address)
-    _fill_in_clusters(clusters)
-    created = _create(project, new)
-    added["item"] += len(created)
+    _fill_in_clusters(clusters, ledger)
+    created = _create(project, new, ledger.source)
+    ledger.added["item"] += len(created)
     return [item if isinstance(item, int) else created[item] for item in matched]
 
 
-def _create(project: Project, clusters: dict[_Address, str]) -> dict[_Address, int]:
+def _create(project: Project, clusters: dict[_Address, str], source: int | None) -> dict[_Address, int]:
     criteria = criterion_ids(project, (address.criterion for address in clusters))
-    rows = [(one.response_id, criteria[one.criterion], one.occurrence, cluster) for one, cluster in clusters.items()]
-    ids = bulk.insert_with_ids(Item, ["response_id", "criterion_id", "occurrence", "cluster"], rows)
+    rows = [
+        (one.response_id, criteria[one.criterion], one.occurrence, cluster, source) for one, cluster in clusters.items()
+    ]
+    ids = bulk.insert_with_ids(Item, ["response_id", "criterion_id", "occurrence", "cluster", "source_id"], rows)
     return dict(zip(clusters, ids, strict=True))
 
 
-def _fill_in_clusters(by_item: dict[int, str]) -> None:
+def _fill_in_clusters(by_item: dict[int, str], ledger: Ledger) -> None:
     """An item that came without a category takes the one that a later file gives it."""
     by_cluster = defaultdict(list)
     for pk in Item.objects.filter(cluster="", pk__among=by_item).values_list("pk", flat=True):
         by_cluster[by_item[pk]].append(pk)
     for cluster, ids in by_cluster.items():
-        Item.objects.filter(pk__among=ids).update(cluster=cluster)
+        ledger.change_all(Item.objects.filter(pk__among=ids), "response__conversation", cluster=cluster)
 
 
 def _no_such_criterion(record: ItemRecord) -> str:

@@ -4,26 +4,29 @@ import re
 from collections import Counter, defaultdict
 
 from reviews import judgments
-from reviews.core import bulk
+from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
 from reviews.core.records import ItemRecord
 from reviews.datasets import names
+from reviews.datasets.ledger import Ledger
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.fields import MAX_REPEATS
 from reviews.exchange.files.kinds import FileKind
 from reviews.judgments import graders
-from reviews.models import Judgment, Project, Rater
+from reviews.models import Import, Judgment, Project, Rater
 
 # Our pseudonyms, and the hashes that stand for the published physicians.
 ANONYMOUS = re.compile(r"physician-[0-9a-f]{8}|[0-9a-f-]{32,}")
 
 
-def _physicians(project: Project, file: Contents, added: Counter[str]) -> dict[str, int]:
+def _physicians(project: Project, file: Contents, ledger: Ledger) -> dict[str, int]:
     """Ids by the file's names. A meta-evaluation's are anonymous; a sheet's may be real, and get pseudonyms."""
     physicians = project.raters.physicians()
     ids = dict(physicians.values_list("name", "pk"))
     ids |= dict(physicians.exclude(name_in_sheet="").values_list("name_in_sheet", "pk"))
-    known = {names.likeness(name) for name in ids}
+    # One whose labels have all been replaced is no reason to refuse the corrected spelling.
+    idle = bulk.ids_of(deleting.unused(Rater, ids.values()))
+    known = {names.likeness(name) for name, pk in ids.items() if pk not in idle}
     new = {name: record for record in file.items for name, _ in record.labels if name not in ids}
     rows = []
     for name, record in new.items():
@@ -34,17 +37,17 @@ def _physicians(project: Project, file: Contents, added: Counter[str]) -> dict[s
                 "Spell them alike, or further apart."
             )
         shown, hidden = (Rater.new_pseudonym(), name) if is_from_sheet else (name, "")
-        rows.append((project.pk, Rater.Kind.PHYSICIAN.value, shown, hidden))
-    new_ids = bulk.insert_with_ids(Rater, ["project_id", "kind", "name", "name_in_sheet"], rows)
-    added["physician"] += len(new)
+        rows.append((project.pk, Rater.Kind.PHYSICIAN.value, shown, hidden, ledger.source))
+    new_ids = bulk.insert_with_ids(Rater, ["project_id", "kind", "name", "name_in_sheet", "source_id"], rows)
+    ledger.added["physician"] += len(new)
     return ids | dict(zip(new, new_ids, strict=True))
 
 
-def store_labels(project: Project, file: Contents, item_ids: list[int], added: Counter[str]) -> None:
-    ids = _physicians(project, file, added)
+def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: Ledger) -> None:
+    ids = _physicians(project, file, ledger)
     members = set(project.members.values_list("rater_id", flat=True))
     stored: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for labels in judgments.counting_labels(project):
+    for labels in judgments.counting_labels(project, with_set_aside=True):
         for item, rater, outcome in labels.order_by("occurrence").values_list("item", "rater", "outcome"):
             stored[item, rater].append(outcome)
 
@@ -68,22 +71,50 @@ def store_labels(project: Project, file: Contents, item_ids: list[int], added: C
                 raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
             if occurrence < len(earlier):
                 if earlier[occurrence] != label:
-                    raise record.place.refuse(f"the project has the opposite label by “{name}” for this item.")
+                    raise record.place.refuse(
+                        f"the project has the opposite label by “{name}” for this item. "
+                        "If this file corrects an earlier import, have it replace that one's labels.",
+                        about="replace",
+                    )
             elif ids[name] in members:
                 raise record.place.refuse(f"“{name}” is a member of this project and did not give this label.")
             else:
-                new.append((*key, occurrence, int(label)))
-    added["label"] += bulk.insert(Judgment, ["item_id", "rater_id", "occurrence", "outcome"], new)
-    Rater.bump_revision({rater for _, rater, _, _ in new})
+                new.append((*key, occurrence, int(label), ledger.source))
+    ledger.added["label"] += bulk.insert(Judgment, ["item_id", "rater_id", "occurrence", "outcome", "source_id"], new)
+    Rater.bump_revision({rater for _, rater, *_ in new})
 
 
-def store_verdicts(
-    project: Project, name: str, records: list[ItemRecord], item_ids: list[int], added: Counter[str]
-) -> None:
+def replaceable(project: Project) -> list[Import]:
+    """The imports whose labels are still here, the newest first."""
+    standing = project.imports.filter(undone=None, added__label__gt=0).order_by("-pk")
+    return list(standing.exclude(pk__in=project.imports.filter(undone=None, replaces__isnull=False).values("replaces")))
+
+
+def remove_labels(earlier: Import, ledger: Ledger) -> int:
+    """To make way for a corrected file. Undoing that brings them back."""
+    labels = judgments.imported_labels(earlier.project, with_set_aside=True).filter(source=earlier)
+    return ledger.remove_all(labels, "item__response__conversation")
+
+
+def as_exported(project: Project, file: Contents, ledger: Ledger) -> str | None:
+    """The very version of the grader that an export names, which is made if the project lacks it."""
+    if not (exact := file.exported("grader")):
+        return None
+    name, _, version = exact.partition("@")
+    known = project.raters.graders()
+    if name == Rater.Method.BASELINE and not known.filter(name=name, version=version).exists():
+        name = f"{name} (imported)"
+    made = {"kind": Rater.Kind.GRADER, "name": names.new(known, name, "grader"), "version": int(version)}
+    return project.raters.get_or_create(**made, defaults={"source_id": ledger.source})[0].exact
+
+
+def store_verdicts(project: Project, name: str, records: list[ItemRecord], item_ids: list[int], ledger: Ledger) -> None:
     if "@" in name or project.raters.graders().filter(name=name.strip()).exists():
         grader = graders.named(project, name.strip())
+        names.check_listed(project.raters.graders(), grader.name, "grader")
     else:
-        grader = project.raters.create(kind=Rater.Kind.GRADER, name=names.new(project.raters.graders(), name, "grader"))
+        name = names.new(project.raters.graders(), name, "grader")
+        grader = project.raters.create(kind=Rater.Kind.GRADER, name=name, source_id=ledger.source)
     stored = dict(judgments.verdicts(grader).filter(item__among=item_ids).values_list("item", "outcome"))
     new = {}
     for record, item in zip(records, item_ids, strict=True):
@@ -103,5 +134,5 @@ def store_verdicts(
         raise UserError(message, about="grader")
     if new:
         graders.choose_if_first(grader)
-    added["verdict"] += len(new)
-    judgments.add_verdicts({grader.pk: new})
+    ledger.added["verdict"] += len(new)
+    judgments.add_verdicts({grader.pk: new}, ledger.source)

@@ -1,10 +1,9 @@
 """The responses that rows of judgments name: found in the project, or added with what the rows tell of them."""
 
-from collections import Counter
-
 from reviews.core import bulk
 from reviews.core.records import ConversationRecord, ItemRecord
 from reviews.datasets import conversations, names
+from reviews.datasets.ledger import Ledger
 from reviews.datasets.responses import LABELLED_RUN
 from reviews.exchange.importing import addresses
 from reviews.exchange.importing.addresses import NamedResponses
@@ -12,7 +11,7 @@ from reviews.models import Project, Response, Run
 
 
 def responses(
-    project: Project, records: list[ItemRecord], run_name: str | None, added: Counter[str], *, is_typed: bool
+    project: Project, records: list[ItemRecord], run_name: str | None, ledger: Ledger, *, is_typed: bool
 ) -> list[NamedResponses]:
     """The response of each row."""
     known = addresses.load(project, (record.completion_id for record in records))
@@ -29,29 +28,32 @@ def responses(
         _check_spelling(project, [record for key, record in first.items() if key not in found])
     conversation_ids = _conversations(project, [r for key, r in first.items() if r.prompt_id or key not in found])
     for chunk in bulk.chunks(((named, first[key]) for key, named in found.items()), 2000):
-        _complete(chunk, conversation_ids)
+        _complete(chunk, conversation_ids, ledger)
 
     runs: dict[str, Run] = {}
     new, rows = {}, []
     for key, record in first.items():
         if key in found:
             continue
-        name = key[0] or LABELLED_RUN
+        name = key[0] or record.exported_run or LABELLED_RUN
         if name not in runs:
-            runs[name] = project.runs.get_or_create(name=names.new(project.runs.all(), name, "run"))[0]
+            checked = names.new(project.runs.all(), name, "run")
+            runs[name] = project.runs.get_or_create(name=checked, defaults={"source_id": ledger.source})[0]
         if runs[name].dataset_id:
             raise record.place.refuse(f"the run “{name}” has no completion_id “{record.completion_id}”.")
         prompt_id, text = record.prompt_id or record.completion_id, record.response_text
         new[key] = NamedResponses(runs[name], 0, prompt_id)
-        rows.append((runs[name].pk, conversation_ids[prompt_id], record.completion_id, len(text or ""), text))
+        rows.append(
+            (runs[name].pk, conversation_ids[prompt_id], record.completion_id, len(text or ""), text, ledger.source)
+        )
     if len({(row[0], row[2]) for row in rows}) < len(rows):
         raise records[0].place.refuse(
             "some rows name a completion_id with its run and some without. Fill in every run."
         )
-    columns = ["run_id", "conversation_id", "completion_id", "length", "text"]
+    columns = ["run_id", "conversation_id", "completion_id", "length", "text", "source_id"]
     for named, pk in zip(new.values(), bulk.insert_with_ids(Response, columns, rows), strict=True):
         named.response_id = pk
-    added["response"] += len(new)
+    ledger.added["response"] += len(new)
     found |= new
     return [found[record.run or run_name, record.completion_id] for record in records]
 
@@ -76,10 +78,10 @@ def _conversations(project: Project, records: list[ItemRecord]) -> dict[str, int
     places = {record.prompt_id or record.completion_id: record.place for record in records}
     ids = dict(project.conversations.order_by("version").filter(prompt_id__among=places).values_list("prompt_id", "pk"))
     empty = [ConversationRecord(place, name, [], []) for name, place in places.items() if name not in ids]
-    return ids | conversations.store(project, empty, Counter())
+    return ids | conversations.store(project, empty, Ledger())
 
 
-def _complete(pairs: list[tuple[NamedResponses, ItemRecord]], conversation_ids: dict[str, int]) -> None:
+def _complete(pairs: list[tuple[NamedResponses, ItemRecord]], conversation_ids: dict[str, int], ledger: Ledger) -> None:
     """Rows must agree with the stored responses that they name, and may give one the text or conversation it lacked."""
     telling = [(n, r) for n, r in pairs if r.response_text is not None or r.prompt_id not in (None, n.prompt_id)]
     named_responses = Response.objects.filter(pk__among=[named.response_id for named, _ in telling])
@@ -87,9 +89,9 @@ def _complete(pairs: list[tuple[NamedResponses, ItemRecord]], conversation_ids: 
     for named, record in telling:
         stored, text = texts[named.response_id], record.response_text
         if stored is None and record.prompt_id and named.prompt_id in (record.prompt_id, record.completion_id):
-            Response.objects.filter(pk=named.response_id).update(
-                text=text, length=len(text or ""), conversation=conversation_ids[record.prompt_id]
-            )
+            conversation_id = conversation_ids[record.prompt_id]
+            told = {"text": text, "length": len(text or ""), "conversation_id": conversation_id}
+            ledger.change(Response.objects.get(pk=named.response_id), conversation_id, **told)
         elif (stored, named.prompt_id) != (text, record.prompt_id):
             raise record.place.refuse(
                 f"completion_id “{record.completion_id}” already names another response in the run “{named.run}”. "

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
-from reviews.datasets import names
+from reviews.datasets import conversations, names
+from reviews.datasets.ledger import Ledger
 from reviews.datasets.responses import LABELLED_RUN, NewResponse, add, names_another
 from reviews.models import Dataset, Run
 
@@ -21,10 +22,11 @@ class _Stored(NamedTuple):
     text: str | None
 
 
-def store(dataset: Dataset, name: str, records: list[ResponseRecord], added: Counter[str], *, is_named: bool) -> Run:
+def store(dataset: Dataset, name: str, records: list[ResponseRecord], ledger: Ledger, *, is_named: bool) -> Run:
     """Add responses to the run of this name, which the user gave if `is_named`, and is else the file's."""
     runs = dataset.project.runs
-    run, _ = runs.get_or_create(name=names.new(runs.all(), name, "run"), defaults={"dataset": dataset})
+    made = {"dataset": dataset, "source_id": ledger.source}
+    run, _ = runs.get_or_create(name=names.new(runs.all(), name, "run"), defaults=made)
     others = _answered_otherwise(run, records)
     if run.dataset not in (dataset, None) or (run.dataset is None and others):
         holds = f"answers the dataset “{run.dataset}”" if run.dataset else "holds other labelled responses"
@@ -37,12 +39,11 @@ def store(dataset: Dataset, name: str, records: list[ResponseRecord], added: Cou
             about="run",
         )
     for chunk in bulk.chunks(new, 2000):
-        add(run, chunk)
-    added["response"] += len(new)
-    run.dataset = dataset
-    run.save(update_fields=["dataset"])
-    runs.filter(name=LABELLED_RUN, dataset=None, responses=None).delete()
-    return run
+        add(run, chunk, ledger)
+    ledger.added["response"] += len(new)
+    ledger.change(run, None, dataset_id=dataset.pk)
+    ledger.remove_all(runs.filter(name=LABELLED_RUN, dataset=None, responses=None), None)
+    return runs.get(pk=run.pk)
 
 
 def _answered_otherwise(run: Run, records: list[ResponseRecord]) -> set[int]:
@@ -60,6 +61,7 @@ def _not_yet_stored(run: Run, dataset: Dataset, records: list[ResponseRecord]) -
     for completion_id, conversation_id, text in held.values_list("completion_id", "conversation", "text"):
         stored[completion_id] = _Stored(conversation_id, text)
         in_run[completion_id] += 1
+    held_back = bulk.ids_of(conversations.withheld(run.project), "conversation")
     new = []
     for record in records:
         if record.prompt_id not in by_prompt:
@@ -69,6 +71,8 @@ def _not_yet_stored(run: Run, dataset: Dataset, records: list[ResponseRecord]) -
                 about="dataset",
             )
         conversation_id, rubric_id = by_prompt[record.prompt_id]
+        if conversation_id in held_back:
+            raise conversations.refusal_of_withheld(record.place, record.prompt_id)
         this = _Stored(conversation_id, record.text)
         if stored.setdefault(record.completion_id, this) != this:
             raise names_another(record, run)

@@ -1,40 +1,46 @@
-from collections import Counter
 from collections.abc import Collection
 
 from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.core.records import RubricRecord
 from reviews.datasets import names, versions
+from reviews.datasets.ledger import Ledger
 from reviews.datasets.rubrics import rubric_ids
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.kinds import FileKind
-from reviews.models import Benchmark, Dataset, Entry, Project, Rubric
+from reviews.models import Benchmark, Dataset, Entry, Project, Rubric, Withdrawal
 
 DEFAULT_DATASET, PROFESSIONAL_DATASET = "main", "healthbench-professional"
 
 
-def choose_dataset(project: Project, file: Contents, name: str | None, run_name: str | None) -> Dataset:
-    """The named dataset; else the run's; else, for a run's file, the one that it fits; else `main`."""
+def choose_dataset(project: Project, file: Contents, name: str | None, run_name: str | None, ledger: Ledger) -> Dataset:
+    """The named dataset; else the run's; else the one that an export names or a run's file fits; else `main`."""
     run = project.runs.filter(name=run_name).first() if run_name else None
     if not name and run and run.dataset:
         return run.dataset
+    if not name and (exact := file.exported("dataset")):
+        name, _, version = exact.partition("@")
+        if not project.datasets.filter(name=name, version=version).exists():
+            made = {"version": int(version), "length_penalty": file.exported("penalty"), "source_id": ledger.source}
+            return project.datasets.create(name=names.new(project.datasets.all(), name, "dataset"), **made)
     if not name and file.kind != FileKind.EVAL:
         # Of each dataset, the newest version that fits.
-        fitting = list({d.name: d for d in project.datasets.order_by("pk") if _fits(d, file)}.values())
+        fitting = list({d.name: d for d in project.datasets.listed().order_by("pk") if _fits(d, file)}.values())
         if main := next((dataset for dataset in fitting if dataset.name == DEFAULT_DATASET), None):
             return main
         if len(fitting) > 1:
             choices = ", ".join(map(str, fitting))
             raise UserError(f"{file.name} fits several datasets. Say which: {choices}.", about="dataset")
-        if fitting or (not file.rubrics and project.datasets.count() == 1):
-            return fitting[0] if fitting else project.datasets.get()
+        if fitting or (not file.rubrics and project.datasets.listed().count() == 1):
+            return fitting[0] if fitting else project.datasets.listed().get()
     is_professional = {record.benchmark for record in file.rubrics.values()} == {Benchmark.PROFESSIONAL}
     name = name or (PROFESSIONAL_DATASET if is_professional else DEFAULT_DATASET)
     if file.rubrics and "@" not in name and not project.datasets.filter(name=name.strip()).exists():
-        return versions.to_add_to(project, name)
+        return versions.to_add_to(project, name, ledger.source)
     if not project.datasets.exists():
         raise UserError(f"{file.name} holds responses. Import their conversations and rubrics first.")
     newest = names.dataset(project, name.strip())
+    names.check_listed(project.datasets.all(), newest.name, "dataset")
     # A file that was made before the rubrics were edited belongs to the version that it was made from.
     series = list(project.datasets.filter(name=name.strip()).order_by("-version"))
     return next((one for one in series if _fits(one, file)), newest) if len(series) > 1 else newest
@@ -48,10 +54,12 @@ def _fits(dataset: Dataset, file: Contents) -> bool:
 
 
 def store(
-    dataset: Dataset, records: Collection[RubricRecord], conversation_ids: dict[str, int], added: Counter[str]
+    dataset: Dataset, records: Collection[RubricRecord], conversation_ids: dict[str, int], ledger: Ledger
 ) -> Dataset:
     """Returns the version that has them: a published one gains nothing, so new ones go to the next."""
-    entered = dict(dataset.entries.values_list("conversation", "rubric__digest"))
+    withdrawn = Withdrawal.objects.filter(dataset__project=dataset.project_id, dataset__name=dataset.name)
+    entered = dict(withdrawn.values_list("conversation", "rubric__digest"))  # which a file does not bring back
+    entered |= dict(dataset.entries.values_list("conversation", "rubric__digest"))
     new: dict[tuple[int, str], RubricRecord] = {}
     for record in records:
         conversation, rubric_digest = conversation_ids[record.prompt_id], record.digest()
@@ -65,13 +73,15 @@ def store(
             )
 
     if new and dataset.published:
-        return store(versions.to_add_to(dataset.project, dataset.name), records, conversation_ids, added)
+        return store(
+            versions.to_add_to(dataset.project, dataset.name, ledger.source), records, conversation_ids, ledger
+        )
     ids = rubric_ids(dataset.project, new)
-    added["rubric"] += bulk.insert(
-        Entry, ["dataset_id", "conversation_id", "rubric_id"], ((dataset.pk, key[0], ids[key]) for key in new)
-    )
+    rows = ((dataset.pk, key[0], ids[key], ledger.source) for key in new)
+    ledger.added["rubric"] += bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id", "source_id"], rows)
     for benchmark in Benchmark:  # a run's file has no canary, and may have brought these rubrics first
         theirs = [conversation_ids[record.prompt_id] for record in records if record.benchmark == benchmark]
         entries = dataset.entries.filter(conversation__among=theirs)
-        Rubric.objects.filter(pk__in=entries.values("rubric"), benchmark="").update(benchmark=benchmark)
+        unmarked = Rubric.objects.filter(pk__in=entries.values("rubric"), benchmark="")
+        ledger.change_all(unmarked, "conversation", benchmark=benchmark.value)
     return dataset

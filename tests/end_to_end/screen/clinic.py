@@ -72,7 +72,8 @@ class Clinic:
         return re.search(r'readonly value="([^"]+)"', page)[1]
 
     def export(self, project, kind):
-        return list(csv.DictReader(io.StringIO(self.post(self.url(project, "export/"), kind=kind))))
+        text = self.post(self.url(project, "export/"), kind=kind)
+        return [] if "This export would be empty" in text else list(csv.DictReader(io.StringIO(text)))
 
 
 class Screen:

@@ -8,6 +8,7 @@ from grading.llm.outcomes import Unreadable
 from reviews.curation.authoring import REVIEW, VET, WRITE
 from reviews.models import Origin, Status
 from tests.support.curation import ACCEPT, RUBRICS, TASKS, VETTED, do, propose, take
+from tests.support.grading import error
 
 URL = f"{RUBRICS}authoring/"
 TURNS = [{"role": role, "content": "Hola"} for role in ("user", "assistant", "user")]
@@ -23,12 +24,12 @@ QUERIES = {"ask": "", "theme": "hedging", "language": "en"}
 
 def test_a_template_becomes_drafts_that_wait_for_vetting(admin, join, project, model_server, choose_drafter, work):
     choose_drafter()
-    join("a").post("/projects/p/review/contribute/", TEMPLATE | {"specialty": "Cardiology"})
+    join("a").post("/projects/p/review/contribute/", TEMPLATE | {"specialty": "cardiology"})
     model_server.answer = lambda received: json.dumps({"messages": TURNS})
     admin.post(URL, {"draft": "", "scenario": project.scenarios.get().pk, "each": 2})
     work()
     assert len({received.text for received in model_server.received if "A nurse" in received.text}) == 2
-    tags = ["theme:hedging", "language:es", "specialty:Cardiology"]
+    tags = ["theme:hedging", "language:es", "specialty:cardiology"]
     drafts = project.conversations.values_list("messages", "tags", "origin", "status")
     assert list(drafts) == [(TURNS, tags, Origin.MODEL, Status.TO_VET)] * 2
     assert (project.tasks.count(), project.datasets.count()) == (2, 0)
@@ -83,3 +84,33 @@ def test_a_rubrics_writer_gets_samples_once_and_suggestions_on_request(
     do(join("reviewer"), REVIEW, **ACCEPT)
     assert dict(project.criteria.values_list("text", "origin")) == {"Taken.": Origin.MODEL, "Mine.": Origin.PHYSICIAN}
     assert project.criteria.get(text="Taken.").accepted_by == writer.member.rater
+
+
+def test_a_failed_draft_is_named_and_retried_alone(admin, project, model_server, choose_drafter, work):
+    choose_drafter()
+    model_server.answer = lambda received: "No." if "earache" in received.text else json.dumps({"messages": TURNS})
+    url = admin.post(URL, QUERIES | {"queries": "earache\nsore knee"}).url
+    work()
+    assert "From the query: earache" in admin.get(url).text
+    model_server.answer, model_server.received = lambda _: json.dumps({"messages": TURNS}), []
+    admin.post(f"{url}steer/", {"retry": ""})
+    work()
+    assert (len(model_server.received), project.conversations.count()) == (1, 2)
+
+
+def test_a_rubric_writer_retries_the_samples_that_failed(join, project, model_server, choose_drafter, work):
+    choose_drafter()
+    writer = join("writer")
+    propose(project)
+    do(writer, "vet", **VETTED)
+    url = f"{TASKS}{take(writer).pk}/help/"
+    model_server.answer = lambda _: error(400)
+    writer.post(url)
+    work()
+    page = writer.post(url).text
+    assert ("A sample response. The model could not help" in page, 'name="retry"' in page) == (True, True)
+    model_server.answer = lambda _: "Try a cold compress."
+    writer.post(url, {"retry": ""})
+    work()
+    page = writer.post(url).text
+    assert ("cold compress" in page, "could not help" in page) == (True, False)

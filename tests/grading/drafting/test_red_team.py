@@ -1,5 +1,6 @@
+from grading.models import Chat
 from reviews.models import Origin
-from tests.support.curation import TASKS, picture, take
+from tests.support.curation import CONFIRMED, TASKS, fields_of, picture, take
 from tests.support.grading import error
 
 URL = "/projects/p/review/contribute/red-team/"
@@ -41,3 +42,12 @@ def test_an_image_for_a_text_only_model_is_refused_and_the_message_stays(project
     choose_drafter()
     page = join("a").post(URL, {"send": "", "text": "What is this?", "image": picture()}).text
     assert ("takes text only" in page, "What is this?" in page, project.jobs.count()) == (True, True, 0)
+
+
+def test_discarding_a_chat_asks_first(join):
+    ann, url = join("ann"), "/projects/p/review/contribute/red-team/"
+    Chat.objects.create(rater_id=ann.member.rater_id, messages=[{"role": "user", "content": "Hello"}])
+    asked = ann.post(url, {"restart": ""})
+    assert ("Discard this chat?" in asked.text, Chat.objects.count()) == (True, 1)
+    ann.post(url, fields_of(asked) | CONFIRMED)
+    assert not Chat.objects.exists()

@@ -12,6 +12,7 @@ from reviews.models import CurationTask
 from tests.grading.trials import fhir
 from tests.grading.trials.conftest import decided, noted, sheet
 from tests.grading.trials.fhir import bundle, decision, observation
+from tests.support.curation import CONFIRMED, fields_of
 
 EARLY, LATE = "2024-03-15", "2024-05-01"
 ARRIVALS = [
@@ -123,7 +124,13 @@ def test_an_erased_patient_is_gone_and_stays_gone(running, admin):
     running.send(*theirs, sheet(noted(encounter_id="e2", patient_id="p2")))
     running.ask()
     adjudication.send(running.trial, 9)
-    assert "Erased, with 1 encounter" in admin.post(running.url + "administer/", {"erase": "pat-1"}, follow=True).text
+    asked = admin.post(running.url + "administer/", {"erase": "pat-1"})
+    assert "knows this patient, with 1 encounter" in asked.text
+    assert "Private" in everything()
+    assert (
+        "Erased, with 1 encounter"
+        in admin.post(running.url + "administer/", fields_of(asked) | CONFIRMED, follow=True).text
+    )
     unnamed = {"encounter_id": "e3", "note": "Private", "note_time": EARLY}
     running.send(*theirs, sheet(unnamed), sheet(decided(encounter_id="e3")))
     assert "Private" not in everything()
@@ -132,7 +139,11 @@ def test_an_erased_patient_is_gone_and_stays_gone(running, admin):
 
 
 def test_erasing_a_stranger_does_not_claim_success(running, admin):
-    assert "No encounter had this" in admin.post(running.url + "administer/", {"erase": "MRN-1"}, follow=True).text
+    assert "knows no patient by this identifier" in admin.post(running.url + "administer/", {"erase": "MRN-1"}).text
+    assert not running.trial.erased.exists()
+    assert (
+        "Nothing was there" in admin.post(running.url + "administer/", {"erase": "MRN-1"} | CONFIRMED, follow=True).text
+    )
 
 
 @pytest.mark.parametrize("step", [1, -1])

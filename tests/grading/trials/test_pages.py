@@ -9,7 +9,7 @@ from grading.trials.models import Trial
 from healthbench_web.forms.trials import ProtocolForm
 from reviews.core.errors import UserError
 from tests.grading.trials.conftest import EXPLANATION, lock, noted, sheet
-from tests.support.curation import pressed
+from tests.support.curation import CONFIRMED, pressed
 
 
 @pytest.fixture
@@ -35,14 +35,14 @@ def upload(client, url, text):
 def test_a_protocol_is_locked_and_hashed_before_data_and_amended_in_plain_sight(admin, typed):
     url = admin.post("/projects/p/trials/new/", typed).url
     assert "is not locked yet" in upload(admin, url, sheet(noted()))
-    admin.post(url + "administer/", pressed(admin.get(url), "lock"))
+    admin.post(url + "administer/", pressed(admin.get(url), "lock") | CONFIRMED)
     first = admin.get(url + "protocol/1.json").content
     assert hashlib.sha256(first).hexdigest() in upload(admin, url, sheet(noted()))
 
     assert "This field is required" in admin.post(url + "protocol/", typed).text
     admin.post(url + "protocol/", typed | {"covariates": "age", "reason": "Age was forgotten"})
     assert "Protocol version 1" in admin.get(url + "report/").text
-    admin.post(url + "administer/", pressed(admin.get(url), "lock"))
+    admin.post(url + "administer/", pressed(admin.get(url), "lock") | CONFIRMED)
     assert "after 1 encounter: Age was forgotten" in admin.get(url + "report/").text
     assert admin.get(url + "protocol/1.json").content == first
 
@@ -90,6 +90,7 @@ def test_an_adjudicator_sees_the_record_and_nobodys_choice(running, join, admin)
     found = admin.get(running.url + "report/?format=json").json()
     assert (found["outcomes"]["wrong"]["n"], found["outcomes"]["wrong"]["events"]) == (2, 1)
     assert found["tables"]["adjudication"][0]["Model's option appropriate"] == 1
+    assert [row["Reason"] for row in found["tables"]["reasons"]] == ["Unwell"] * 2
     log = admin.get(running.url + "log/").text
     for entry in ("by upload", "Sent 2 encounters to the model", "to adjudicate it", "physician@", "Read an explor"):
         assert entry in log

@@ -9,7 +9,8 @@ from PIL import Image
 
 from reviews.core import markdown
 from reviews.curation import attachments
-from tests.support.curation import picture
+from reviews.curation.attachments import as_data_url
+from tests.support.curation import VETTED, do, picture, propose
 
 
 def redrawn(upload):
@@ -44,3 +45,13 @@ def test_every_pasted_cell_stays_a_cell(cells):
     with suppress(ValueError):
         drawn = markdown.render(attachments.as_markdown_table("\n".join(map("\t".join, filled))))
         assert drawn.count("<td>") + drawn.count("<th>") == 2 * len(filled)
+
+
+def test_a_vetter_drops_one_image_and_keeps_the_other(project, join):
+    conversation = propose(project)
+    images = [as_data_url(picture(colour=colour).read()) for colour in ("red", "blue")]
+    conversation.messages[0]["images"] = images
+    conversation.save()
+    do(join("ann"), "vet", **VETTED, **{"drop0-0": "on"})
+    conversation.refresh_from_db()
+    assert conversation.messages[0]["images"] == images[1:]

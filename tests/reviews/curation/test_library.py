@@ -69,7 +69,7 @@ def test_skipping_passes_over_the_colleagues_copies_too(ask, join):
 
 def test_rewriting_a_consensus_criterion_changes_the_rubrics_that_have_it(admin, project, load):
     load([rows.conversation(1), rows.conversation(2), rows.conversation(3, rubrics=OWN)])
-    named = {"theme": "Responding under uncertainty", "category": "no uncertainty", "name": "accurate"}
+    named = {"theme": "Responding under uncertainty", "new_category": "No uncertainty", "name": "accurate"}
     page = admin.post(URL, named | {"text": "Is right.", "dataset": "main", "define": ""}, follow=True)
     assert "2 rubrics changed" in page.text
     assert [rubric(f"q{n}")[0][0] for n in (1, 2, 3)] == ["Is right.", "Is right.", "Its own"]

@@ -7,6 +7,7 @@ import pytest
 from django.core.management import CommandError
 
 from reviews.core.errors import UserError
+from reviews.datasets import versions
 from reviews.exchange import exporting
 from reviews.models import Exposure, Outcome
 from reviews.studies import actions, opening, queue
@@ -87,7 +88,7 @@ def test_an_eval_file_comes_out_as_it_went_in(load, export):
     ideal = {"ideal_completion": ODD, "ideal_completions_group": "Group 1", "ideal_completions_ref_completions": []}
     rows = [conversation(1, [5, -2.5], canary="canary:1", ideal_completions_data=ideal)]
     load(rows)
-    assert [json.loads(line) for line in export("eval").splitlines()] == rows
+    assert [json.loads(line) for line in export("eval").splitlines()] == [rows[0] | {"exported_dataset": "main@1"}]
 
 
 @pytest.mark.parametrize("kind", exporting.KINDS)
@@ -109,7 +110,47 @@ def test_an_id_in_two_runs_keeps_its_run(load, copy, export):
         row["run"]: row["criteria_met"] for row in map(json.loads, export("verdicts", project="copy").splitlines())
     }
     assert found == {"a": True, "b": False}
-    assert "run" not in json.loads(export("verdicts", "--run", "a"))
+
+
+def test_two_runs_that_share_ids_stay_apart_when_exported_one_by_one(load, export):
+    for run, met in {"a": True, "b": False}.items():
+        load([answered(1)], "--run", run)
+        load(verdicts(1, met), "--run", run)
+        first = [json.loads(export("verdicts", "--run", "a"))]
+    load(first, project="copy")
+    load([json.loads(export("verdicts", "--run", "b"))], project="copy")
+    assert export("verdicts", project="copy") == export("verdicts")
+    assert "added 1 response" in load(first, "--run", "renamed", project="copy")
+
+
+def test_files_bring_the_names_of_their_datasets_runs_and_graders(load, export, command, figures, tmp_path, project):
+    for n, (dataset, grader) in enumerate([("adults", "strict"), ("children", "kind")]):
+        load([answered(n)], "--dataset", dataset, "--run", f"model {n}")
+        load(verdicts(n, True, bool(n), False), "--grader", grader)
+        project.datasets.filter(name=dataset).update(length_penalty=0.01)
+        export("run", "--run", f"model {n}", "--grader", grader, "--output", tmp_path / f"{n}.json")
+    command("import_data", tmp_path / "0.json", tmp_path / "1.json", "--project", "copy")
+    for run in "model 0", "model 1":
+        assert figures("scores", "--run", run, project="copy") == figures("scores", "--run", run)
+
+
+def test_a_subset_exports_the_responses_to_its_conversations(load, export, project, admin):
+    load([answered(1), answered(2)], "--run", "run")
+    load([*verdicts(1, True), *verdicts(2, True)])
+    load([labelled(1, {"a": 1}), labelled(2, {"a": 1})])
+    hardest = [project.conversations.get(prompt_id="q2").pk]
+    versions.make_hard_subset(project.datasets.get(), "hard", hardest, actor=admin.member.user)
+    for kind in exporting.KINDS:
+        text = export(kind, "--dataset", "hard")
+        assert ("q1" in text, "q2" in text) == (False, True), kind
+
+
+@pytest.mark.parametrize("kind", ["meta-eval", "labels", "history"])
+def test_an_export_that_would_be_empty_says_so(load, export, admin, kind):
+    load([answered(1)], "--run", "run")
+    with pytest.raises(CommandError, match="would be empty"):
+        export(kind)
+    assert "would be empty" in admin.post("/projects/p/export/", {"kind": kind}).text
 
 
 def test_only_the_history_holds_judgments_that_do_not_count(load, join, project, export):
@@ -135,7 +176,7 @@ def test_no_cell_of_a_sheet_starts_a_formula(awkward, export):
 
 
 def test_a_failed_export_leaves_the_earlier_file(load, export, tmp_path, monkeypatch):
-    def failing(dataset):
+    def failing(*_):
         yield b"half"
         raise UserError("Broken.")
 

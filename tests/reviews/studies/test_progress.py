@@ -52,9 +52,9 @@ def test_lead_sees_each_physicians_work_and_agreement(desk, study, admin):
 def test_lead_is_told_when_the_physicians_cannot_finish_a_study(desk, study, admin):
     page = f"/projects/p/studies/{study(2).pk}/"
     desk("ann").grade()
-    assert "2 responses need a physician that the project lacks" in admin.get(page).text
+    assert "cannot finish: 2 responses wait" in admin.get(page).text
     desk("bob")
-    assert "project lacks" not in admin.get(page).text
+    assert "cannot finish" not in admin.get(page).text
 
 
 def test_hours_include_unsubmitted_work(desk, study, admin):

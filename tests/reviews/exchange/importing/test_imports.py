@@ -45,9 +45,9 @@ def files(save):
 
 
 def row_counts():
-    """But for the audit log, which records every import."""
+    """But for the audit log and the list of imports, which record every one."""
     models = apps.get_app_config("reviews").get_models()
-    return {model.__name__: model.objects.count() for model in models if model.__name__ != "AuditEvent"}
+    return {model.__name__: model.objects.count() for model in models if model.__name__ not in ("AuditEvent", "Import")}
 
 
 def judged(slug):

@@ -1,0 +1,297 @@
+"""Each kind of thing that can be renamed, archived and deleted."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from grading.answering.variants import twin_name
+from grading.housekeeping import references
+from grading.housekeeping.keeper import Keeper
+from grading.jobs import control
+from grading.models import Grader, Job
+from grading.trials.models import Encounter
+from reviews.core import bulk, deleting
+from reviews.core.display import counted
+from reviews.core.errors import UserError
+from reviews.curation import library, writing
+from reviews.datasets import orphans, penalties, variants
+from reviews.exchange import uploads
+from reviews.judgments import graders
+from reviews.models import (
+    Assignment,
+    AuditEvent,
+    CurationTask,
+    Edit,
+    Entry,
+    Item,
+    Judgment,
+    Project,
+    Rater,
+    Variant,
+    Withdrawal,
+)
+from reviews.people import audit
+from reviews.people.access import Right
+
+
+def _counts(*amounts: tuple[QuerySet[Any], str]) -> list[str]:
+    return [counted(count, noun) for rows, noun in amounts if (count := rows.count())]
+
+
+def _each(noun: str, things: Iterable[object]) -> list[str]:
+    return [f"the {noun} “{thing}”" for thing in things]
+
+
+def _worked_on(assignments: QuerySet[Assignment]) -> tuple[QuerySet[Assignment], str]:
+    return assignments.filter(
+        judgments__isnull=False
+    ).distinct(), "response that a physician has worked on,responses that physicians have worked on"
+
+
+class RunKeeper(Keeper):
+    noun, right = "run", Right.RESEARCH
+    archiving = "It leaves the leaderboard, and physicians are no longer given its responses. Labels on it still count."
+    deleting_takes = "its responses"
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.runs.all()
+
+    def resting(self) -> list[str]:
+        run, runs = self.thing, self.project.runs
+        judgments = Judgment.objects.filter(item__response__run=run)
+        counts = _counts(
+            (judgments.filter(rater__kind=Rater.Kind.GRADER), "verdict"),
+            (judgments.filter(rater__kind=Rater.Kind.PHYSICIAN).values("item", "rater").distinct(), "label"),
+            (run.responses.exclude(author=None), "response by a physician,responses by physicians"),
+        )
+        later = runs.filter(Q(carried_from=run) | Q(started_from=run) | Q(split_from=run)).distinct()
+        studies = self.project.studies.filter(cases__response__run=run).distinct()
+        aside = ["its being set aside"] if run.set_aside_id else []
+        return [*counts, *_each("run", later), *_each("study", studies), *aside]
+
+    def _rename(self, name: str) -> None:
+        run, old_twin = self.thing, twin_name(self.thing)
+        references.follow(self.project, "run", run.name, name)
+        super()._rename(name)
+        run.refresh_from_db()
+        if not self.project.runs.filter(name=twin_name(run)).exists():
+            self.project.runs.filter(name=old_twin).update(name=twin_name(run))
+
+    def _delete(self) -> None:
+        used = orphans.Used(conversations=bulk.ids_of(self.thing.responses.all(), "conversation"))
+        used.criteria = bulk.ids_of(Item.objects.filter(response__run=self.thing, rubric_item=None), "criterion")
+        deleting.purge(writing.tasks_of(self.thing))
+        super()._delete()
+        used.sweep()
+        control.delete_orphans(self.project)
+
+
+class GraderKeeper(Keeper):
+    noun = "grader"
+    archiving = "That goes for all its versions. Its verdicts are kept, and are no opinion in disputes or blind spots."
+    deleting_takes = "all its versions, and their jobs"
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.raters.graders().without_repeats()
+
+    def rows(self) -> QuerySet[Any]:
+        return self.every(self.project).filter(name=self.thing.name)
+
+    def resting(self) -> list[str]:
+        own = self.project.raters.filter(Q(pk__in=self.rows()) | Q(repeat_of__in=self.rows()))
+        ids = bulk.ids_of(own)
+        panels = Grader.objects.filter(rater__project=self.project, rater__method=Rater.Method.PANEL)
+        voting = [panel.rater for panel in panels if ids.intersection(panel.config["members"])]
+        verdicts = _counts((Judgment.objects.filter(rater__in=ids), "verdict"))
+        return [*verdicts, *_each("panel", voting), *_each("study", self.project.studies.filter(grader__in=ids))]
+
+    def _checked(self, name: str) -> str:
+        if Rater.Method.BASELINE in (self.thing.name, name.strip()):
+            raise UserError(
+                f"“{Rater.Method.BASELINE}” is the name of the built-in grader, and stays so.", about="name"
+            )
+        return super()._checked(name)
+
+    def _rename(self, name: str) -> None:
+        for repeat in self.project.raters.filter(repeat_of__in=self.rows()):
+            repeat.name = f"{name}#{repeat.name.rpartition('#')[2]}"
+            repeat.save(update_fields=["name"])
+        references.follow(self.project, "grader", self.thing.name, name)
+        super()._rename(name)
+
+    def _after_archiving(self, is_archived: bool) -> None:
+        graders.choose_again(self.project)
+
+    def _delete(self) -> None:
+        super()._delete()
+        graders.choose_again(self.project)
+
+
+class DatasetKeeper(Keeper):
+    noun = "dataset"
+    archiving = "That goes for all its versions, and for the runs on them."
+    deleting_takes = "all its versions, and the conversations that no other dataset or run has"
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.datasets.all()
+
+    def rows(self) -> QuerySet[Any]:
+        return self.every(self.project).filter(name=self.thing.name)
+
+    def resting(self) -> list[str]:
+        entries = Entry.objects.filter(dataset__in=self.rows())
+        is_its_own = Q(params__dataset=self.thing.name) | Q(
+            conversation__variant__isnull=False, conversation__in=entries.values("conversation")
+        )
+        counts = _counts(
+            (
+                self.project.tasks.filter(is_its_own).exclude(finished=None),
+                "task that a physician has done,tasks that physicians have done",
+            ),
+            (Variant.objects.filter(conversation__project=self.project, dataset=self.thing.name), "variant"),
+        )
+        published = [f"the publication of {one.exact}" for one in self.rows().exclude(published=None)]
+        return [*_each("run", self.project.runs.filter(dataset__in=self.rows())), *published, *counts]
+
+    def _rename(self, name: str) -> None:
+        """Its variants' dataset follows, and it keeps a length penalty that went by its old name."""
+        old, companion = self.thing.name, variants.companion(self.thing)
+        before = {one.pk: penalties.of(one) for one in self.rows()}
+        references.follow(self.project, "dataset", old, name)
+        super()._rename(name)
+        for dataset in self.project.datasets.filter(pk__in=before):
+            if penalties.of(dataset) != before[dataset.pk]:
+                self.project.datasets.filter(pk=dataset.pk).update(length_penalty=before[dataset.pk] or 0)
+        if companion:
+            DatasetKeeper(companion, self.member).rename(variants.companion_name(name))
+
+    def _delete(self) -> None:
+        used = orphans.Used()
+        for rows in Entry.objects.filter(dataset__in=self.rows()), Withdrawal.objects.filter(dataset__in=self.rows()):
+            used.conversations |= bulk.ids_of(rows, "conversation")
+            used.rubrics |= bulk.ids_of(rows, "rubric")
+        edits = Edit.objects.filter(dataset__in=self.rows())
+        used.rubrics |= bulk.ids_of(edits, "before") | bulk.ids_of(edits, "after")
+        deleting.purge(self.project.tasks.filter(kind=library.KIND, params__dataset=self.thing.name))
+        super()._delete()
+        used.sweep()
+
+
+class StudyKeeper(Keeper):
+    noun, right, shares_names = "study", Right.RESEARCH, True
+    archiving = "It is closed. Its labels still count, unless you set them aside."
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.studies.all()
+
+    def resting(self) -> list[str]:
+        return _counts(_worked_on(Assignment.objects.filter(case__study=self.thing)))
+
+    def _after_archiving(self, is_archived: bool) -> None:
+        self.rows().update(is_open=False)
+
+
+class ReportKeeper(Keeper):
+    noun, right, shares_names = "saved report", Right.RESEARCH, True
+    deleting_takes = "its figures as they stood, which cannot be made again"
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.frozen_reports.defer("outputs")
+
+
+class LibraryKeeper(Keeper):
+    noun = "consensus criterion"
+    archiving = "It joins no further rubric. Those that have it keep it."
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.library.all()
+
+    def __str__(self) -> str:
+        return f"the {self.noun} “{self.thing}”"
+
+    def resting(self) -> list[str]:
+        return _counts((library.entries_with(self.thing).values("conversation").distinct(), "rubric"))
+
+    def _checked(self, name: str) -> str:
+        name = "_".join(name.split())
+        siblings = self.project.library.filter(theme=self.thing.theme, category=self.thing.category)
+        if siblings.filter(name__iexact=name).exclude(pk=self.thing.pk).exists():
+            raise UserError(f"Its category already has a criterion named “{name}”.", about="name")
+        return name
+
+    def _rename(self, name: str) -> None:
+        library.rename(self.member, self.thing, name)
+
+
+class TrialKeeper(Keeper):
+    noun = "trial"
+    archiving = "It takes no more data, and its encounters leave the physicians' queue. Its report still opens."
+    deleting_takes = "its protocol and all its data"
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return project.trials.all()
+
+    def resting(self) -> list[str]:
+        """The data of one that ran elsewhere are still there."""
+        is_only_copy = not (self.thing.is_retrospective or self.thing.is_copy)
+        return _counts((self.thing.encounters.all(), "encounter")) if is_only_copy else []
+
+    def _after_archiving(self, is_archived: bool) -> None:
+        deleting.purge(self._tasks().filter(finished=None))
+
+    def _tasks(self) -> QuerySet[CurationTask]:
+        return CurationTask.objects.filter(adjudication__encounter__trial=self.thing)
+
+    def _delete(self) -> None:
+        deleting.purge(self._tasks())
+        deleting.purge(Job.objects.filter(pk=self.thing.job_id))
+        super()._delete()
+
+
+class ProjectKeeper(Keeper):
+    noun, shares_names = "project", True
+    archiving = "Its physicians are given no more work. Its pages still open."
+    deleting_takes = "everything in it, with its audit log"
+
+    @classmethod
+    def every(cls, project: Project) -> QuerySet[Any]:
+        return Project.objects.filter(pk=project.pk)
+
+    def resting(self) -> list[str]:
+        """What was imported is still in its files, and the demo is made up."""
+        project = self.project
+        if project.is_demo:
+            return []
+        by_models = project.raters.filter(method__in=[Rater.Method.MODEL, Rater.Method.PANEL])
+        return _counts(
+            _worked_on(Assignment.objects.filter(case__study__project=project)),
+            (project.tasks.exclude(finished=None), "task that a physician has done,tasks that physicians have done"),
+            (Judgment.objects.filter(rater__in=by_models), "verdict by a model,verdicts by models"),
+            (Encounter.objects.filter(trial__project=project, trial__is_retrospective=False), "encounter"),
+        )
+
+    def _delete(self) -> None:
+        uploads.discard_all(self.project, but=[])
+        super()._delete()
+        AuditEvent.objects.create(actor=self.member.user, subject=audit.DELETED, description=f"Deleted {self}")
+
+
+# By the name of their model, which is how the audit log knows them.
+KEEPERS: dict[str, type[Keeper]] = {
+    "run": RunKeeper,
+    "rater": GraderKeeper,
+    "dataset": DatasetKeeper,
+    "study": StudyKeeper,
+    "frozenreport": ReportKeeper,
+    "consensuscriterion": LibraryKeeper,
+    "trial": TrialKeeper,
+    "project": ProjectKeeper,
+}

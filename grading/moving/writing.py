@@ -1,0 +1,93 @@
+"""Writing a project's file."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+from django.db.models import Model
+
+from grading.moving import FORMAT, FORMAT_KEY, tables
+from grading.moving.tables import TABLES, Table
+from reviews.core import bulk
+from reviews.core.errors import UserError
+from reviews.datasets import conversations
+from reviews.exchange.exporting import Export, line
+from reviews.judgments import exposure
+from reviews.models import Judgment, Membership, Project, Rater
+from reviews.people import audit
+
+CHUNK = 2000
+# For each model, its rows' numbers in the file by their ids.
+Numbers = dict[type[Model], dict[int, int]]
+
+
+def export(project: Project, reader: Membership | None = None) -> Export:
+    """No `reader` means the operator, at the command line."""
+    if not (project.conversations.exists() or project.trials.exists()):
+        raise UserError("This export would be empty: the project has no conversation and no trial.")
+    if conversations.withheld(project).exists():
+        raise UserError(
+            "A conversation is withheld for patient details. Erase or release it first, under Studies, Flags."
+        )
+    actor = reader.user if reader else None
+    audit.record(project, actor, "Asked for an export: project")
+    for trial in project.trials.all():
+        trial.accesses.create(user=actor, action="Exported its encounters in the project's file")
+    if reader:
+        exposure.fetch(reader.rater_id, Judgment.objects.filter(rater__project=project), route="export")
+    return Export(f"{project.slug}.project.jsonl", _chunks(project))
+
+
+def _chunks(project: Project) -> Iterator[bytes]:
+    """Through a file, so that a slow reader holds no transaction open."""
+    with tempfile.TemporaryFile() as file:
+        with bulk.snapshot():
+            _write(Project.objects.get(pk=project.pk), file)
+        file.seek(0)
+        while lines := file.readlines(2**20):
+            yield b"".join(lines)
+
+
+def _write(project: Project, file: IO[bytes]) -> None:
+    numbers = {
+        table.model: {pk: n for n, pk in enumerate(sorted(bulk.ids_of(table.rows(project))))} for table in TABLES
+    }
+    header = {
+        FORMAT_KEY: FORMAT,
+        "name": project.name,
+        "margin": project.margin,
+        "is_demo": project.is_demo,
+        "grader": numbers[Rater].get(project.grader_id or 0),
+        "tables": [
+            {
+                "name": table.name,
+                "columns": [column.name for column in table.columns],
+                "rows": len(numbers[table.model]),
+            }
+            for table in TABLES
+        ],
+    }
+    file.write(line(header))
+    for table in TABLES:
+        file.writelines(map(line, _rows(table, numbers)))
+
+
+def _rows(table: Table, numbers: Numbers) -> Iterator[list[Any]]:
+    def translate(model: type[Model], pk: Any) -> int | None:
+        return numbers[model].get(pk)
+
+    columns = table.columns
+    keys = [
+        (n, numbers[tables.owner_of_ids(column.related_model)])
+        for n, column in enumerate(columns)
+        if column.is_relation
+    ]
+    in_json = [(n, column.name) for n, column in enumerate(columns) if column.name in (*table.ids, *table.left_keys)]
+    for ids in bulk.chunks(numbers[table.model], CHUNK):
+        found = table.model._base_manager.filter(pk__among=ids).order_by("pk")
+        for row in map(list, found.values_list(*(column.attname for column in columns))):
+            for n, by_id in keys:
+                row[n] = by_id.get(row[n])
+            for n, name in in_json:
+                row[n] = tables.cleaned(table, name, row[n], translate)
+            yield row

@@ -1,0 +1,84 @@
+"""Changing a study that is under way."""
+
+from dataclasses import replace
+
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Greatest
+
+from reviews import judgments
+from reviews.core import deleting
+from reviews.core.display import counted
+from reviews.core.errors import UserError
+from reviews.models import Assignment, Case, Judgment, Purpose, Study, User
+from reviews.people import audit
+from reviews.studies import leases, opening
+
+
+def size_of(study: Study) -> int:
+    return _cases(study).count()
+
+
+def is_resizable(study: Study) -> bool:
+    return study.is_open and study.selection != Study.Selection.DISPUTES
+
+
+@transaction.atomic
+def set_instructions(study: Study, instructions: str, *, actor: User) -> None:
+    """Every physician is shown the new ones before their next response."""
+    study.project.bump_revision()
+    if Study.objects.filter(pk=study.pk).exclude(instructions=instructions).update(instructions=instructions):
+        study.enrolments.update(has_read=False)
+        audit.record(study.project, actor, f"Changed the instructions of the study “{study}”")
+
+
+@transaction.atomic
+def resize(study: Study, size: int, per_response: int, *, actor: User) -> None:
+    """Once it has results, its size was no longer fixed in advance, and its conclusion allows for that."""
+    study.project.bump_revision()
+    study.refresh_from_db()
+    more_responses, more_physicians = size - size_of(study), per_response - study.per_response
+    if not (more_responses or more_physicians):
+        return
+    if more_physicians and study.physician_id:
+        raise UserError("This study is for one physician alone.", about="per_response")
+    study.per_response = study.plan["per_response"] = per_response
+    _cases(study).update(slots=Greatest(F("slots") + more_physicians, 1))
+    if more_responses > 0:
+        _grow(study, more_responses)
+    elif more_responses < 0:
+        _shrink(study, -more_responses)
+    if more_responses and study.selection != Study.Selection.TARGETED:
+        study.selection, study.plan["sample"] = Study.Selection.RANDOM, size
+    leases.recount(_cases(study))
+    study.has_grown |= judgments.submitted(study.project, with_set_aside=True).filter(case__study=study).exists()
+    study.save()
+    to = f"{counted(size, 'response')} with {counted(per_response, 'physician')} each"
+    audit.record(study.project, actor, f"Changed the size of the study “{study}” to {to}")
+
+
+def _grow(study: Study, count: int) -> None:
+    plan = replace(opening.StudyPlan(**study.plan), sample=count)
+    taken = set(study.cases.values_list("response", flat=True))
+    pool = [one for one in opening.candidates(study.project, plan) if one.response_id not in taken]
+    if count > len(pool):
+        message = f"Only {counted(len(pool), 'more response')} can join it, which makes {size_of(study) + len(pool):,}."
+        raise UserError(message, about="size")
+    opening.add_to(study, plan, pool)
+
+
+def _shrink(study: Study, count: int) -> None:
+    """From the end of its random order, so that the rest stays a fair sample."""
+    own = Assignment.objects.filter(case=OuterRef("pk"))
+    is_begun = Exists(
+        own.filter(Q(state=Assignment.State.OPEN) | Exists(Judgment.objects.filter(assignment=OuterRef("pk"))))
+    )
+    spare = list(_cases(study).exclude(is_begun).order_by("-position").values_list("pk", flat=True))
+    if count > len(spare):
+        begun = counted(size_of(study) - len(spare), "response")
+        raise UserError(f"Physicians have begun on {begun}, so it cannot have fewer.", about="size")
+    deleting.purge(Case.objects.filter(pk__among=spare[:count]))
+
+
+def _cases(study: Study) -> QuerySet[Case]:
+    return study.cases.filter(purpose=Purpose.GRADING)
