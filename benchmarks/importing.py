@@ -1,4 +1,4 @@
-"""Wall time and peak memory of whole import and export commands, on simulated files of the published size.
+"""Wall time and peak memory of whole import, export and undo commands, on simulated files of the published size.
 
 python -m benchmarks.importing [--postgres URL] [--scale 1]
 """
@@ -7,6 +7,8 @@ import argparse
 import os
 import time
 from pathlib import Path
+
+import orjson
 
 from benchmarks.simulate import Simulation
 from tests.support import sites
@@ -38,8 +40,11 @@ def run(site: sites.Site, simulation: Simulation) -> None:
 
     meta, verdicts = simulation.write_meta_evaluation(site.folder)
     print(f"{'':<44}{'file MB':>8}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
-    imported("the meta-evaluation (empty database)", meta, "meta")
-    imported("it again", meta, "meta")
+    measure(site, "make the database", "migrate")
+    imported("the meta-evaluation", meta, "meta")
+    measure(site, "undo that", "undo_import", "--project", "meta")
+    imported("it once more", meta, "meta")
+    imported("it again, which adds nothing", meta, "meta")
     imported("its verdicts", verdicts, "meta")
     exported("the meta-evaluation", "meta-eval", "meta")
     imported("that sheet", exported("its labels as a sheet", "labels", "meta"), "sheet")
@@ -47,6 +52,13 @@ def run(site: sites.Site, simulation: Simulation) -> None:
     imported(f"{simulation.count:,} conversations with rubrics", simulation.write_eval(site.folder), "eval")
     imported(responses, simulation.write_results(site.folder), "run")
     exported(responses, "run", "run")
+    measure(site, "undo their import", "undo_import", "--project", "run")
+    imported("that project", exported("the meta-evaluation's project", "project", "meta"), "moved")
+    with meta.open("rb") as rows:
+        first = orjson.loads(rows.readline())
+    aside = "--physician", first["anonymized_physician_ids"][0], "--reason", "Timing"
+    measure(site, "set a physician aside", "set_aside", "--project", "meta", *aside)
+    measure(site, "erase a conversation", "erase", "--project", "meta", "--conversation", first["prompt_id"], "--yes")
     for command in ("add_member", "a@example.test", "--role", "physician"), ("agreement",):
         measure(site, f"start-up: {command[0]} with little to do", *command, "--project", "eval")
 

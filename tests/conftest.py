@@ -121,10 +121,18 @@ def model_server(monkeypatch):
         yield server
 
 
-@pytest.fixture
-def site():
-    """A site of its own, in other processes, on the same kind of database as the rest of the tests."""
+@pytest.fixture(scope="session")
+def migrated():
+    """An empty site, for others to start as a copy of."""
     with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", "")) as made:
+        made.run("migrate")
+        yield made
+
+
+@pytest.fixture
+def site(migrated):
+    """A site of its own, in other processes, on the same kind of database as the rest of the tests."""
+    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", ""), like=migrated) as made:
         yield made
 
 

@@ -73,7 +73,12 @@ def receive(trial: Trial, stream: IO[bytes], name: str, *, actor: User | None = 
     receipt = store(trial, plan, news, actor=actor, route=route)
     receipt.unread.update(part.what for part in parts if isinstance(part, Unread))
     if route != ENDPOINT:  # whose many small requests are in the trial's own log
-        audit.record(trial.project, actor, f"Imported {counted(len(news), 'record')} into the trial “{trial}”")
+        audit.record(
+            trial.project,
+            actor,
+            f"Imported {counted(len(news), 'record')} into the trial “{trial}”",
+            target=trial if route == "import" else None,
+        )
     return receipt
 
 

@@ -4,8 +4,8 @@ from django import forms
 from django.conf import settings
 
 from healthbench_web.forms.base import ActionForm, in_words, pressed
-from reviews.models import Role
-from reviews.people import specialties
+from reviews.models import Rater, Role
+from reviews.people import members, specialties
 
 MAX_INVITATIONS = 500
 
@@ -18,6 +18,9 @@ class InviteForm(ActionForm):
     )
     role = forms.ChoiceField(choices=Role.choices)
     by_mail = forms.BooleanField(label="Send the links by mail", required=False, initial=True)
+
+    def is_posted(self) -> bool:
+        return not pressed(self.request, SheetNameForm.button)
 
     def prepare(self) -> None:
         if not settings.SENDS_MAIL:
@@ -33,6 +36,19 @@ class InviteForm(ActionForm):
         if len(found) > MAX_INVITATIONS:
             raise forms.ValidationError(f"Invite at most {MAX_INVITATIONS} people at a time.")
         return [*dict.fromkeys(found)]
+
+
+class SheetNameForm(ActionForm):
+    button = "rename"
+    physician = forms.TypedChoiceField(coerce=int)
+    name = forms.CharField(label="The right name", max_length=200, help_text="Later sheets must use it.")
+
+    def prepare(self) -> None:
+        self.offered = {one.pk: one for one in members.from_sheets(self.project)}
+        self.offer("physician", {pk: one.name_in_sheet for pk, one in self.offered.items()})
+
+    def clean_physician(self) -> Rater:
+        return self.offered[self.cleaned_data["physician"]]
 
 
 class AddressForm(ActionForm):

@@ -7,7 +7,7 @@ from grading.rendering import links
 from grading.rendering.document import Cell, Link, Table, columns
 from healthbench_web.accounts import invitations
 from healthbench_web.forms.base import pressed
-from healthbench_web.forms.members import AddressForm, InviteForm, MemberForm
+from healthbench_web.forms.members import AddressForm, InviteForm, MemberForm, SheetNameForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
 from reviews.core import languages
@@ -16,12 +16,18 @@ from reviews.people import members
 
 
 def member_list(request: ProjectRequest) -> HttpResponse:
-    form = InviteForm(request)
+    form, renaming = InviteForm(request), SheetNameForm(request)
+    if renaming.is_valid():
+        with renaming.catching_errors():
+            members.rename_from_sheet(**renaming.cleaned_data, actor=request.user)
+            return go_to(request, "members", say="The name is saved.")
     if form.is_valid():
         with form.catching_errors():
             context = {"invited": _invite(request, **form.cleaned_data), "people": _people(request.project)}
             return render(request, "members/list.html", context, status=201)
-    return render(request, "members/list.html", {"people": _people(request.project), "form": form})
+    return render(
+        request, "members/list.html", {"people": _people(request.project), "form": form, "renaming": renaming}
+    )
 
 
 def _people(project: Project) -> Table:

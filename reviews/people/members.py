@@ -32,6 +32,21 @@ def add_member(project: Project, user: User, role: Role) -> Membership:
     return member
 
 
+def from_sheets(project: Project) -> QuerySet[Rater]:
+    return project.raters.physicians().exclude(name_in_sheet="").order_by("name_in_sheet")
+
+
+@transaction.atomic
+def rename_from_sheet(physician: Rater, name: str, *, actor: User) -> None:
+    """Later sheets must use the new name."""
+    project = physician.project
+    project.bump_revision()
+    if from_sheets(project).filter(name_in_sheet__iexact=name).exclude(pk=physician.pk).exists():
+        raise UserError(f"Another physician is called “{name}”.", about="name")
+    Rater.objects.filter(pk=physician.pk).update(name_in_sheet=name)
+    audit.record(project, actor, f"Changed the name that sheets give {physician}")
+
+
 def vacant_account() -> User:
     """Holds the place of a member who came in a project's file, until an admin gives their address."""
     return User.objects.create(

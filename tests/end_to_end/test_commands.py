@@ -1,5 +1,6 @@
 """What only a real process shows: exit codes, streams, and the environment."""
 
+import shutil
 import socket
 import stat
 
@@ -10,6 +11,7 @@ from tests.support.rows import conversation
 
 
 def test_a_first_command_sets_up_a_private_folder_and_writes_utf8_in_any_locale(site):
+    shutil.rmtree(site.folder / "data")
     site.env |= {"PYTHONIOENCODING": "ascii"}
     (site.folder / "eval.jsonl").write_bytes(json_lines([conversation(1, prompt="لدي حمى")]))
     assert "added 1 conversation" in site.run("import_data", "eval.jsonl", "--project", "p").stdout

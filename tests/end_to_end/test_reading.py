@@ -14,8 +14,8 @@ REPORTS = ["", "agreement/", "runs/", "runs/1/", "runs/charts/", "trials/1/repor
 
 
 @pytest.fixture(scope="module")
-def reader(browser):
-    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", "")) as site:
+def reader(browser, migrated):
+    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", ""), like=migrated) as site:
         context = browser.new_context(base_url=f"{site.url}/projects/demo/", viewport=DESK)
         page = context.new_page()
         page.goto(site.serve())

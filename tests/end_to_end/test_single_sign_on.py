@@ -15,8 +15,11 @@ EMAIL, PASSWORD = "doctor@example.test", "a long and unusual phrase"
 
 
 @pytest.fixture(scope="module")
-def hospital():
-    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", "")) as site, IdentityProvider() as site.provider:
+def hospital(migrated):
+    with (
+        sites.temporary_site(os.environ.get("TEST_DATABASE_URL", ""), like=migrated) as site,
+        IdentityProvider() as site.provider,
+    ):
         site.env |= site.provider.variables | {"HEALTHBENCH_REQUIRE_2FA": "1"}
         (site.folder / "eval.jsonl").write_bytes(json_lines([conversation(1)]))
         site.run("import_data", "eval.jsonl", "--project", "p")

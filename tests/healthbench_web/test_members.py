@@ -10,6 +10,7 @@ from reviews.models import Membership
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.desk import Desk, counted
+from tests.support.overlapping import HEADER
 
 PAGE = "/projects/p/members/"
 
@@ -129,3 +130,12 @@ def test_a_corrected_address_takes_the_place_and_the_wrong_one_loses_it(admin, j
     assert wrong.get("/projects/p/").status_code == 404
     taken = admin.post(f"{PAGE}{member.pk}/", {"readdress": "", "email": "admin@example.test"})
     assert "a member of this project already" in taken.text
+
+
+def test_a_physician_from_a_sheet_is_renamed_and_keeps_their_labels(admin, bring, project):
+    bring(f"{HEADER}r1,Fever,Dr An,yes\nr1,Fever,Dr Bob,no\n")
+    misspelt = {"rename": "", "physician": project.raters.get(name_in_sheet="Dr An").pk}
+    assert "Another physician is called" in admin.post(PAGE, misspelt | {"name": "dr bob"}).text
+    admin.post(PAGE, misspelt | {"name": "Dr Ann"})
+    bring(f"{HEADER}r1,Fever,Dr Ann,yes\n")
+    assert project.imports.latest("pk").added == {}

@@ -79,12 +79,20 @@ class Site:
 
 
 @contextmanager
-def temporary_site(postgres_url: str = "", program: Sequence[str] = MANAGE) -> Iterator[Site]:
-    """On SQLite, or in a new database of the PostgreSQL server that `postgres_url` leads to."""
+def temporary_site(
+    postgres_url: str = "", program: Sequence[str] = MANAGE, *, like: Site | None = None
+) -> Iterator[Site]:
+    """On SQLite, or in a new database of the PostgreSQL server that `postgres_url` leads to.
+
+    It starts with a copy of the database of `like`, which is far quicker than migrating an empty one.
+    """
     name = f"healthbench_{secrets.token_hex(6)}"
-    _administer(postgres_url, f"CREATE DATABASE {name}")
+    template = like.env["DATABASE_URL"].rpartition("/")[2] if like else "DEFAULT"
+    _administer(postgres_url, f"CREATE DATABASE {name} TEMPLATE {template}")
     with tempfile.TemporaryDirectory(prefix="healthbench-") as folder:
         site = Site(Path(folder), postgres_url and f"{postgres_url.rpartition('/')[0]}/{name}", program)
+        if like:
+            shutil.copytree(like.folder / "data", site.folder / "data", ignore=shutil.ignore_patterns("secret-key*"))
         try:
             yield site
         finally:

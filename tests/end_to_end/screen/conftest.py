@@ -10,8 +10,8 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")
-def clinic():
-    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", "")) as site:
+def clinic(migrated):
+    with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", ""), like=migrated) as site:
         yield Clinic(site)
 
 
