@@ -58,7 +58,7 @@ def _judging(entry: Import) -> Iterator[str]:
     on_own = Item.objects.filter(response__source=entry).exclude(source=entry)
     yield from map(_later_import, bulk.ids_of(on_own.distinct(), "source"))
     later = Judgment.objects.filter(item__in=Item.objects.filter(source=entry)).exclude(source=entry)
-    on_texts = Judgment.objects.filter(item__response__among=_given_text(entry), source=None).exclude(rater__method="")
+    on_texts = Judgment.objects.filter(item__response__among=given_text(entry), source=None).exclude(rater__method="")
     for judgments in later, on_texts:
         groups = (
             judgments.values_list("source", "rater__kind", "rater__name")
@@ -81,7 +81,7 @@ def _judging(entry: Import) -> Iterator[str]:
 def _studies(entry: Import) -> Iterator[str]:
     cases = Case.objects.filter(study__project=entry.project_id)
     is_later = Q(study__created__gte=entry.created)
-    on_it = Q(response__source=entry) | Q(response__among=_given_text(entry))
+    on_it = Q(response__source=entry) | Q(response__among=given_text(entry))
     on_it |= is_later & Q(response__among=ledger.rows_of(entry.overwritten.all(), Response))
     answered = Judgment.objects.filter(item__source=entry, assignment__isnull=False)
     studies = bulk.ids_of(cases.filter(on_it).distinct(), "study") | bulk.ids_of(
@@ -112,6 +112,8 @@ def _runs(entry: Import) -> Iterator[str]:
         Exists(in_dataset), run__dataset__in=Entry.objects.filter(source=entry).values("dataset")
     )
     answering = answering.exclude(source=entry).exclude(pk__among=ledger.rows_of(entry.overwritten.all(), Response))
+    # A run that had only labelled responses, and got its dataset from this import, had them before it.
+    answering = answering.exclude(run__among=ledger.rows_of(entry.overwritten.all(), Run), source__lt=entry.pk)
     for source, name in answering.values_list("source", "run__name").distinct():
         yield _later_import(source) if source else f"the run “{name}”"
     awaited = runs.filter(dataset__source=entry, responses=None).exclude(source=entry)
@@ -152,7 +154,8 @@ def _curation(entry: Import) -> Iterator[str]:
         yield f"{counted(count, 'task')} that physicians have done"
 
 
-def _given_text(entry: Import) -> set[int]:
+def given_text(entry: Import) -> set[int]:
+    """The ids of the responses that only a sheet of labels had named, until it brought their text."""
     return ledger.rows_of(entry.overwritten.filter(before__has_key="text"), Response)
 
 

@@ -12,7 +12,7 @@ from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
 from reviews.curation import withdrawing
 from reviews.datasets import names
-from reviews.exchange import undoing
+from reviews.exchange import resting, undoing
 from reviews.judgments import graders, set_aside
 from reviews.models import (
     Assignment,
@@ -148,7 +148,9 @@ def _separate(made: SetAside, entry: Import) -> None:
     answers_one = Exists(
         entries.filter(dataset__name=OuterRef("run__dataset__name"), conversation=OuterRef("conversation"))
     )
-    responses = Response.objects.filter(Q(source=entry) | answers_one, run__project=project)
+    responses = Response.objects.filter(
+        Q(source=entry) | Q(pk__among=resting.given_text(entry)) | answers_one, run__project=project
+    )
     for run in project.runs.filter(pk__in=responses.values("run"), set_aside=None):
         _split(made, run, run.responses.all(), responses.filter(run=run), "run")
     verdicts = Judgment.objects.filter(source=entry)

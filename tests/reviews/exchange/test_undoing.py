@@ -3,7 +3,7 @@ from contextlib import suppress
 import pytest
 from django.core.management import CommandError
 from django.db import connection, transaction
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from reviews.curation import carrying
@@ -24,6 +24,7 @@ def undo(command):
 
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(files(), min_size=2, max_size=4))
+@example([(json_lines([row]), ["--run", "a"]) for row in (labelled(0, {"ann": 1}, criterion=7), answered(0))])
 def test_import_then_undo_leaves_every_export_as_it_was(bring, undo, some):
     with transaction.atomic():
         states = []
