@@ -10,6 +10,7 @@ from grading.jobs import control, specs
 from grading.jobs.leases import Lease
 from grading.models import Job
 from grading.moving import reading
+from grading.moving import undoing as moving_undo
 from reviews.core.errors import UserError
 from reviews.exchange import importing, resting, undoing, uploads
 from reviews.exchange.files import archives
@@ -52,7 +53,7 @@ def whole_project_among(
 
 def resting_on(entry: Import) -> list[str]:
     """The later work that keeps it from being undone, in words."""
-    return reading.resting_on(entry) if entry.project_digest else resting.on(entry)
+    return moving_undo.resting_on(entry) if entry.project_digest else resting.on(entry)
 
 
 @transaction.atomic
@@ -60,7 +61,7 @@ def undo(entry: Import, *, by: Membership | None = None) -> None:
     if entry.project_digest and by and not access.allows(by, access.Right.ADMINISTER):
         raise UserError("It takes an admin to undo the import of a whole project.")
     control.check_at_rest(entry.project)
-    (reading.undo if entry.project_digest else undoing.undo)(entry, actor=by.user if by else None)
+    (moving_undo.undo if entry.project_digest else undoing.undo)(entry, actor=by.user if by else None)
     control.delete_orphans(entry.project)
 
 
@@ -107,9 +108,8 @@ class ImportSpec(specs.JobSpec):
         sources = self.sources(project)
         if (whole := whole_project_among(sources, self.target, member)) and whole.path:
             reading.check_room(project, whole.name)
-            return (
-                f"{whole.name} is a whole project, with {reading.holdings(reading.header_of(whole.path, whole.name))}."
-            )
+            header = reading.header_of(whole.path, whole.name)
+            return f"{whole.name} is the whole project “{header.name}”, with {reading.holdings(header)}."
         if self.published or sum(archives.size_of(one.path, one.name) for one in sources if one.path) > MAX_REHEARSED:
             return ""
         summaries = importing.import_files(project.slug, sources, self.target, actor=member.user, is_dry_run=True)

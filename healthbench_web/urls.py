@@ -51,6 +51,7 @@ in_project = [
         path("review/contribute/red-team/", authoring.chat_page, name="red-team"),
         path("review/instructions/<int:study_id>/", review.read_instructions, name="read-instructions"),
         path("review/next/", review.next_case, name="review-next"),
+        path("review/shown/", review.still_shown, name="review-shown"),
         path("review/submitted/", review.submissions, name="submissions"),
         path("review/submitted/<int:assignment_id>/", review.reopen, name="reopen"),
         path("review/sync/", review.sync, name="review-sync"),

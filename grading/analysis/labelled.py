@@ -10,7 +10,7 @@ from django.db.models import QuerySet, Value
 
 from grading.analysis import caching, loading
 from grading.analysis.loading import Facet
-from grading.stats.arrays import MISSING, Bools, Floats, Ints, defined, ratio
+from grading.stats.arrays import Bools, Floats, Ints, defined, ratio
 from grading.stats.pairs import Labels
 from reviews import judgments
 from reviews.core import languages, tags
@@ -94,10 +94,7 @@ class LabelArrays:
         )
 
     def verdicts(self, grader: Rater | None) -> Ints:
-        found = loading.verdicts_at(self.ids, grader)
-        for part in Rater.objects.filter(split_from=grader) if grader and self.with_set_aside else ():
-            found = np.where(found == MISSING, loading.verdicts_at(self.ids, part), found)
-        return found
+        return (loading.verdicts_with_set_aside if self.with_set_aside else loading.verdicts_at)(self.ids, grader)
 
 
 def named_in_files(facet: str, value: str) -> str:

@@ -128,4 +128,12 @@ def verdicts_at(item_ids: Ints, grader: Rater | None, among: QuerySet[Item] | No
     return verdicts
 
 
+def verdicts_with_set_aside(item_ids: Ints, grader: Rater | None) -> Ints:
+    """Also those of its verdicts that came in an import that is set aside."""
+    found = verdicts_at(item_ids, grader)
+    for part in Rater.objects.filter(split_from=grader) if grader else ():
+        found = np.where(found == MISSING, verdicts_at(item_ids, part), found)
+    return found
+
+
 project_facets = caching.cached(caching.of_content)(facets.of)

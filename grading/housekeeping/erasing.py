@@ -96,9 +96,10 @@ def erase(conversation: Conversation, *, actor: User | None = None) -> None:
     description = (
         f"Erased the conversation “{conversation.prompt_id}”, with {counted(extent.responses.count(), 'response')}"
     )
+    salt = project.erasures.values_list("salt", flat=True).first() or secrets.token_hex(16)
     for one in Conversation.objects.filter(pk__among=ids):
         if messages := withholding.texts(one).messages:
-            project.erasures.create(digest=conversations.erasure_digest(project, messages))
+            project.erasures.create(salt=salt, digest=conversations.erasure_digest(salt, messages))
     _keep_hours(extent)
     _clear_jobs(project, extent, tries)
     _rename_studies(project, extent)

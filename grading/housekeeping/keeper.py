@@ -21,8 +21,6 @@ class Keeper:
     right: ClassVar[Right] = Right.ADMINISTER
     # What archiving it does, beyond taking it out of lists and choices.
     archiving: ClassVar[str] = ""
-    # What deleting it takes along.
-    deleting_takes: ClassVar[str] = ""
     # Two of them may have one name.
     shares_names: ClassVar[bool] = False
 
@@ -39,6 +37,10 @@ class Keeper:
 
     def resting(self) -> list[str]:
         """What keeps it from being deleted, in words."""
+        return []
+
+    def contents(self) -> list[str]:
+        """What deleting it takes along, in words."""
         return []
 
     def __str__(self) -> str:
@@ -59,6 +61,8 @@ class Keeper:
             raise UserError(
                 "It is archived because its import was set aside. Take that back, under Studies, Set aside."
             )
+        if is_archived:
+            self._check_archivable()
         if self.rows().exclude(is_archived=is_archived).update(is_archived=is_archived):
             self._after_archiving(is_archived)
             done = f"{'Archived' if is_archived else 'Restored'} {self}"
@@ -91,6 +95,9 @@ class Keeper:
 
     def _rename(self, name: str) -> None:
         self.rows().update(name=name)
+
+    def _check_archivable(self) -> None:
+        pass
 
     def _after_archiving(self, is_archived: bool) -> None:
         pass

@@ -15,7 +15,7 @@ from reviews.core import bulk, deleting
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.curation import library, writing
-from reviews.datasets import orphans, penalties, variants
+from reviews.datasets import ledger, orphans, penalties, variants
 from reviews.exchange import uploads
 from reviews.judgments import graders
 from reviews.models import (
@@ -26,6 +26,7 @@ from reviews.models import (
     Entry,
     Item,
     Judgment,
+    Overwritten,
     Project,
     Rater,
     Variant,
@@ -46,24 +47,31 @@ def _each(noun: str, things: Iterable[object]) -> list[str]:
 def _worked_on(assignments: QuerySet[Assignment]) -> tuple[QuerySet[Assignment], str]:
     return assignments.filter(
         judgments__isnull=False
-    ).distinct(), "response that a physician has worked on,responses that physicians have worked on"
+    ).distinct(), "submission or draft by a physician,submissions and drafts by physicians"
 
 
 class RunKeeper(Keeper):
     noun, right = "run", Right.RESEARCH
     archiving = "It leaves the leaderboard, and physicians are no longer given its responses. Labels on it still count."
-    deleting_takes = "its responses"
 
     @classmethod
     def every(cls, project: Project) -> QuerySet[Any]:
         return project.runs.all()
 
+    def contents(self) -> list[str]:
+        return _counts((self.thing.responses.all(), "response"))
+
     def resting(self) -> list[str]:
         run, runs = self.thing, self.project.runs
         judgments = Judgment.objects.filter(item__response__run=run)
+        replaced = ledger.needed_again(Overwritten.objects.filter(source__project=self.project), "item_id")
         counts = _counts(
             (judgments.filter(rater__kind=Rater.Kind.GRADER), "verdict"),
             (judgments.filter(rater__kind=Rater.Kind.PHYSICIAN).values("item", "rater").distinct(), "label"),
+            (
+                Item.objects.filter(response__run=run, pk__among=replaced),
+                "item with replaced labels,items with replaced labels",
+            ),
             (run.responses.exclude(author=None), "response by a physician,responses by physicians"),
         )
         later = runs.filter(Q(carried_from=run) | Q(started_from=run) | Q(split_from=run)).distinct()
@@ -91,11 +99,13 @@ class RunKeeper(Keeper):
 class GraderKeeper(Keeper):
     noun = "grader"
     archiving = "That goes for all its versions. Its verdicts are kept, and are no opinion in disputes or blind spots."
-    deleting_takes = "all its versions, and their jobs"
 
     @classmethod
     def every(cls, project: Project) -> QuerySet[Any]:
         return project.raters.graders().without_repeats()
+
+    def contents(self) -> list[str]:
+        return _counts((self.rows(), "version"), (Job.objects.filter(grader__in=self.rows()), "job"))
 
     def rows(self) -> QuerySet[Any]:
         return self.every(self.project).filter(name=self.thing.name)
@@ -122,6 +132,17 @@ class GraderKeeper(Keeper):
         references.follow(self.project, "grader", self.thing.name, name)
         super()._rename(name)
 
+    def _check_archivable(self) -> None:
+        """Every report would become another grader's, unasked."""
+        others = (
+            self.project.raters.with_verdicts()
+            .without_repeats()
+            .exclude(pk__in=self.rows())
+            .exclude(method=Rater.Method.BASELINE)
+        )
+        if Project.objects.filter(pk=self.project.pk, grader__in=self.rows()).exists() and others.exists():
+            raise UserError("It is the project's grader. Make another the project's first, on that one's page.")
+
     def _after_archiving(self, is_archived: bool) -> None:
         graders.choose_again(self.project)
 
@@ -133,11 +154,14 @@ class GraderKeeper(Keeper):
 class DatasetKeeper(Keeper):
     noun = "dataset"
     archiving = "That goes for all its versions, and for the runs on them."
-    deleting_takes = "all its versions, and the conversations that no other dataset or run has"
 
     @classmethod
     def every(cls, project: Project) -> QuerySet[Any]:
         return project.datasets.all()
+
+    def contents(self) -> list[str]:
+        rubrics = Entry.objects.filter(dataset__in=self.rows()).values("conversation").distinct()
+        return _counts((self.rows(), "version"), (rubrics, "conversation's rubric,conversations' rubrics"))
 
     def rows(self) -> QuerySet[Any]:
         return self.every(self.project).filter(name=self.thing.name)
@@ -198,11 +222,13 @@ class StudyKeeper(Keeper):
 
 class ReportKeeper(Keeper):
     noun, right, shares_names = "saved report", Right.RESEARCH, True
-    deleting_takes = "its figures as they stood, which cannot be made again"
 
     @classmethod
     def every(cls, project: Project) -> QuerySet[Any]:
         return project.frozen_reports.defer("outputs")
+
+    def contents(self) -> list[str]:
+        return ["its figures as they stood, which cannot be made again"]
 
 
 class LibraryKeeper(Keeper):
@@ -233,11 +259,13 @@ class LibraryKeeper(Keeper):
 class TrialKeeper(Keeper):
     noun = "trial"
     archiving = "It takes no more data, and its encounters leave the physicians' queue. Its report still opens."
-    deleting_takes = "its protocol and all its data"
 
     @classmethod
     def every(cls, project: Project) -> QuerySet[Any]:
         return project.trials.all()
+
+    def contents(self) -> list[str]:
+        return ["its protocol", *_counts((self.thing.encounters.all(), "encounter"))]
 
     def resting(self) -> list[str]:
         """The data of one that ran elsewhere are still there."""
@@ -259,11 +287,21 @@ class TrialKeeper(Keeper):
 class ProjectKeeper(Keeper):
     noun, shares_names = "project", True
     archiving = "Its physicians are given no more work. Its pages still open."
-    deleting_takes = "everything in it, with its audit log"
 
     @classmethod
     def every(cls, project: Project) -> QuerySet[Any]:
         return Project.objects.filter(pk=project.pk)
+
+    def contents(self) -> list[str]:
+        project, judgments = self.project, Judgment.objects.filter(rater__project=self.project)
+        counts = _counts(
+            (project.conversations.all(), "conversation"),
+            (project.runs.all(), "run"),
+            (judgments.filter(rater__kind=Rater.Kind.PHYSICIAN), "label"),
+            (judgments.filter(rater__kind=Rater.Kind.GRADER), "verdict"),
+            (project.trials.all(), "trial"),
+        )
+        return [*counts, "its audit log"]
 
     def resting(self) -> list[str]:
         """What was imported is still in its files, and the demo is made up."""

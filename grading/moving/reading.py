@@ -1,4 +1,4 @@
-"""Importing a project's file, and undoing that."""
+"""Importing a project's file."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -17,16 +17,15 @@ from grading.moving import FORMAT, FORMAT_KEY, shapes, tables
 from grading.moving.tables import TABLES, Table
 from grading.trials.models import Trial
 from reviews import models as m
-from reviews.core import bulk, deleting
+from reviews.core import bulk
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.core.records import Place
 from reviews.datasets import ledger
-from reviews.exchange import undoing
 from reviews.exchange.files import archives, json_stream
 from reviews.people import audit, members, projects
 
-# What a summary counts, and what tells that a project is in use.
+# What a summary counts.
 COUNTED: dict[type[Model], str] = {
     m.Dataset: "dataset version",
     m.Conversation: "conversation",
@@ -38,6 +37,17 @@ COUNTED: dict[type[Model], str] = {
     m.Import: "import",
     FrozenReport: "saved report",
     Trial: "trial",
+}
+# What tells that a project is in use.
+WORK = COUNTED | {
+    Grader: "grader",
+    m.Assignment: "response given to a physician,responses given to physicians",
+    m.ConsensusCriterion: "consensus criterion,consensus criteria",
+    m.CurationTask: "task",
+    m.Flag: "flag",
+    m.Scenario: "template",
+    m.SetAside: "setting aside,settings aside",
+    m.Withdrawal: "withdrawal",
 }
 # A saved report is stored in each of its formats, in one row.
 MAX_LINE = 16 * json_stream.MAX_RECORD
@@ -91,13 +101,7 @@ def _checked(path: Path, name: str) -> Checked:
 
 def check_room(project: m.Project, name: str) -> None:
     """Its ids, names and pseudonyms are its own, so it is merged with nothing."""
-    in_use = (
-        project.conversations,
-        project.raters.filter(member=None),
-        project.datasets,
-        project.trials,
-        project.studies,
-    )
+    in_use = (table.rows(project) for table in TABLES if table.model in WORK and table.model is not m.Import)
     if any(rows.exists() for rows in in_use):
         raise UserError(f"{name} is a whole project, and “{project}” has data already. Import it into a new project.")
 
@@ -131,9 +135,10 @@ def _conclude(
     }
     entry.save()
     settings = ledger.Ledger(entry.pk)
-    grader = None if header.grader is None else dict(enumerate(ids[m.Rater]))[header.grader]
-    title = header.name if project.name == project.slug else project.name
-    settings.change(project, None, name=title, margin=header.margin, is_demo=header.is_demo, grader_id=grader)
+    graders = bulk.ids_of(project.raters.graders())
+    numbered = {number: pk for number, pk in enumerate(ids[m.Rater]) if pk in graders}
+    grader = None if header.grader is None else numbered[header.grader]
+    settings.change(project, None, margin=header.margin, is_demo=header.is_demo, grader_id=grader)
     settings.keep()
     project.members.filter(pk__among=ids[m.Membership], grades=False).update(is_active=False)
     unfinished = Job.objects.filter(pk__among=ids[Job]).exclude(state__in=[Job.State.DONE, Job.State.CANCELLED])
@@ -220,39 +225,3 @@ class _Reader:
 
     def _translate(self, model: type[Model], number: Any) -> int | None:
         return self.ids[model][number] if 0 <= number < len(self.ids[model]) else None
-
-
-def resting_on(entry: m.Import) -> list[str]:
-    """All that was added since, in words."""
-    watched = COUNTED | {m.Assignment: "response given to a physician,responses given to physicians", Grader: "grader"}
-    found = []
-    for table in TABLES:
-        if table.model in watched:
-            last = entry.last_ids[tables.owner_of_ids(table.model)._meta.label]
-            if later := table.rows(entry.project).filter(pk__gt=last).count():
-                found.append(f"{counted(later, watched[table.model])} since")
-    if done := entry.project.tasks.filter(finished__gt=entry.created).count():
-        found.append(f"{counted(done, 'task')} done since")
-    return found
-
-
-@transaction.atomic
-def undo(entry: m.Import, *, actor: m.User | None = None) -> None:
-    """Only the members who have an address stay."""
-    project = entry.project
-    project.bump_revision()
-    m.Rater.bump_revision(bulk.ids_of(project.raters.all()))
-    entry.refresh_from_db()
-    undoing.check(entry, resting_on(entry))
-    undoing.mark_undone(entry, actor)
-    ledger.restore(entry.overwritten.all())
-    vacant = bulk.ids_of(members.vacant(project), "user")
-    deleting.purge(members.vacant(project))
-    m.User.objects.filter(pk__among=vacant).delete()
-    for table in reversed(TABLES):
-        if table.model not in (m.Rater, m.Membership, m.AuditEvent, m.Import):
-            deleting.purge(table.rows(project))
-    deleting.purge(project.raters.filter(member=None))
-    deleting.purge(project.audit_events.filter(subject="margin", actor=None))
-    project.raters.update(source=None)
-    deleting.purge(project.imports.filter(has_moved=True))

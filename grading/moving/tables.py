@@ -63,11 +63,12 @@ TABLES = [
     Table(
         m.Import,
         only=Q(undone=None, project_digest=""),
-        left=("actor", "summary", "project_digest", "last_ids", "undone"),
+        left=("actor", "name", "summary", "repeats", "project_digest", "last_ids", "undone"),
         fixed={"has_moved": True},
     ),
     Table(m.SetAside, only=Q(ended=None)),
     Table(m.AuditEvent, only=Q(subject="margin"), left=("actor", "target_kind", "target_id")),
+    Table(m.Erasure),
     Table(m.Rater, left=("name_in_sheet",)),
     Table(m.Membership, left=("user", "is_treating")),
     Table(Grader, "rater__project", ids={"config": {"members": m.Rater}}, fixed={"by_operator": False}),

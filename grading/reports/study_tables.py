@@ -5,14 +5,14 @@ from grading.analysis.labelled import LabelFilters
 from grading.rendering import links
 from grading.rendering.document import Cell, Column, Link, Table, columns
 from grading.reports.agreement import physicians, wording
-from reviews.core.display import counted
 from reviews.judgments import graders
 from reviews.models import Study
 from reviews.studies import progress
 
 WORK_HEADS = columns(
-    *("Physician", "Responses|number", "Labels|number", "Active time|duration", "Seconds a criterion|decimal"),
-    *("Said yes|percent", "Can't judge|percent", "Skipped|number", "Too late to count|number"),
+    *("Physician", "Worth a look", "Responses|number", "Labels|number", "Active time|duration"),
+    *("Seconds a criterion|decimal", "Said yes|percent", "Can't judge|percent", "Skipped|number"),
+    "Too late to count|number",
 )
 
 
@@ -27,9 +27,10 @@ def each_physician(study: Study, names: dict[int, str]) -> Table:
         amounts = work.responses, work.labels, work.active_seconds, work.seconds_per_criterion
         habits = work.met_share, work.cannot_judge_share, work.skipped, work.late
         agrees = agreement.get(work.rater_id, (None, None))[: len(sides)]
-        rows.append([names[work.rater_id], *amounts, *habits, *agrees, _worth_a_look(study, work)])
+        aside = f" ({work.set_aside:,} set aside)" if work.set_aside else ""
+        rows.append([names[work.rater_id] + aside, _worth_a_look(study, work), *amounts, *habits, *agrees])
     note = "Active time leaves out a hidden tab, and anything past three minutes without a key, a tap or a scroll."
-    heads = [*WORK_HEADS, *sides, Column("Worth a look")]
+    heads = [*WORK_HEADS, *sides]
     return Table("physicians", "Physicians", heads, rows, note=f"{note} {wording.MACRO_F1}", shown=len(rows))
 
 
@@ -37,7 +38,7 @@ def _worth_a_look(study: Study, work: progress.PhysicianWork) -> Cell:
     if work.signs:
         url = links.to(study.project, "set-aside", whose=f"physician-{work.rater_id}")
         return Link(f"{'; '.join(work.signs)}: set aside?", url)
-    return f"{counted(work.set_aside, 'response')} set aside" if work.set_aside else ""
+    return ""
 
 
 def ratings(study: Study) -> Table:

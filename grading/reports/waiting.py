@@ -53,6 +53,7 @@ def everything(member: Membership) -> Iterator[Step]:
     yield from _vacancies(member)
     for study in member.project.studies.filter(is_open=True).order_by("pk"):
         yield from in_study(member, study)
+    yield from _closed_studies(member)
     yield from _turned_away(member)
     yield from _undecided(member)
     yield from _tasks(member)
@@ -137,6 +138,17 @@ def _buttons(stall: Stall, url: Url) -> list[Button]:
     return [Button("Offer them again", url, "skipped")] if stall.cause == Cause.SKIPPED else []
 
 
+def _closed_studies(member: Membership) -> Iterator[Step]:
+    project = member.project
+    for study in stalls.reopenable(project)[:MAX_OF_A_KIND] if project.set_asides.in_force().exists() else ():
+        text = (
+            f"Labels on {counted(study.waiting, 'response')} were set aside. Nobody is given them while it is closed."
+        )
+        button = Button("Open it again", links.to(project, "set-study-open", study.pk), "open", "yes")
+        link = Link("Archive it", links.to(project, "manage-study", study.pk))
+        yield Step(f"“{study}” is closed", text, link, buttons=[button])
+
+
 def _turned_away(member: Membership) -> Iterator[Step]:
     project = member.project
     waiting = Enrolment.objects.filter(study__project=project, study__is_open=True, has_passed=False)
@@ -148,7 +160,7 @@ def _turned_away(member: Membership) -> Iterator[Step]:
 def _undecided(member: Membership) -> Iterator[Step]:
     is_open = member.project.studies.filter(selection=Study.Selection.DISPUTES, is_open=True).exists()
     if is_open and (count := len(adjudication.undecided(member.project))):
-        button = Button("Send to another physician", links.to(member.project, "adjudication"), "again")
+        button = Button("Send again", links.to(member.project, "adjudication"), "again")
         title = f"{counted(count, 'dispute is,disputes are')} undecided"
         yield Step(title, "The adjudicator answered “Can't judge”.", None, buttons=[button])
 

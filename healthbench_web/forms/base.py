@@ -59,11 +59,13 @@ class ActionForm(forms.Form):
         self.fields[name].choices = [("", blank), *pairs] if blank else list(pairs)  # type: ignore[attr-defined]
 
     @contextmanager
-    def catching_errors(self) -> Iterator[None]:
+    def catching_errors(self, but: type[UserError] | None = None) -> Iterator[None]:
         """Show what its action refuses on the form, at the field that would mend it."""
         try:
             yield
         except UserError as error:
+            if but and isinstance(error, but):
+                raise
             self.add_error(error.about if error.about in self.fields else None, str(error))
 
 

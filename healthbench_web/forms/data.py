@@ -42,11 +42,14 @@ class ImportForm(ActionForm):
     token = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def prepare(self) -> None:
-        self.initial = {"replace": self.request.GET.get("replace")}
+        self.initial = {} if self.is_bound else {"replace": self.request.GET.get("replace")}
         earlier = {one.pk: f"{one}, {day(one.created)}" for one in replaceable(self.project)}
         self.offer("replace", earlier, "None: add to them")
         if not earlier:
             del self.fields["replace"]
+        elif self.initial.get("replace"):
+            del self.fields["published"]
+            self.order_fields(["replace"])
 
     def clean(self) -> dict[str, Any]:
         if not any(self.cleaned_data.get(name) for name in ("published", "uploads", "token")):

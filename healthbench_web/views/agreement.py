@@ -81,7 +81,7 @@ def frozen_list(request: ProjectRequest) -> HttpResponse:
 
 def frozen_page(request: ProjectRequest, report_id: int) -> HttpResponse:
     report = get_object_or_404(request.project.frozen_reports, pk=report_id)
-    if (form := PageOptions.of(request)["format"]) in formats.CONTENT_TYPES:
+    if (form := PageOptions.of(request)["format"]) in formats.CONTENT_TYPES.keys() & report.outputs.keys():
         return download(report.outputs[form], f"{report.name} {report.created:%Y-%m-%d}", form)
     return render(request, "agreement/frozen.html", {"report": report})
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
@@ -16,6 +17,7 @@ from healthbench_web.forms.data import ExportForm, ImportForm
 from healthbench_web.forms.undoing import ReasonForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import attachment, go_to, paginate
+from reviews.core.errors import MustNotBeKept
 from reviews.core.records import digest
 from reviews.exchange import uploads
 from reviews.exchange.files import previews, published, sheet_rows
@@ -24,17 +26,24 @@ from reviews.studies import setting_aside
 
 
 def import_page(request: ProjectRequest) -> HttpResponse:
-    """Nothing is imported before its preview has been seen."""
     project, form = request.project, ImportForm(request)
-    if not form.is_valid():
-        jobs = control.visible_to(request.member).filter(kind=ImportSpec.KIND).order_by("-pk")[:3]
-        earlier = project.imports.select_related("actor").prefetch_related("set_asides").order_by("-pk")
-        unfinished = [job for job in jobs if job.state != Job.State.DONE]
-        return render(
-            request, "data/import.html", {"form": form, "jobs": unfinished, "page": paginate(request, earlier, 20)}
-        )
-    token = form.cleaned_data["token"] or uploads.keep(project, form.cleaned_data["uploads"] or [])
-    kept, chosen = uploads.kept(project, token), form.cleaned_data["published"]
+    if form.is_valid():
+        token = form.cleaned_data["token"] or uploads.keep(project, form.cleaned_data["uploads"] or [])
+        try:
+            return _preview(request, form, token)
+        except MustNotBeKept as error:
+            uploads.discard(project, token)
+            messages.error(request, f"{error} The upload has been deleted.")
+            return go_to(request, "data")
+    jobs = control.visible_to(request.member).filter(kind=ImportSpec.KIND).order_by("-pk")[:3]
+    earlier = project.imports.select_related("actor").prefetch_related("set_asides", "replacements").order_by("-pk")
+    context = {"form": form, "page": paginate(request, earlier, 20)}
+    return render(request, "data/import.html", context | {"jobs": [job for job in jobs if job.state != Job.State.DONE]})
+
+
+def _preview(request: ProjectRequest, form: ImportForm, token: str) -> HttpResponse:
+    """The import starts once Import is pressed on a preview that has nothing wrong."""
+    kept, chosen = uploads.kept(request.project, token), form.cleaned_data["published"]
     options = [form.sheet_options(number) for number in range(len(kept))]
     files = {
         number: previews.of(path, name, options[number])
@@ -44,14 +53,15 @@ def import_page(request: ProjectRequest) -> HttpResponse:
     spec = ImportSpec(member=request.member.pk, uploads=token, sheets=options, published=chosen, target=form.names())
     context: dict[str, Any] = {"form": form, "token": token, "sheets": files, "columns": sheet_rows.MEANINGS}
     context["published"] = {name: published.FILES[name].description for name in chosen}
+    if any(preview.problem for preview in files.values()):
+        return render(request, "data/preview.html", context)
     is_confirmed = pressed(request, "import") and all(form.confirms(n, preview) for n, preview in files.items())
-    if not any(preview.problem for preview in files.values()):
-        with form.catching_errors():
-            seen = digest(spec.model_dump(mode="json"))
-            if not (is_confirmed and posted(request, "import") == seen):
-                context |= {"outcome": spec.rehearse(request.member), "seen": seen}
-            if is_confirmed:
-                return go_to(request, "job", control.start(project, spec, actor=request.user).pk)
+    seen = digest(spec.model_dump(mode="json"))
+    with form.catching_errors(but=MustNotBeKept):
+        if not (is_confirmed and posted(request, "import") == seen):
+            context |= {"outcome": spec.rehearse(request.member), "seen": seen}
+        if is_confirmed:
+            return go_to(request, "job", control.start(request.project, spec, actor=request.user).pk)
     return render(request, "data/preview.html", context)
 
 

@@ -14,6 +14,7 @@ from healthbench_web.forms.base import pressed
 from healthbench_web.forms.undoing import RenameForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import ask_first, go_to
+from reviews.core.errors import UserError
 from reviews.people import access
 
 # For each kind, its own page if it has one, and the list that it is in.
@@ -38,14 +39,22 @@ def manage(request: ProjectRequest, pk: int, kind: str) -> HttpResponse:
             keeper.rename(form.cleaned_data["name"])
             return go_to(request, f"manage-{kind}", pk, say="The name is saved.")
     if pressed(request, "archive") or pressed(request, "restore"):
-        keeper.set_archived(pressed(request, "archive"))
-        return go_to(request, f"manage-{kind}", pk, say="Archived." if pressed(request, "archive") else "Restored.")
+        return _archive(request, keeper, here)
     if pressed(request, "delete"):
-        takes = f" With it go {keeper.deleting_takes}." if keeper.deleting_takes else ""
+        takes = f" It takes along {', '.join(contents)}." if (contents := keeper.contents()) else ""
         asking = ask_first(request, f"Delete {keeper}?", f"This cannot be undone.{takes}", yes="Delete it", back=here)
         return asking or _delete(request, keeper, kind)
     context = {"keeper": keeper, "thing": thing, "form": form, "back": _own_page(request, kind, thing)}
     return render(request, "housekeeping/manage.html", context | {"resting": keeper.resting()})
+
+
+def _archive(request: ProjectRequest, keeper: Keeper, here: Url) -> HttpResponse:
+    try:
+        keeper.set_archived(pressed(request, "archive"))
+        messages.success(request, "Archived." if pressed(request, "archive") else "Restored.")
+    except UserError as error:
+        messages.error(request, str(error))
+    return redirect(str(here))
 
 
 def _delete(request: ProjectRequest, keeper: Keeper, kind: str) -> HttpResponse:

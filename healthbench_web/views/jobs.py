@@ -49,7 +49,9 @@ def job_page(request: ProjectRequest, job_id: int) -> HttpResponse:
     withheld = conversations.withheld(request.project)
     hidden = bulk.ids_of(Response.objects.filter(conversation__in=withheld))
     exchanges = [exchange for exchange in job.exchanges if exchange["response"] not in hidden]
-    failures = job.failures.select_related("item__criterion", "conversation", "grader", "draft")
+    failures = job.failures.select_related(
+        "item__criterion", "item__response__conversation", "conversation", "grader", "draft"
+    )
     failures = failures.exclude(item__response__in=hidden).exclude(conversation__in=withheld)
     page = paginate(request, failures.order_by("pk"), 50)
     # An unreadable reply is shown as it came, and may well say what the grader thinks.

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, render
 
 from grading.jobs import control
 from grading.rendering.document import Answer, Document
+from grading.reports import set_aside
 from grading.reports.agreement import answer
 from grading.reports.runs import comparison, leaderboard, reliability
 from healthbench_web.forms.base import posted
@@ -16,7 +17,7 @@ from reviews import judgments
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import digest
 from reviews.datasets import conversations, versions
-from reviews.judgments import exposure
+from reviews.judgments import exposure, graders
 
 UNLIKE = Document("Compare two runs", [Answer("This needs two different runs that were graded on the same rubrics.")])
 
@@ -25,7 +26,9 @@ def _respond(
     request: ProjectRequest, filters: BoardFilters, build: Callable[..., Document], *args: str
 ) -> HttpResponse:
     if filters.board is None:
-        return render(request, "leaderboard/empty.html", {"has_datasets": request.project.datasets.exists()})
+        said = set_aside.beside_scores(request.project, graders.meant(request.project))
+        context = {"has_datasets": request.project.datasets.listed().exists(), "set_aside": said}
+        return render(request, "leaderboard/empty.html", context)
     jobs = control.changing(request.member, filters.board.runs)
     return respond(request, filters.board.report(build, *args), filters=filters, is_savable=True, jobs=jobs)
 

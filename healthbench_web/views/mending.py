@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
+from grading.reports import set_aside
 from healthbench_web.forms.base import posted, posted_id, pressed
 from healthbench_web.forms.undoing import SetAsideForm
 from healthbench_web.routing import ProjectRequest
@@ -31,7 +32,8 @@ def set_aside_page(request: ProjectRequest) -> HttpResponse:
             return go_to(request, "set-aside", say=f"{counted(judgments.count_covered(made), 'label')} set aside.")
     names = access.physician_names(request.member, project)
     listed = [
-        (one, names.get(one.physician_id or 0), judgments.count_covered(one)) for one in project.set_asides.in_force()
+        (one, names.get(one.physician_id or 0), set_aside.in_words(set_aside.amounts(one)))
+        for one in project.set_asides.in_force()
     ]
     return render(request, "studies/set_aside.html", {"form": form, "listed": listed})
 

@@ -128,7 +128,10 @@ def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
         f"?page={page.next_page_number()}" if page.has_next() else links.path(request.project.slug, "study", study.pk)
     )
     return render(
-        request, "review/review.html", _context(screen.preview(page[0])) | {"previewed": study, "following": following}
+        request,
+        "review/review.html",
+        _context(screen.preview(page[0]))
+        | {"previewed": study, "following": following, "conversation_id": page[0].response.conversation_id},
     )
 
 
@@ -137,6 +140,14 @@ def next_case(member: Membership, message: _Next) -> dict[str, Any]:
     """The case after those that the browser holds, fetched ahead so that moving on takes no time."""
     work = queue.take(member, message.holding)
     return {"html": render_to_string("review/case.html", _case(work)) if isinstance(work, Assignment) else None}
+
+
+@_receives(_Next)
+def still_shown(member: Membership, message: _Next) -> dict[str, Any]:
+    """Which of the cases that the browser holds have been withheld or erased."""
+    own = Assignment.objects.filter(pk__in=message.holding, rater=member.rater_id)
+    shown = own.exclude(response__conversation__in=conversations.withheld(member.project_id))
+    return {"gone": sorted(set(message.holding) - set(shown.values_list("pk", flat=True)))}
 
 
 @_receives(_Sync)
@@ -211,7 +222,7 @@ def _shape(result: actions.ActionResult) -> dict[str, Any]:
         "compared": result.is_compared,
     }
     if result.is_gone:
-        shaped |= {"gone": True, "notice": _("That conversation has been taken out of the study.")}
+        shaped["gone"] = True
     elif result.is_stale:
         shaped["notice"] = _("You had submitted that response in another window, and those answers stand.")
     elif result.feedback and result.feedback.differing:

@@ -23,7 +23,7 @@ from reviews.datasets import conversations, penalties, versions
 from reviews.judgments import exposure, graders
 from reviews.models import Conversation, Criterion, Entry, Item, Origin, Rewrite, RubricItem, Withdrawal
 from reviews.people import access
-from reviews.studies import opening
+from reviews.studies import rewrites
 
 
 def conversation_list(request: ProjectRequest) -> HttpResponse:
@@ -149,11 +149,15 @@ def rewrites_page(request: ProjectRequest) -> HttpResponse:
     page = paginate(request, own.prefetch_related("old", "new").order_by("-pk"), 10)
     found = troubles.agreement_on(request.project, [pk for one in page for pk in (one.old_id, one.new_id)])
     shown = {pk: (items, cells.show(share, "percent")) for pk, (items, share) in found.items()}
-    rows = [(one, [shown[one.old_id], shown[one.new_id]]) for one in page]
-    return render(request, "rubrics/rewrites.html", {"page": page, "rows": rows})
+    rows = [
+        (one, [shown[one.old_id], shown[one.new_id]], rewrites.study_of(one), rewrites.askable(one)) for one in page
+    ]
+    return render(
+        request, "rubrics/rewrites.html", {"page": page, "rows": rows, "dataset": versions.usual(request.project)}
+    )
 
 
 @require_POST
 def ask_about_rewrite(request: ProjectRequest, rewrite_id: int) -> HttpResponse:
     rewrite = get_object_or_404(Rewrite, pk=rewrite_id, new__project=request.project)
-    return go_to(request, "study", opening.ask_about(rewrite, actor=request.user).pk)
+    return go_to(request, "study", rewrites.ask_about(rewrite, actor=request.user).pk)

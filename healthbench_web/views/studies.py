@@ -113,7 +113,7 @@ def disputes(request: ProjectRequest) -> HttpResponse:
     project, form = request.project, DisputesForm(request)
     if pressed(request, "again"):
         sent = adjudication.send_undecided(project, actor=request.user)
-        return go_back(request, say=f"{counted(sent, 'item')} sent to another physician.")
+        return go_back(request, say=f"{counted(sent, 'item')} put back in the queue, for another physician.")
     if form.is_valid():
         kinds, limit = form.cleaned_data["kind"], form.cleaned_data["limit"]
         sent = adjudication.send(project, kinds, limit=limit, actor=request.user)

@@ -13,6 +13,10 @@ class Conflict(UserError):
     """What a person asked us to act on is no longer what they saw."""
 
 
+class MustNotBeKept(UserError):
+    """A file holds what was erased, so no copy of it may stay."""
+
+
 def check_unchanged(seen: object, current: object, what: str) -> None:
     """For every form that freezes, publishes or sends something. It posts back what identified that on its page."""
     if seen != current:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from itertools import product
 from typing import Any
 
 from django.db.models import QuerySet
 
 from reviews.core import bulk, languages, tags
-from reviews.core.errors import UserError
+from reviews.core.errors import MustNotBeKept, UserError
 from reviews.core.languages import detect
 from reviews.core.records import ConversationRecord, Message, Place, digest, split_preamble
 from reviews.datasets import names
@@ -72,19 +73,20 @@ def refusal_of_withheld(place: Place, prompt_id: str) -> UserError:
     )
 
 
-def erasure_digest(project: Project, messages: list[Message]) -> str:
+def erasure_digest(salt: str, messages: list[Message]) -> str:
     """Without the system messages, which a run's file has and its eval file may lack."""
-    return digest([project.token, [turn["content"] for turn in split_preamble(messages)[1]]])
+    return digest([salt, [turn["content"] for turn in split_preamble(messages)[1]]])
 
 
 def _check_not_erased(project: Project, records: Collection[ConversationRecord]) -> None:
-    erased = set(project.erasures.values_list("digest", flat=True))
-    for record in records if erased else ():
-        if erasure_digest(project, record.messages) in erased:
-            raise record.place.refuse(
+    erased = dict(project.erasures.values_list("digest", "salt"))
+    for salt, record in product(set(erased.values()), records):
+        if erasure_digest(salt, record.messages) in erased:
+            refusal = record.place.refuse(
                 f"the conversation “{record.prompt_id}” was erased from this project. "
                 "Take it out of the file, or take out of its text what must not be kept."
             )
+            raise MustNotBeKept(str(refusal))
 
 
 def check_spelling(project: Project, records: Collection[ConversationRecord]) -> None:

@@ -19,6 +19,8 @@ class Ledger:
     # The id of its import, if it is one.
     source: int | None = None
     added: Counter[str] = field(default_factory=Counter)
+    # The imports whose rows it has met again, with None for rows that no import brought.
+    repeats: set[int | None] = field(default_factory=set)
     _overwritten: list[tuple[Any, ...]] = field(default_factory=list)
 
     def change(self, row: Model, conversation_id: int | None, /, **values: Any) -> None:

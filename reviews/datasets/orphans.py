@@ -32,5 +32,6 @@ class Used:
         self.criteria |= bulk.ids_of(RubricItem.objects.filter(rubric__in=rubrics), "criterion")
         deleting.purge(rubrics)
         deleting.purge(deleting.unused(Criterion, self.criteria, parts=[Flag]))
-        parts = [IdealAnswer, Flag, Overwritten]
-        deleting.purge(deleting.unused(Conversation, self.conversations, parts=parts))
+        # One that is withheld stays until it is erased or released.
+        conversations = self.conversations - bulk.ids_of(Flag.objects.withholding(), "conversation")
+        deleting.purge(deleting.unused(Conversation, conversations, parts=[IdealAnswer, Flag, Overwritten]))

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet, TextField
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from reviews.core import bulk, tags
@@ -160,3 +160,16 @@ def names_another(record: ResponseRecord, run: Run) -> UserError:
     return record.place.refuse(
         f"completion_id “{record.completion_id}” already names another response in the run “{run}”."
     )
+
+
+def with_copies(response_ids: set[int]) -> set[int]:
+    """A run that was carried to a later dataset version holds the same responses again."""
+    carried = Response.objects.filter(Q(run__carried_from__isnull=False) | Q(run__carried_to__isnull=False))
+    identity = "conversation", "completion_id", "occurrence"
+    found, new = set(response_ids), response_ids
+    while rows := list(carried.filter(pk__among=new).values_list("run__carried_from", "run__carried_to", *identity)):
+        copies = {(run, *which) for earlier, later, *which in rows for run in (earlier, later)}
+        near = carried.filter(conversation__among={conversation for _, conversation, *_ in copies})
+        new = {pk for pk, *copy in near.values_list("pk", "run", *identity) if tuple(copy) in copies} - found
+        found |= new
+    return found

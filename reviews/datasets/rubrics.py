@@ -12,7 +12,18 @@ from django.utils.translation import gettext_lazy as _
 
 from reviews.core import bulk, tags
 from reviews.core.records import Message, Place, RubricLine, RubricRecord, digest
-from reviews.models import Conversation, Criterion, Origin, Project, Rubric, RubricIndex, RubricItem, Status
+from reviews.datasets import ledger
+from reviews.models import (
+    Conversation,
+    Criterion,
+    Origin,
+    Overwritten,
+    Project,
+    Rubric,
+    RubricIndex,
+    RubricItem,
+    Status,
+)
 
 POINTS_RULE = _("From −10 to 10, and not 0.")
 POSITIVE_RULE = _("A rubric needs a criterion with positive points, or no response can have a score.")
@@ -132,6 +143,10 @@ def criterion_ids(project: Project, texts: Iterable[str]) -> dict[str, int]:
     """The ids of these criteria by text, adding those that are new."""
     by_digest = {digest(text): text for text in dict.fromkeys(texts)}
     ids = dict(project.criteria.filter(digest__among=by_digest).values_list("digest", "pk"))
+    # One that is withheld with its conversation is now another's too.
+    withheld = ledger.rows_of(Overwritten.objects.filter(source=None), Criterion)
+    for key in (key for key, pk in ids.items() if pk in withheld):
+        Criterion.objects.filter(pk=ids[key]).update(text=by_digest[key])
     new = [(project.pk, key, text) for key, text in by_digest.items() if key not in ids]
     new_ids = bulk.insert_with_ids(Criterion, ["project_id", "digest", "text"], new)
     ids |= {key: pk for (_, key, _), pk in zip(new, new_ids, strict=True)}

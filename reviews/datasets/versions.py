@@ -4,7 +4,7 @@ import hashlib
 
 import orjson
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
 from django.utils import timezone
 
 from reviews.core import bulk, deleting
@@ -119,10 +119,10 @@ def hash_again(datasets: QuerySet[Dataset]) -> None:
 def _next(dataset: Dataset, source: int | None = None) -> Dataset:
     kept = {name: getattr(dataset, name) for name in ("name", "length_penalty", "is_archived")}
     following = dataset.project.datasets.create(version=dataset.version + 1, source_id=source, **kept)
-    _copy_entries(dataset.entries.all(), following, source)
+    _copy_entries(dataset.entries.all(), following)
     return following
 
 
-def _copy_entries(entries: QuerySet[Entry], target: Dataset, source: int | None = None) -> None:
-    rows = ((target.pk, *row, source) for row in entries.order_by("pk").values_list("conversation", "rubric"))
-    bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id", "source_id"], rows)
+def _copy_entries(entries: QuerySet[Entry], target: Dataset) -> None:
+    rows = entries.order_by("pk").values_list(Value(target.pk), "conversation", "rubric")
+    bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id"], rows)

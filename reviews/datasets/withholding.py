@@ -1,7 +1,6 @@
 """A conversation that is flagged for patient details has its texts taken out of their rows.
 
-So no page, search, export or model can be given them, and none has to remember that. An admin then erases the
-conversation, or releases it.
+So no list, search or model call can be given them by mistake. An admin then erases the conversation, or releases it.
 """
 
 from typing import Any, NamedTuple
@@ -84,14 +83,21 @@ def _take_texts(conversation: Conversation, ids: set[int]) -> None:
     kept.change_all(Response.objects.filter(conversation__among=ids), "conversation", text=None)
     kept.change_all(IdealAnswer.objects.filter(conversation__among=ids), "conversation", data={})
     kept.change_all(RubricIndex.objects.filter(rubric__conversation__among=ids), "rubric__conversation", text="")
-    said = Judgment.objects.filter(item__response__conversation__among=ids).exclude(note="", evidence="")
-    kept.change_all(said, "item__response__conversation", note="", evidence="")
-    other_flags = Flag.objects.filter(conversation__among=ids, is_about_patient=False)
-    kept.change_all(other_flags, "conversation", note=WITHHELD)
     for criterion in own_criteria(ids):
         kept.change(criterion, conversation.pk, text=WITHHELD)
     kept.keep()
+    take_remarks(ids)
     _bump_runs(ids)
+
+
+def take_remarks(conversation_ids: set[int]) -> None:
+    """Also for those that arrive later, from a screen that had the conversation open."""
+    kept = ledger.Ledger()
+    said = Judgment.objects.filter(item__response__conversation__among=conversation_ids).exclude(note="", evidence="")
+    kept.change_all(said, "item__response__conversation", note="", evidence="")
+    flags = Flag.objects.filter(conversation__among=conversation_ids, is_about_patient=False).exclude(note=WITHHELD)
+    kept.change_all(flags, "conversation", note=WITHHELD)
+    kept.keep()
 
 
 @transaction.atomic

@@ -1,6 +1,6 @@
-"""The later work that rests on an import, and so keeps it from being undone."""
+"""The later work that rests on an import, and so keeps it from being undone. Each function is one rule."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
@@ -29,69 +29,112 @@ from reviews.models import (
 
 def on(entry: Import) -> list[str]:
     """What undoing it would destroy or belie, in words."""
-    found = [*_mending(entry), *_judging(entry), *_studies(entry), *_runs(entry), *_curation(entry)]
-    return list(dict.fromkeys(found))
+    rules = (
+        _set_aside,
+        _withheld,
+        _imports_that_repeat_it,
+        _imports_that_changed_it,
+        _taken_names,
+        _judgments,
+        _shown_verdicts,
+        _studies,
+        _runs,
+        _carried_runs,
+        _datasets,
+        _physicians_tasks,
+    )
+    return list(dict.fromkeys(said for rule in rules for said in rule(entry)))
 
 
-def _mending(entry: Import) -> Iterator[str]:
+def given_text(entry: Import) -> set[int]:
+    """The ids of the responses that only a sheet of labels had named, until it brought their text."""
+    return ledger.rows_of(entry.overwritten.filter(before__has_key="text"), Response)
+
+
+def _changed(entry: Import, model: type[Response | Item | Run]) -> set[int]:
+    return ledger.rows_of(entry.overwritten.all(), model)
+
+
+def _later(entry: Import) -> QuerySet[Import]:
+    return entry.project.imports.filter(pk__gt=entry.pk, undone=None).order_by("pk")
+
+
+def _imports(ids: Iterable[int]) -> list[str]:
+    return [f"import {one.pk} ({one})" for one in Import.objects.filter(pk__in=ids).order_by("pk")]
+
+
+def _set_aside(entry: Import) -> Iterator[str]:
     if entry.set_asides.in_force().exists():
         yield "its being set aside, which must be taken back first"
-    if entry.overwritten.filter(conversation__in=conversations.withheld(entry.project)).exists():
-        yield "a conversation that it changed, which is withheld for patient details"
-    removed_runs = entry.overwritten.filter(table=Run._meta.label, before__has_key="id")
-    for run in entry.project.runs.filter(name__in=list(removed_runs.values_list("before__name", flat=True))):
+
+
+def _withheld(entry: Import) -> Iterator[str]:
+    """Undoing would drop the flag, and leave the text where only erasure reaches."""
+    withheld = conversations.withheld(entry.project)
+    own = [model.objects.filter(source=entry) for model in (Entry, Response, Variant, Withdrawal)]
+    if any(rows.filter(conversation__in=withheld).exists() for rows in [*own, entry.overwritten.all()]):
+        yield "a conversation of it that is withheld for patient details, and must be erased or released first"
+
+
+def _imports_that_repeat_it(entry: Import) -> list[str]:
+    """A longer file would lose the rows that it has in common with this one."""
+    return _imports(later.pk for later in _later(entry) if later.added and entry.pk in later.repeats)
+
+
+def _imports_that_changed_it(entry: Import) -> Iterator[str]:
+    """Those that replaced its labels, moved its responses or items, or added items to them."""
+    for later in _later(entry):
+        if later.replaces == entry or any(_has_changed(later, entry, model) for model in (Response, Item)):
+            yield from _imports([later.pk])
+    added = Item.objects.filter(response__source=entry).exclude(source=entry).exclude(pk__among=_changed(entry, Item))
+    yield from _imports(bulk.ids_of(added.distinct(), "source"))
+
+
+def _has_changed(later: Import, entry: Import, model: type[Response | Item]) -> bool:
+    touched = _changed(later, model) | ledger.needed_again(later.overwritten.all(), f"{model._meta.model_name}_id")
+    if not touched:
+        return False
+    return model.objects.filter(pk__among=touched, source=entry).exists() or bool(touched & _changed(entry, model))
+
+
+def _taken_names(entry: Import) -> Iterator[str]:
+    emptied = entry.overwritten.filter(table=Run._meta.label, before__has_key="id")
+    for run in entry.project.runs.filter(name__in=list(emptied.values_list("before__name", flat=True))):
         yield f"the run “{run}”, which has taken the name of one that it emptied"
-    for later in entry.project.imports.filter(pk__gt=entry.pk, undone=None).order_by("pk"):
-        if later.replaces == entry or any(_is_changed_by(later, entry, model) for model in (Response, Item)):
-            yield _later_import(later.pk)
 
 
-def _is_changed_by(later: Import, entry: Import, model: type[Response] | type[Item]) -> bool:
-    theirs = ledger.rows_of(later.overwritten.all(), model)
-    theirs |= ledger.needed_again(later.overwritten.all(), f"{model._meta.model_name}_id")
-    is_own = model.objects.filter(pk__among=theirs, source=entry).exists()
-    return is_own or bool(theirs & ledger.rows_of(entry.overwritten.all(), model))
-
-
-def _judging(entry: Import) -> Iterator[str]:
-    """Judgments on its items, or on responses to which it gave their text."""
-    on_own = Item.objects.filter(response__source=entry).exclude(source=entry)
-    yield from map(_later_import, bulk.ids_of(on_own.distinct(), "source"))
-    later = Judgment.objects.filter(item__in=Item.objects.filter(source=entry)).exclude(source=entry)
+def _judgments(entry: Import) -> Iterator[str]:
+    """Others' on its items, and a model's on texts that it brought. Physicians' own are named by their study."""
+    on_items = Judgment.objects.filter(item__in=Item.objects.filter(source=entry)).exclude(source=entry)
     on_texts = Judgment.objects.filter(item__response__among=given_text(entry), source=None).exclude(rater__method="")
-    for judgments in later, on_texts:
-        groups = (
-            judgments.values_list("source", "rater__kind", "rater__name")
-            .annotate(n=Count("pk"))
-            .order_by("rater__name")
-        )
-        for source, kind, name, count in groups:
+    for judgments in on_items, on_texts:
+        groups = judgments.values_list("source", "rater__kind", "rater__name").annotate(n=Count("pk"))
+        for source, kind, name, count in groups.order_by("rater__name"):
             if source:
-                yield _later_import(source)
+                yield from _imports([source])
             elif kind == Rater.Kind.GRADER:
                 yield f"{counted(count, 'verdict')} by {name}"
+
+
+def _shown_verdicts(entry: Import) -> Iterator[str]:
     verdict = Judgment.objects.filter(source=entry, rater=OuterRef("grader_shown"), item__response=OuterRef("response"))
-    shown = Assignment.objects.filter(
-        Exists(verdict), case__study__project=entry.project_id, grader_shown__isnull=False
-    )
-    if count := shown.count():
+    shown = Assignment.objects.filter(case__study__project=entry.project_id, grader_shown__isnull=False)
+    if count := shown.filter(Exists(verdict)).count():
         yield f"physicians were shown its verdicts on {counted(count, 'response')}"
 
 
 def _studies(entry: Import) -> Iterator[str]:
-    cases = Case.objects.filter(study__project=entry.project_id)
-    is_later = Q(study__created__gte=entry.created)
-    on_it = Q(response__source=entry) | Q(response__among=given_text(entry))
-    on_it |= is_later & Q(response__among=ledger.rows_of(entry.overwritten.all(), Response))
-    answered = Judgment.objects.filter(item__source=entry, assignment__isnull=False)
-    studies = bulk.ids_of(cases.filter(on_it).distinct(), "study") | bulk.ids_of(
-        answered.distinct(), "assignment__case__study"
-    )
-    # Answer keys and adjudications were made from its labels, and other cases may ask about its items alone.
-    decided = Q(purpose=Purpose.ADJUDICATION, assignments__submitted__gte=entry.created)
-    from_labels = cases.filter((is_later & Q(answer_key__isnull=False)) | decided)
-    studies |= _asking_about(from_labels, Judgment.objects.filter(source=entry), "item")
+    """Those that ask about its responses or items, or that have answer keys or adjudications made from its labels."""
+    cases, is_later = Case.objects.filter(study__project=entry.project_id), Q(study__created__gte=entry.created)
+    has_its_response = Q(response__source=entry) | Q(response__among=given_text(entry))
+    has_its_response |= is_later & Q(response__among=_changed(entry, Response))
+    studies = bulk.ids_of(cases.filter(has_its_response).distinct(), "study")
+    answers = Judgment.objects.filter(item__source=entry, assignment__isnull=False)
+    studies |= bulk.ids_of(answers.distinct(), "assignment__case__study")
     studies |= _asking_about(cases.filter(item_ids__isnull=False), Item.objects.filter(source=entry), "pk")
+    is_decided = Q(purpose=Purpose.ADJUDICATION, assignments__submitted__gte=entry.created)
+    from_labels = cases.filter((is_later & Q(answer_key__isnull=False)) | is_decided)
+    studies |= _asking_about(from_labels, Judgment.objects.filter(source=entry), "item")
     for study in entry.project.studies.filter(pk__in=studies).order_by("pk"):
         yield f"the study “{study}”"
 
@@ -104,60 +147,52 @@ def _asking_about(cases: QuerySet[Case], rows: QuerySet[Any], field: str) -> set
 
 
 def _runs(entry: Import) -> Iterator[str]:
-    runs = entry.project.runs.all()
-    in_dataset = Entry.objects.filter(
-        source=entry, dataset=OuterRef("run__dataset"), conversation=OuterRef("conversation")
-    )
-    answering = Response.objects.filter(
-        Exists(in_dataset), run__dataset__in=Entry.objects.filter(source=entry).values("dataset")
-    )
-    answering = answering.exclude(source=entry).exclude(pk__among=ledger.rows_of(entry.overwritten.all(), Response))
+    """Those that answer its conversations, or are yet to, or whose physicians started from its responses."""
+    entries = Entry.objects.filter(source=entry)
+    answers_one = Exists(entries.filter(dataset=OuterRef("run__dataset"), conversation=OuterRef("conversation")))
+    responses = Response.objects.filter(answers_one, run__dataset__in=entries.values("dataset"))
+    others = responses.exclude(source=entry).exclude(pk__among=_changed(entry, Response))
     # A run that had only labelled responses, and got its dataset from this import, had them before it.
-    answering = answering.exclude(run__among=ledger.rows_of(entry.overwritten.all(), Run), source__lt=entry.pk)
-    for source, name in answering.values_list("source", "run__name").distinct():
-        yield _later_import(source) if source else f"the run “{name}”"
-    awaited = runs.filter(dataset__source=entry, responses=None).exclude(source=entry)
-    for run in [*awaited, *runs.filter(started_from__source=entry).distinct()]:
+    later = others.exclude(run__among=_changed(entry, Run), source__lt=entry.pk)
+    for source, name in later.values_list("source", "run__name").distinct():
+        yield from _imports([source]) if source else [f"the run “{name}”"]
+    runs = entry.project.runs.exclude(source=entry)
+    for run in runs.filter(Q(dataset__source=entry, responses=None) | Q(started_from__source=entry)).distinct():
         yield f"the run “{run}”"
-    for copy in runs.exclude(carried_from=None):
-        own = Response.objects.filter(run=copy.carried_from_id, source=entry)
-        graders_of_own = Judgment.objects.filter(source=entry, item__response__run=copy.carried_from_id).values("rater")
-        copied = Judgment.objects.filter(item__response__run=copy, source=None, rater__in=graders_of_own)
-        if copy.responses.filter(completion_id__in=own.values("completion_id")).exists() or copied.exists():
+
+
+def _carried_runs(entry: Import) -> Iterator[str]:
+    """Those that have copies of its responses or its verdicts."""
+    for copy in entry.project.runs.exclude(carried_from=None):
+        responses = Response.objects.filter(run=copy.carried_from_id, source=entry)
+        verdicts = Judgment.objects.filter(item__response__run=copy.carried_from_id, source=entry)
+        copied = Judgment.objects.filter(item__response__run=copy, source=None, rater__in=verdicts.values("rater"))
+        if copy.responses.filter(completion_id__in=responses.values("completion_id")).exists() or copied.exists():
             yield f"the carried run “{copy}”"
 
 
-def _curation(entry: Import) -> Iterator[str]:
+def _datasets(entry: Import) -> Iterator[str]:
+    """A publication, an edit or a later version of its rubrics."""
     entries = Entry.objects.filter(source=entry)
-    holders = Dataset.objects.filter(Q(pk__in=entries.values("dataset")) | Q(source=entry))
-    for dataset in holders.order_by("pk"):
+    for dataset in Dataset.objects.filter(pk__in=entries.values("dataset")).order_by("pk"):
         own = entries.filter(dataset=dataset).values("conversation")
         versions = entry.project.datasets.filter(name=dataset.name)
         if dataset.published:
             yield f"the published dataset {dataset.exact}"
-        if count := Edit.objects.filter(
-            dataset__in=versions, after__conversation__in=own, created__gte=entry.created
-        ).count():
+        edits = Edit.objects.filter(dataset__in=versions, after__conversation__in=own, created__gte=entry.created)
+        if count := edits.count():
             yield f"{counted(count, 'edit')} of its rubrics"
-        for later in (
-            versions.filter(version__gt=dataset.version, entries__conversation__in=own).exclude(source=entry).distinct()
-        ):
-            yield _later_import(later.source_id) if later.source_id else f"the dataset's later version {later.exact}"
-    for one in Withdrawal.objects.filter(
-        conversation__in=entries.values("conversation"), dataset__name__in=holders.values("name")
-    ):
-        yield f"the dataset's later version {one.dataset.exact}"
+        has_them = Q(entries__conversation__in=own) | Q(
+            pk__in=Withdrawal.objects.filter(conversation__in=own).values("dataset")
+        )
+        for later in versions.filter(has_them, version__gt=dataset.version).exclude(source=entry).distinct():
+            yield from _imports([later.source_id]) if later.source_id else [f"the later version {later.exact}"]
+
+
+def _physicians_tasks(entry: Import) -> Iterator[str]:
+    entries = Entry.objects.filter(source=entry)
     if count := Variant.objects.filter(original__in=entries.values("rubric")).exclude(source=entry).count():
         yield f"{counted(count, 'variant')} of its conversations"
-    on_own = Q(conversation__in=entries.values("conversation")) | Q(conversation__variant__source=entry)
-    if count := CurationTask.objects.filter(on_own, project=entry.project_id, finished__gte=entry.created).count():
+    is_its = Q(conversation__in=entries.values("conversation")) | Q(conversation__variant__source=entry)
+    if count := CurationTask.objects.filter(is_its, project=entry.project_id, finished__gte=entry.created).count():
         yield f"{counted(count, 'task')} that physicians have done"
-
-
-def given_text(entry: Import) -> set[int]:
-    """The ids of the responses that only a sheet of labels had named, until it brought their text."""
-    return ledger.rows_of(entry.overwritten.filter(before__has_key="text"), Response)
-
-
-def _later_import(pk: int) -> str:
-    return f"import {pk} ({Import.objects.get(pk=pk)})"

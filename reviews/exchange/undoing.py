@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
-from reviews.datasets import ledger, orphans
+from reviews.datasets import ledger, orphans, versions
 from reviews.exchange import resting
 from reviews.judgments import graders
 from reviews.models import (
@@ -38,9 +38,8 @@ def named(project: Project, number: int | None) -> Import:
     found = standing.last() if number is None else project.imports.filter(pk=number).first()
     if found is None:
         listed = "; ".join(f"{one.pk} ({one})" for one in standing)
-        raise UserError(
-            f"There is no import {number}. Choose from: {listed}." if listed else "There is no import to undo."
-        )
+        missing = "There is no import to undo." if number is None else f"There is no import {number}."
+        raise UserError(f"{missing} Choose from: {listed}." if listed else missing)
     return found
 
 
@@ -116,6 +115,8 @@ def _remove_empty_holders(project: Project) -> None:
         made = bulk.ids_of(model.objects.filter(source__in=undone))
         made -= ledger.needed_again(_overwritten(project), f"{model._meta.model_name}_id")
         deleting.purge(deleting.unused(model, made, parts=[Project, SetAside]))
+    for dataset in project.datasets.filter(source__in=undone).order_by("-version"):
+        versions.drop_if_unchanged(dataset)
 
 
 def _overwritten(project: Project) -> QuerySet[Overwritten]:

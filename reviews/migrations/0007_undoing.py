@@ -11,6 +11,7 @@ class Migration(migrations.Migration):
             name="Erasure",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("salt", models.CharField(max_length=64)),
                 ("digest", models.CharField(max_length=32)),
             ],
         ),
@@ -18,9 +19,10 @@ class Migration(migrations.Migration):
             name="Import",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.TextField()),
+                ("name", models.TextField(default="a file on another site")),
                 ("summary", models.TextField(default="")),
                 ("added", models.JSONField(default=dict)),
+                ("repeats", models.JSONField(default=list)),
                 ("project_digest", models.CharField(default="", max_length=64)),
                 ("last_ids", models.JSONField(default=dict)),
                 ("has_moved", models.BooleanField(default=False)),
@@ -55,6 +57,9 @@ class Migration(migrations.Migration):
                 ("created", models.DateTimeField(auto_now_add=True)),
             ],
             options={"abstract": False},
+        ),
+        migrations.AddField(
+            model_name="assignment", name="was_skipped", field=models.BooleanField(db_default=False, default=False)
         ),
         migrations.AddField(model_name="auditevent", name="target_id", field=models.BigIntegerField(null=True)),
         migrations.AddField(
@@ -363,6 +368,13 @@ class Migration(migrations.Migration):
             name="source",
             field=models.ForeignKey(
                 null=True, on_delete=django.db.models.deletion.CASCADE, related_name="overwritten", to="reviews.import"
+            ),
+        ),
+        migrations.AddField(
+            model_name="setaside",
+            name="grader",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.SET_NULL, related_name="+", to="reviews.rater"
             ),
         ),
         migrations.AddField(

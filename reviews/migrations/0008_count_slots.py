@@ -1,4 +1,4 @@
-"""A case knew only how many slots it had left."""
+"""A case knew only how many slots it had left, and a skip was only a state."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ def count_slots(apps: Any, _: Any) -> None:
     )
     taken = Subquery(held.values("case").annotate(n=Count("pk")).values("n"))
     apps.get_model("reviews", "Case").objects.update(slots=F("open_slots") + Coalesce(taken, 0))
+    apps.get_model("reviews", "Assignment").objects.filter(state="skipped").update(was_skipped=True)
 
 
 class Migration(migrations.Migration):

@@ -109,6 +109,8 @@ class Assignment(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     expires = models.DateTimeField()
     submitted = models.DateTimeField(null=True)
+    # Its physician pressed Skip, even if it has since been offered again.
+    was_skipped = models.BooleanField(default=False, db_default=False)
     # Drawn to be given again later, and that has not happened yet.
     awaits_repeat = models.BooleanField(default=False)
     # The grader whose verdicts this physician was shown here.

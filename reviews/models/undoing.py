@@ -5,6 +5,7 @@ from typing import Any, Self
 from django.conf import settings
 from django.db import models
 
+from reviews.core.display import day
 from reviews.models.projects import Project
 
 
@@ -13,14 +14,16 @@ class Import(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="imports")
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
-    # The files' names.
-    name = models.TextField()
+    # The files' names. They may name a physician, so they are in no report and do not move with the project.
+    name = models.TextField(default="a file on another site")
     # What came of each file, in words.
     summary = models.TextField(default="")
     # How many of each kind of thing it added.
     added: "models.JSONField[Any, dict[str, int]]" = models.JSONField(default=dict)
     # The import whose labels it took the place of.
     replaces = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replacements")
+    # The ids of earlier imports, some of whose rows it has too and so did not add.
+    repeats: "models.JSONField[Any, list[int]]" = models.JSONField(default=list)
     # The SHA-256 of a whole project's file. Empty for any other.
     project_digest = models.CharField(max_length=64, default="")
     # For that, the highest id that it gave in each table, by which later work is told from its own.
@@ -32,6 +35,10 @@ class Import(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def replacement(self) -> "Import | None":
+        return next((one for one in self.replacements.all() if one.undone is None), None)
 
     @property
     def is_set_aside(self) -> bool:
@@ -75,6 +82,8 @@ class SetAside(models.Model):
     # It covers later labels too, and its physician is given no more work.
     is_lasting = models.BooleanField(default=False)
     created = models.DateTimeField(auto_now_add=True)
+    # The project's grader before, if this took all its verdicts.
+    grader = models.ForeignKey("Rater", models.SET_NULL, null=True, related_name="+")
     # When it was taken back.
     ended = models.DateTimeField(null=True)
 
@@ -83,7 +92,9 @@ class SetAside(models.Model):
     def __str__(self) -> str:
         if self.physician:
             return f"the labels of {self.physician}"
-        return f"the labels of the study “{self.study}”" if self.study else f"the import of {self.imported}"
+        if self.imported:
+            return f"the import of {day(self.imported.created)}, {self.imported.created:%H:%M} UTC"
+        return f"the labels of the study “{self.study}”"
 
 
 class Separable(models.Model):
@@ -101,5 +112,6 @@ class Erasure(models.Model):
     """Keeps an erased conversation from being imported again."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="erasures")
-    # Of its messages, with the project's token.
+    salt = models.CharField(max_length=64)
+    # Of its messages, with the salt.
     digest = models.CharField(max_length=32)

@@ -106,6 +106,8 @@ def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
         try:
             if is_new:
                 _apply(assignment, action)
+            if is_new and assignment.is_withheld:
+                withholding.take_remarks({assignment.response.conversation_id})
             if is_new and action.kind == "submit" and assignment.state == State.SUBMITTED:
                 setting_aside.cover(assignment, member.project)
         except _Rejected as rejection:
@@ -150,6 +152,7 @@ def _apply(assignment: Assignment, action: Action) -> None:
     elif action.kind == "flag" and not action.is_about_patient:
         _flag(assignment, action)
     elif action.kind == "skip" and assignment.submitted is None:
+        assignment.was_skipped = True
         leases.release(assignment, State.SKIPPED)
     if is_submission or is_draft:
         assignment.ratings |= {aspect: n for aspect, n in action.ratings.items() if aspect in RATINGS}
@@ -157,7 +160,9 @@ def _apply(assignment: Assignment, action: Action) -> None:
         assignment.expires = leases.expiry()
     assignment.applied.append(action.id)
     assignment.active_seconds += min(action.seconds, MAX_ACTIVE_SECONDS)
-    assignment.save(update_fields=["state", "submitted", "ratings", "applied", "active_seconds", "expires"])
+    assignment.save(
+        update_fields=["state", "submitted", "was_skipped", "ratings", "applied", "active_seconds", "expires"]
+    )
     if assignment.state == State.SUBMITTED and action.kind in ("submit", "revise"):
         Rater.bump_revision([assignment.rater_id])
 

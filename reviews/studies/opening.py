@@ -2,7 +2,6 @@
 
 import random
 import secrets
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
@@ -10,19 +9,18 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from reviews import judgments
-from reviews.core import bulk, languages, tags
+from reviews.core import languages, tags
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.datasets import conversations, names
 from reviews.datasets.responses import retired
 from reviews.judgments import graders
-from reviews.models import Case, Exposure, Item, Mode, Project, Purpose, Response, Rewrite, Study, User
+from reviews.models import Case, Item, Mode, Project, Purpose, Response, Study, User
 from reviews.people import audit
-from reviews.studies import rounds, stalls
+from reviews.studies import rounds
 from reviews.studies.candidates import Candidate, add_cases, describe
 
 MAX_PER_RESPONSE = 1000
-REWRITE_SAMPLE = 50
 
 
 @dataclass(frozen=True)
@@ -77,35 +75,6 @@ def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) 
             done = "Extended" if earlier else "Opened"
             audit.record(project, actor, f"{done} the study “{study}”, with {counted(added, 'response')}", target=study)
     return study
-
-
-def ask_about(rewrite: Rewrite, *, actor: User | None = None) -> Study:
-    """Two physicians label the new text, and nothing else, on some of the responses that have it."""
-    project = rewrite.new.project
-    items = Item.objects.filter(criterion=rewrite.new, response__run__carried_to=None)
-    responses = bulk.ids_of(items, "response")
-    if not responses:
-        raise UserError("No response has the new text yet. Carry a run to the new version, on the dataset's page.")
-    if earlier := project.studies.filter(is_open=True, plan__criterion=rewrite.new_id).first():
-        return earlier
-    fresh = _fresh_to_two(project, responses)
-    if not fresh:
-        raise UserError(
-            "Nobody can be asked yet. On every response with the new text, the project's physicians have already seen "
-            "judgments, as a compare study shows them, so their labels would not be their own. Invite two physicians "
-            "who have not, or import or make another run on this version."
-        )
-    picked = random.Random(rewrite.pk).sample(fresh, min(len(fresh), REWRITE_SAMPLE))
-    plan = StudyPlan(name=f"Rewritten: {rewrite.new.text[:80]}", picked=sorted(picked), criterion=rewrite.new_id)
-    return open_study(project, plan, actor=actor)
-
-
-def _fresh_to_two(project: Project, response_ids: set[int]) -> list[int]:
-    """Those on which two physicians have seen no judgment; or, while the project lacks two, all that it has."""
-    physicians = stalls.able(project).values("rater")
-    seen = Exposure.objects.filter(rater__in=physicians, response__among=response_ids)
-    exposed, spare = Counter(seen.values_list("response", flat=True)), max(physicians.count() - 2, 0)
-    return sorted(pk for pk in response_ids if exposed[pk] <= spare)
 
 
 @transaction.atomic

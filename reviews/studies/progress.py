@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import fmean, median
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from reviews import judgments
 from reviews.datasets import responses
-from reviews.models import Assignment, Judgment, Outcome, Purpose, Study
+from reviews.models import Assignment, Case, Judgment, Outcome, Purpose, Study
 from reviews.studies import leases
 from reviews.studies.ratings import RATINGS
 
@@ -25,6 +25,8 @@ ALIKE_SHARE = 0.95
 @dataclass(frozen=True)
 class Progress:
     responses: int
+    # Of those, how many are withheld, withdrawn or archived.
+    retired: int
     wanted: int
     done: int
     seconds_left: float | None
@@ -80,28 +82,38 @@ def late() -> QuerySet[Assignment]:
     return Assignment.objects.filter(Q(state=State.SURPLUS) | (was_taken_over & Q(is_begun)))
 
 
+def _in_circulation(study: Study) -> QuerySet[Case]:
+    return study.cases.exclude(response__in=responses.retired(study.project_id))
+
+
 def _still_wanted(study: Study) -> int:
     """How many submissions it has yet to get."""
-    cases = study.cases.exclude(response__in=responses.retired(study.project_id))
+    cases = _in_circulation(study)
     held = Assignment.objects.filter(case__in=cases, state=State.OPEN, purpose__in=leases.TAKES_A_SLOT)
     return int(cases.filter(open_slots__gt=0).aggregate(n=Sum("open_slots", default=0))["n"]) + held.count()
 
 
-def is_complete(study: Study) -> bool:
-    return not _still_wanted(study)
+def is_complete(study: Study, *, with_set_aside: bool = False) -> bool:
+    """With what was set aside, it is as complete as it was before that."""
+    states = [State.SUBMITTED, *([State.SET_ASIDE] if with_set_aside else [])]
+    is_done = Q(assignments__state__in=states, assignments__purpose__in=leases.TAKES_A_SLOT)
+    return (
+        not _in_circulation(study).alias(done=Count("assignments", filter=is_done)).filter(done__lt=F("slots")).exists()
+    )
 
 
 def of_study(study: Study) -> Progress:
-    size = study.cases.filter(slots__gt=0).count()
+    asked = study.cases.filter(slots__gt=0).values("response").distinct()
+    retired = asked.filter(response__in=responses.retired(study.project_id)).count()
     total = finished(study).aggregate(done=Count("pk"), seconds=Sum("active_seconds"), first=Min("submitted"))
     wanted, done = total["done"] + _still_wanted(study), total["done"]
     seconds_left = work_left = None
-    if done:
+    if done and study.is_open:
         since = max(total["first"], timezone.now() - PACE_WINDOW)
         if recent := finished(study).filter(submitted__gt=since).count():
             seconds_left = (wanted - done) * (timezone.now() - since).total_seconds() / recent
         work_left = (wanted - done) * total["seconds"] / done
-    return Progress(size, wanted, done, seconds_left, work_left)
+    return Progress(asked.count(), retired, wanted, done, seconds_left, work_left)
 
 
 def by_physician(study: Study) -> list[PhysicianWork]:
@@ -111,10 +123,11 @@ def by_physician(study: Study) -> list[PhysicianWork]:
         answers[assignment][outcome] = count
     work: dict[int, PhysicianWork] = {}
     assignments = Assignment.objects.filter(case__study=study)
-    for pk, rater, state, seconds in assignments.values_list("pk", "rater", "state", "active_seconds"):
+    fields = "pk", "rater", "state", "was_skipped", "active_seconds"
+    for pk, rater, state, was_skipped, seconds in assignments.values_list(*fields):
         own = work.setdefault(rater, PhysicianWork(rater))
         own.active_seconds += seconds
-        own.skipped += state == State.SKIPPED
+        own.skipped += was_skipped
         own.set_aside += state == State.SET_ASIDE
         if pk in answers:
             own.responses += 1

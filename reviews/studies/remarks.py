@@ -9,7 +9,7 @@ KINDS = {"notes": "Notes", "quotes": "Quotes", "unsure": "Can't judge", "correct
 
 
 def skips(study: Study) -> QuerySet[Assignment]:
-    return Assignment.objects.filter(case__study=study, state=Assignment.State.SKIPPED).order_by("-pk")
+    return Assignment.objects.filter(case__study=study, was_skipped=True).order_by("-pk")
 
 
 def answers(study: Study, kind: str) -> QuerySet[Judgment]:

@@ -62,7 +62,7 @@ def _grow(study: Study, count: int) -> None:
     taken = set(study.cases.values_list("response", flat=True))
     pool = [one for one in opening.candidates(study.project, plan) if one.response_id not in taken]
     if count > len(pool):
-        message = f"Only {counted(len(pool), 'more response')} can join it, which makes {size_of(study) + len(pool):,}."
+        message = f"Only {counted(size_of(study) + len(pool), 'response fits,responses fit')} this study."
         raise UserError(message, about="size")
     opening.add_to(study, plan, pool)
 

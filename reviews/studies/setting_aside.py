@@ -1,39 +1,21 @@
 """Setting labels aside, and taking that back. Nothing is deleted, and every report owns up to it."""
 
-import itertools
-from typing import Any
-
-from django.db import IntegrityError, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from reviews import judgments
-from reviews.core import bulk, deleting
+from reviews.core import bulk
 from reviews.core.errors import UserError
-from reviews.curation import withdrawing
 from reviews.datasets import names
-from reviews.exchange import resting, undoing
-from reviews.judgments import graders, set_aside
-from reviews.models import (
-    Assignment,
-    Case,
-    Entry,
-    Import,
-    Judgment,
-    Project,
-    Rater,
-    Response,
-    Run,
-    SetAside,
-    Study,
-    User,
-)
+from reviews.exchange import undoing
+from reviews.judgments import set_aside
+from reviews.models import Assignment, Case, Import, Project, Rater, SetAside, Study, User
 from reviews.people import audit
-from reviews.studies import leases
+from reviews.studies import leases, separating
 
 State = Assignment.State
 Subject = Rater | Study | Import
-MARK = " (set aside)"
 
 
 def named(
@@ -77,13 +59,15 @@ def put_aside(subject: Subject, reason: str, *, is_lasting: bool = False, actor:
         raise UserError(f"The import of {subject} has been undone.")
     if isinstance(subject, Import) and subject.project_digest:
         raise UserError("A whole project cannot be set aside. Archive it, or set aside a part of it.")
+    if isinstance(subject, Import) and subject.replacement:
+        raise UserError(f"Its labels have been replaced by those of {subject.replacement}. Set that aside, or undo it.")
     if earlier := subject.set_asides.in_force().filter(is_lasting=True).first():
         raise UserError(f"Already set aside: {earlier}.")
     counted_before = _counting(project)
     lasts = isinstance(subject, Import) or (is_lasting and isinstance(subject, Rater))
     made = subject.set_asides.create(project=project, reason=reason.strip(), is_lasting=lasts)
     if isinstance(subject, Import):
-        _separate(made, subject)
+        separating.separate(made)
     _apply(project)
     if not lasts and _counting(project) == counted_before:
         raise UserError(f"Nothing was set aside: none of {made} counts at present.")
@@ -98,7 +82,9 @@ def take_back(one: SetAside, *, actor: User | None = None) -> None:
     _hold(project)
     if not SetAside.objects.in_force().filter(pk=one.pk).update(ended=timezone.now()):
         return
-    _rejoin(one)
+    separating.rejoin(one)
+    for other in project.set_asides.in_force().exclude(imported=None):  # which may cover some of the same
+        separating.separate(other)
     _apply(project)
     audit.record(project, actor, f"Took back the setting aside of {one}")
 
@@ -140,67 +126,3 @@ def _apply(project: Project) -> None:
     Assignment.objects.filter(pk__among=covered - marked).update(state=State.SET_ASIDE)
     Assignment.objects.filter(pk__among=marked - covered).update(state=State.SUBMITTED)
     leases.recount(Case.objects.filter(pk__in=Assignment.objects.filter(pk__among=covered ^ marked).values("case")))
-
-
-def _separate(made: SetAside, entry: Import) -> None:
-    """Its responses and verdicts go to runs and graders that are archived, and its conversations are withdrawn."""
-    project, entries = entry.project, Entry.objects.filter(source=entry)
-    answers_one = Exists(
-        entries.filter(dataset__name=OuterRef("run__dataset__name"), conversation=OuterRef("conversation"))
-    )
-    responses = Response.objects.filter(
-        Q(source=entry) | Q(pk__among=resting.given_text(entry)) | answers_one, run__project=project
-    )
-    for run in project.runs.filter(pk__in=responses.values("run"), set_aside=None):
-        _split(made, run, run.responses.all(), responses.filter(run=run), "run")
-    verdicts = Judgment.objects.filter(source=entry)
-    for grader in project.raters.graders().filter(pk__in=verdicts.values("rater"), set_aside=None):
-        _split(made, grader, grader.judgments.all(), verdicts.filter(rater=grader), "rater")
-    for name in set(entries.values_list("dataset__name", flat=True)):
-        own = bulk.ids_of(entries.filter(dataset__name=name), "conversation")
-        withdrawing.take_out(project, name, own, f"Its import was set aside: {made.reason}", made)
-    Run.bump_revision(bulk.ids_of(project.runs.all()))
-    graders.choose_again(project)
-
-
-def _split(made: SetAside, holder: Run | Rater, every: QuerySet[Any], part: QuerySet[Any], key: str) -> None:
-    """The whole of it gives up its name, for the right file to take."""
-    moving, alike = bulk.ids_of(part), type(holder).objects.filter(project=holder.project_id)
-    aside = alike.get(pk=holder.pk)
-    if every.count() > len(moving):
-        aside.pk, aside.split_from_id = None, holder.pk
-        if isinstance(aside, Run):
-            aside.carried_from = None
-    marked = (f"{holder.name[:80]}{MARK}{f' {n}' if n > 1 else ''}" for n in itertools.count(1))
-    aside.name = next(name for name in marked if not alike.filter(name=name).exists())
-    aside.set_aside, aside.is_archived = made, True
-    aside.save()
-    every.model.objects.filter(pk__among=moving).update(**{key: aside})
-
-
-def _rejoin(one: SetAside) -> None:
-    project = one.project
-    for run in project.runs.filter(set_aside=one):
-        _join(run, run.responses.all(), "run")
-    for grader in project.raters.filter(set_aside=one):
-        _join(grader, grader.judgments.all(), "rater")
-    withdrawing.bring_back(project, one.withdrawals.all())
-    Run.bump_revision(bulk.ids_of(project.runs.all()))
-    graders.choose_again(project)
-
-
-def _join(aside: Run | Rater, part: QuerySet[Any], key: str) -> None:
-    alike = type(aside).objects.filter(project=aside.project_id)
-    if aside.split_from_id is None:
-        name = aside.name.rpartition(MARK)[0] or aside.name
-        free = aside.name if alike.filter(name=name).exists() else name
-        alike.filter(pk=aside.pk).update(name=free, set_aside=None, is_archived=False)
-        return
-    try:
-        with transaction.atomic():
-            part.update(**{key: aside.split_from_id})
-    except IntegrityError:
-        raise UserError(
-            f"“{aside.split_from}” has since been given others in their place. Undo that import first."
-        ) from None
-    deleting.purge(alike.filter(pk=aside.pk))

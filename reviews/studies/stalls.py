@@ -1,9 +1,10 @@
 """Responses that no present physician can be given, why, and the ways to free them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from reviews.core import bulk
 from reviews.core.display import counted
@@ -13,6 +14,7 @@ from reviews.people.staffing import Cause, Stall, lacking
 from reviews.studies import rounds, routing
 
 State = Assignment.State
+CASE_FIELDS = "pk", "response", "language", "specialty", "slots"
 
 
 def able(project: Project) -> QuerySet[Membership]:
@@ -42,34 +44,50 @@ def unfilled(study: Study) -> Counter[int]:
 
 
 def of(study: Study) -> list[Stall]:
-    cases = Case.objects.filter(pk__among=unfilled(study) if study.is_open else [])
-    rows = list(cases.order_by("position").values_list("pk", "response", "language", "specialty", "slots"))
-    physicians = _physicians(study) if rows else []
+    missing = unfilled(study) if study.is_open else Counter()
+    if not missing:
+        return []
+    cases, physicians = Case.objects.filter(pk__among=missing), _physicians(study)
     raters = [member.rater_id for member in physicians]
-    skipped = bulk.ids_of(Assignment.objects.filter(case__in=cases, state=State.SKIPPED, rater__in=raters), "case")
-    elsewhere = Exposure.objects.filter(rater__in=raters, response__in=cases.values("response"))
-    had = set(Assignment.objects.filter(case__in=cases).values_list("rater", "response"))
-    seen = {response for rater, response in elsewhere.values_list("rater", "response") if (rater, response) not in had}
-    groups: dict[tuple[Cause, str], list[int]] = {}
-    for pk, response, language, specialty, slots in rows:
+    skipped = bulk.ids_of(_skips(study).filter(rater__in=raters), "case")
+    spoiled = Counter[int]() if study.selection == Study.Selection.DISPUTES else _spoiled(cases, raters)
+    groups = defaultdict(list)
+    for pk, response, language, specialty, slots in cases.order_by("position").values_list(*CASE_FIELDS):
         lack = None if study.physician_id else lacking(physicians, language, specialty, slots)
         if lack:
-            key = lack
+            groups[lack].append(pk)
         elif pk in skipped:
-            key = Cause.SKIPPED, ""
-        elif response in seen and study.selection != Study.Selection.DISPUTES:
-            key = Cause.SEEN, ""
+            groups[Cause.SKIPPED, ""].append(pk)
         else:
-            key = Cause.TOO_FEW, ""
-        groups.setdefault(key, []).append(pk)
+            groups[Cause.SEEN if spoiled[response] >= missing[pk] else Cause.TOO_FEW, ""].append(pk)
     return [Stall(*key, ids) for key, ids in groups.items()]
+
+
+def _skips(study: Study) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(case__study=study, state=State.SKIPPED, was_skipped=True)
+
+
+def _spoiled(cases: QuerySet[Case], rater_ids: list[int]) -> Counter[int]:
+    """By response id, how many of these physicians never had it, and have seen judgments on it."""
+    had_it = Exists(Assignment.objects.filter(rater=OuterRef("rater"), response=OuterRef("response")))
+    seen = Exposure.objects.filter(~had_it, rater__in=rater_ids, response__in=cases.values("response"))
+    return Counter(seen.values_list("response", flat=True))
+
+
+def reopenable(project: Project) -> QuerySet[Any]:
+    """Closed studies whose responses have lost a physician to a setting aside, each with their number as `waiting`."""
+    has_lost = Q(
+        cases__open_slots__gt=0, cases__assignments__state=State.SET_ASIDE, cases__response__run__set_aside=None
+    )
+    closed = project.studies.listed().filter(has_lost, is_open=False)
+    return closed.annotate(waiting=Count("cases", distinct=True)).order_by("pk")
 
 
 @transaction.atomic
 def offer_again(study: Study, *, actor: User) -> int:
     """Those who skipped a response that nobody else can take get it once more."""
     study.project.bump_revision()
-    skipped = Assignment.objects.filter(case__among=unfilled(study), state=State.SKIPPED)
+    skipped = _skips(study).filter(case__among=unfilled(study))
     count = len(bulk.ids_of(skipped, "case"))
     skipped.update(state=State.LAPSED)
     audit.record(study.project, actor, f"Offered {counted(count, 'skipped response')} of “{study}” again")

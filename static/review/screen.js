@@ -8,8 +8,9 @@ import * as supply from "./supply.js";
 const $ = (id) => document.getElementById(id);
 const [stage, noteBox] = [$("stage"), $("note")];
 const tabs = new BroadcastChannel(outbox.prefix);
-// A case that was fetched longer ago may have lapsed, or have been withheld, so the server is asked.
-const STALE = 5000;
+const STALE = 5 * 60_000;
+// How often the server is asked whether a conversation here has been withheld.
+const WATCH_EVERY = 10_000;
 // As in screen.css.
 const PHONE = matchMedia("(max-width: 46rem) and (orientation: portrait), (max-width: 34rem)");
 const ENDS_A_CASE = ["submit", "skip"];
@@ -104,7 +105,17 @@ function drop() {
   shown.root.hidden = true;
   supply.discard();
   setUnsubmitted(false);
+  toast(words.gone);
   leave();
+}
+
+
+
+async function watch() {
+  const ids = [shown.id, supply.waiting()?.id].filter(Boolean);
+  const gone = document.hidden ? [] : await supply.gone(ids);
+  if (gone.includes(supply.waiting()?.id)) supply.discard();
+  if (gone.includes(shown.id) && phase() !== "leaving") drop();
 }
 
 function move(index) {
@@ -252,6 +263,8 @@ const commands = {
     ask($("flagging"), () => {
       const item = form.what.value === "criterion" ? Number(row.dataset.item) : null;
       const isAboutPatient = form.what.value === "patient";
+      // A preview sends nothing, so it leads to the page that does.
+      if (isAboutPatient && stage.dataset.withhold) return location.assign(stage.dataset.withhold);
       send("flag", { item, note: form.fault.value, is_about_patient: isAboutPatient });
       toast(words.flagged);
       if (isAboutPatient) drop();
@@ -335,6 +348,8 @@ addEventListener("pagehide", saveNote);
 beforeLeaving((seconds) => outbox.add({ assignment: shown.id, kind: "time", seconds }));
 addEventListener("pointerdown", ({ target }) => (pressed = target.closest('[data-do="quote"]') && highlighted()));
 
+setInterval(watch, WATCH_EVERY);
+
 document.addEventListener("visibilitychange", () => {
   if (document.hidden) saveNote();
   else if (phase() === "answering") send("touch"); // it may have lapsed, or been finished on another device
@@ -352,7 +367,7 @@ outbox.addEventListener("state", () => {
 });
 
 outbox.addEventListener("result", ({ detail: { action, result } }) => {
-  if (result.notice || result.error) toast(result.notice || result.error);
+  if (result.error || result.notice) toast(result.error || result.notice);
   if (action.assignment !== shown.id || action.kind === "time") return;
   if (result.gone) return drop();
   if (phase() === "waiting" && action.id === submission.id) {

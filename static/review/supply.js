@@ -3,7 +3,7 @@
 import { Case } from "./case.js";
 import { outbox } from "./status.js";
 
-const url = document.getElementById("stage").dataset.next;
+const { next: url, shown: shownUrl } = document.getElementById("stage").dataset;
 let ready = null;
 let fetching = null;
 
@@ -17,6 +17,15 @@ async function request(holding) {
     return html && Case.parse(html);
   } catch {
     return undefined;
+  }
+}
+
+/** Those of these cases that must no longer be shown, as far as the server can be asked. */
+export async function gone(holding) {
+  try {
+    return (shownUrl && (await (await outbox.post(shownUrl, { holding })).json()).gone) || [];
+  } catch {
+    return [];
   }
 }
 

@@ -24,7 +24,7 @@ from tests.support.reports import every_report
 from tests.support.snapshots import every_export
 
 STAYS_BEHIND = {
-    *("Project", "Token", "Overwritten", "Erasure", "JobChunk", "RemoteBatch", "Drafter", "Draft", "Chat"),
+    *("Project", "Token", "Overwritten", "JobChunk", "RemoteBatch", "Drafter", "Draft", "Chat"),
     *("Fact", "Erased", "Access"),
 }
 
@@ -88,8 +88,10 @@ def test_any_project_is_the_same_after_a_move(bring, move, join, project, owner,
 @pytest.fixture
 def studied(project, load, join, command, tmp_path):
     load([rows.answered(1)], "--run", "run")
-    (tmp_path / "labels.csv").write_text("completion_id,criterion,physician,label\nr1,Criterion 1.0,Named Person,yes\n")
-    command("import_data", tmp_path / "labels.csv", "--project", "p")
+    (tmp_path / "Named Person.csv").write_text(
+        "completion_id,criterion,physician,label\nr1,Criterion 1.0,Named Person,yes\n"
+    )
+    command("import_data", tmp_path / "Named Person.csv", "--project", "p")
     ann = Desk(join("ann"))
     opening.open_study(project, opening.StudyPlan(physician="ann@example.test"))
     ann.grade()
@@ -125,12 +127,15 @@ def test_it_imports_once_only_into_an_empty_project_and_can_be_undone(studied, m
 def test_later_work_keeps_a_moved_project_from_being_undone(studied, move, command, load):
     move()
     opening.open_study(Project.objects.get(slug="copy"), opening.StudyPlan(name="Later"))
-    with pytest.raises(CommandError, match="1 study since"):
+    copy = Project.objects.get(slug="copy")
+    copy.library.create(theme="a", category="b", name="c", criterion=copy.criteria.first())
+    with pytest.raises(CommandError, match="1 consensus criterion since; 1 study since"):
         command("undo_import", "--project", "copy")
 
 
 DAMAGE = {
     "rows where its header says": lambda text: text[: text.rindex("\n", 0, -1) + 1],
+    "do not fit together": lambda text: text.replace('"grader":null', '"grader":0', 1),
     "later release": lambda text: text.replace('project":1', 'project":2', 1),
     r"line \d+: messages": lambda text: text.replace('[{"role":"user","content":"Question 1?"}]', '[{"role":7}]'),
     r"line \d+: rater: Input should be less": lambda text: re.sub(r'\[0(,"physician",true)', r"[99\1", text),

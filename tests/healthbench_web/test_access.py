@@ -26,6 +26,7 @@ ADMITTED = {
         "review/contribute/red-team/",
         "review/instructions/N/",
         "review/next/",
+        "review/shown/",
         "review/submitted/",
         "review/submitted/N/",
         "review/sync/",

@@ -144,15 +144,16 @@ def standing(project: Project, grader: Rater) -> Text:
 
 def with_standing(document: Document, project: Project, grader: Rater | None) -> Document:
     """For every report of scores. Those are cached while labels arrive, so this is added afterwards."""
-    if grader is None or not document.has_figures:
+    would_stand, in_force = "", set_aside.listed(project)
+    if grader and document.has_figures:
+        note = standing(project, grader)
+        document = replace(
+            set_aside.with_note(document, note), data=document.data | {"grader_standing": str(note.badge)}
+        )
+        if in_force:
+            included = alone(project, grader).data["with_set_aside"]
+            would_stand = f"{grader} {STANDINGS[included['standing']][2].format(**included)}"
+    if not in_force:
         return document
-    note = standing(project, grader)
-    data = document.data | {"grader_standing": str(note.badge)}
-    document = set_aside.with_note(document, note)
-    if said := set_aside.statement(project):
-        included = alone(project, grader).data["with_set_aside"]
-        would = f"With all of it included, {grader} {STANDINGS[included['standing']][2].format(**included)}"
-        text = " ".join([said, would, *set_aside.scores_with_it(project, grader)])
-        document = set_aside.with_note(document, Text(text, "notice"))
-        data["set_aside"] = set_aside.listed(project)
-    return replace(document, data=data)
+    notice = Text(set_aside.beside_scores(project, grader, would_stand), "notice")
+    return replace(set_aside.with_note(document, notice), data=document.data | {"set_aside": in_force})

@@ -25,7 +25,7 @@ def why_watched(project: Project, grader: Rater | None, items: LabelArrays, verd
     if study := project.studies.filter(pk__in=sources).first():
         if study.has_grown:
             return "the study was extended"
-        if not progress.is_complete(study):
+        if not progress.is_complete(study, with_set_aside=items.with_set_aside):
             return "labels are still being added" if study.is_open else "the study was closed before its end"
     if sources and grader and _is_unfinished(project, grader, items.ids[_is_paired(items) & ~is_matched]):
         return "the grader has not been through all the labelled items"

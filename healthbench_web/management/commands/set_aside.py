@@ -2,9 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from grading.reports import set_aside
 from healthbench_web.management.base import ProjectCommand, positive
-from reviews import judgments
-from reviews.core.display import counted
 from reviews.datasets import names
 from reviews.studies import setting_aside
 
@@ -30,4 +29,4 @@ class Command(ProjectCommand):
                 self.stdout.write(f"Took back the setting aside of {one}.")
             return
         made = setting_aside.put_aside(subject, options["reason"], is_lasting=not options["keep_grading"])
-        self.stdout.write(f"Set aside {made}: {counted(judgments.count_covered(made), 'label')}.")
+        self.stdout.write(f"Set aside {made}: {set_aside.in_words(set_aside.amounts(made))}.")

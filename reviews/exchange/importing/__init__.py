@@ -64,6 +64,7 @@ class Summary:
     added: Counter[str] = field(default_factory=Counter)
     stored_in: list[str] = field(default_factory=list)
     warning: str = ""
+    repeats: set[int | None] = field(default_factory=set)
 
     def __str__(self) -> str:
         return self.in_words("added")
@@ -97,6 +98,7 @@ def import_files(
         for file, summary in files:
             store(project, file, target, summary, entry.pk)
         entry.added = dict(sum((summary.added for summary in summaries), Counter[str]()))
+        entry.repeats = sorted({pk for summary in summaries for pk in summary.repeats if pk} - {entry.pk})
         entry.summary = "\n".join(map(str, summaries))
         entry.save()
         audit.record(project, actor, f"Imported {entry.summary}", target=entry)
@@ -120,7 +122,7 @@ def _replace_labels(entry: Import, earlier_id: int, summaries: list[Summary]) ->
 
 def store(project: Project, file: Contents, target: ImportNames, summary: Summary, source: int | None = None) -> None:
     """Store one file's records, inside the caller's transaction. `source` is the id of their import."""
-    ledger = Ledger(source, summary.added)
+    ledger = Ledger(source, summary.added, summary.repeats)
     conversation_ids = conversations.store(project, file.conversations.values(), ledger)
     run_name = names.check(target.run, "run") if target.run else None
     if run_name:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from reviews.core.records import ItemRecord
+from reviews.datasets import conversations
 from reviews.models import Criterion, Item, Project, Response, Run
 
 
@@ -16,6 +17,7 @@ class NamedResponses:
     run: Run
     response_id: int
     prompt_id: str
+    is_withheld: bool = False
     # By criterion text. An item's place in its list is its occurrence in a file.
     items: dict[str, list[int]] = field(default_factory=dict)
 
@@ -37,11 +39,12 @@ def load(project: Project, completion_ids: Iterable[str]) -> dict[str, list[Name
     runs = {run.pk: run for run in project.runs.filter(set_aside=None)}
     known: dict[str, list[NamedResponses]] = defaultdict(list)
     by_response: dict[int, NamedResponses] = {}
+    withheld = set(conversations.withheld(project).values_list("conversation__prompt_id", flat=True))
     responses = Response.objects.filter(run__in=runs, completion_id__among=set(completion_ids)).order_by("occurrence")
     fields = "completion_id", "run", "pk", "occurrence", "conversation__prompt_id"
     for completion_id, run, pk, occurrence, prompt_id in responses.values_list(*fields):
         if occurrence == 0:
-            known[completion_id].append(NamedResponses(runs[run], pk, prompt_id))
+            known[completion_id].append(NamedResponses(runs[run], pk, prompt_id, prompt_id in withheld))
         by_response[pk] = next(named for named in known[completion_id] if named.run.pk == run)
 
     rank = {pk: number for number, pk in enumerate(by_response)}
@@ -69,6 +72,8 @@ def choose(known: dict[str, list[NamedResponses]], record: ItemRecord, run_name:
             f"Say which: {', '.join(sorted(named.run.name for named in fitting))}.",
             about="run",
         )
+    if fitting and fitting[0].is_withheld:
+        raise conversations.refusal_of_withheld(record.place, fitting[0].prompt_id)
     return fitting[0] if fitting else None
 
 

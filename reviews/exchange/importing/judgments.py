@@ -46,14 +46,16 @@ def _physicians(project: Project, file: Contents, ledger: Ledger) -> dict[str, i
 def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: Ledger) -> None:
     ids = _physicians(project, file, ledger)
     members = set(project.members.values_list("rater_id", flat=True))
-    stored: dict[tuple[int, int], list[int]] = defaultdict(list)
+    stored: dict[tuple[int, int], list[tuple[int, int | None]]] = defaultdict(list)
     for labels in judgments.counting_labels(project, with_set_aside=True):
-        for item, rater, outcome in labels.order_by("occurrence").values_list("item", "rater", "outcome"):
-            stored[item, rater].append(outcome)
+        for item, rater, outcome, source in labels.order_by("occurrence").values_list(
+            "item", "rater", "outcome", "source"
+        ):
+            stored[item, rater].append((outcome, source))
 
     seen: Counter[tuple[int, int]] = Counter()
     typed: dict[tuple[int, int], ItemRecord] = {}
-    new = []
+    new, repeated = [], set[int | None]()
     for record, item in zip(file.items, item_ids, strict=True):
         for name, label in record.labels:
             key = item, ids[name]
@@ -70,7 +72,9 @@ def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: 
             if occurrence > MAX_REPEATS:
                 raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
             if occurrence < len(earlier):
-                if earlier[occurrence] != label:
+                stored_label, brought_by = earlier[occurrence]
+                repeated.add(brought_by)
+                if stored_label != label:
                     raise record.place.refuse(
                         f"the project has the opposite label by “{name}” for this item. "
                         "If this file corrects an earlier import, have it replace that one's labels.",
@@ -80,6 +84,13 @@ def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: 
                 raise record.place.refuse(f"“{name}” is a member of this project and did not give this label.")
             else:
                 new.append((*key, occurrence, int(label), ledger.source))
+    if new and (aside := project.set_asides.in_force().filter(imported__in=repeated - {None}).first()):
+        raise UserError(
+            f"{file.name} repeats labels of {aside.imported}, which is set aside, so they would not count. "
+            "Have it replace that import's labels.",
+            about="replace",
+        )
+    ledger.repeats |= repeated
     ledger.added["label"] += bulk.insert(Judgment, ["item_id", "rater_id", "occurrence", "outcome", "source_id"], new)
     Rater.bump_revision({rater for _, rater, *_ in new})
 
@@ -115,11 +126,13 @@ def store_verdicts(project: Project, name: str, records: list[ItemRecord], item_
     else:
         name = names.new(project.raters.graders(), name, "grader")
         grader = project.raters.create(kind=Rater.Kind.GRADER, name=name, source_id=ledger.source)
-    stored = dict(judgments.verdicts(grader).filter(item__among=item_ids).values_list("item", "outcome"))
+    given = judgments.verdicts(grader).filter(item__among=item_ids).values_list("item", "outcome", "source")
+    stored, sources = {item: outcome for item, outcome, _ in given}, {item: source for item, _, source in given}
     new = {}
     for record, item in zip(records, item_ids, strict=True):
         if record.verdict is None:
             continue
+        ledger.repeats.add(sources.get(item))
         if item not in stored:
             stored[item] = int(record.verdict)
             new[item] = stored[item], record.explanation

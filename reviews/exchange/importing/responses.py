@@ -10,6 +10,7 @@ from reviews.core.records import ResponseRecord
 from reviews.datasets import conversations, names
 from reviews.datasets.ledger import Ledger
 from reviews.datasets.responses import LABELLED_RUN, NewResponse, add, names_another
+from reviews.exchange.importing import rubrics
 from reviews.models import Dataset, Run
 
 
@@ -38,6 +39,9 @@ def store(dataset: Dataset, name: str, records: list[ResponseRecord], ledger: Le
             "Name the run: a new name for another system's responses, or that one for further samples.",
             about="run",
         )
+    rubrics.check_not_set_aside(dataset, [one.record for one in new])
+    held = run.responses.filter(completion_id__among={record.completion_id for record in records})
+    ledger.repeats |= bulk.ids_of(held.distinct(), "source")
     for chunk in bulk.chunks(new, 2000):
         add(run, chunk, ledger)
     ledger.added["response"] += len(new)

@@ -1,8 +1,10 @@
 from collections.abc import Collection
 
+from django.db.models import QuerySet
+
 from reviews.core import bulk
 from reviews.core.errors import UserError
-from reviews.core.records import RubricRecord
+from reviews.core.records import ResponseRecord, RubricRecord
 from reviews.datasets import names, versions
 from reviews.datasets.ledger import Ledger
 from reviews.datasets.rubrics import rubric_ids
@@ -16,7 +18,7 @@ DEFAULT_DATASET, PROFESSIONAL_DATASET = "main", "healthbench-professional"
 def choose_dataset(project: Project, file: Contents, name: str | None, run_name: str | None, ledger: Ledger) -> Dataset:
     """The named dataset; else the run's; else the one that an export names or a run's file fits; else `main`."""
     run = project.runs.filter(name=run_name).first() if run_name else None
-    if not name and run and run.dataset:
+    if not name and run and run.dataset and (not file.exported("dataset") or _fits(run.dataset, file)):
         return run.dataset
     if not name and (exact := file.exported("dataset")):
         name, _, version = exact.partition("@")
@@ -57,7 +59,8 @@ def store(
     dataset: Dataset, records: Collection[RubricRecord], conversation_ids: dict[str, int], ledger: Ledger
 ) -> Dataset:
     """Returns the version that has them: a published one gains nothing, so new ones go to the next."""
-    withdrawn = Withdrawal.objects.filter(dataset__project=dataset.project_id, dataset__name=dataset.name)
+    check_not_set_aside(dataset, records)
+    withdrawn = _withdrawals(dataset)
     entered = dict(withdrawn.values_list("conversation", "rubric__digest"))  # which a file does not bring back
     entered |= dict(dataset.entries.values_list("conversation", "rubric__digest"))
     new: dict[tuple[int, str], RubricRecord] = {}
@@ -76,6 +79,8 @@ def store(
         return store(
             versions.to_add_to(dataset.project, dataset.name, ledger.source), records, conversation_ids, ledger
         )
+    held = dataset.entries.filter(conversation__among=[conversation_ids[record.prompt_id] for record in records])
+    ledger.repeats |= bulk.ids_of(held.distinct(), "source")
     ids = rubric_ids(dataset.project, new)
     rows = ((dataset.pk, key[0], ids[key], ledger.source) for key in new)
     ledger.added["rubric"] += bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id", "source_id"], rows)
@@ -85,3 +90,18 @@ def store(
         unmarked = Rubric.objects.filter(pk__in=entries.values("rubric"), benchmark="")
         ledger.change_all(unmarked, "conversation", benchmark=benchmark.value)
     return dataset
+
+
+def check_not_set_aside(dataset: Dataset, records: Collection[RubricRecord | ResponseRecord]) -> None:
+    """What is added for such a conversation would be given to no physician."""
+    aside = set(_withdrawals(dataset).exclude(set_aside=None).values_list("conversation__prompt_id", flat=True))
+    if record := next((record for record in records if record.prompt_id in aside), None):
+        raise record.place.refuse(
+            f"“{record.prompt_id}” left the dataset “{dataset.name}” when its import was set aside. "
+            "Take that back, or name another dataset.",
+            about="dataset",
+        )
+
+
+def _withdrawals(dataset: Dataset) -> QuerySet[Withdrawal]:
+    return Withdrawal.objects.filter(dataset__project=dataset.project_id, dataset__name=dataset.name)

@@ -1,19 +1,22 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
 from grading.graders import definitions, grading
 from grading.jobs import worker
 from reviews import judgments
-from reviews.datasets import versions
+from reviews.datasets import versions, withholding
 from reviews.models import Conversation, Entry, Item, Response, Run, Study
 from reviews.people import tokens
 from reviews.studies import opening, progress, queue
 from tests.healthbench_web.test_access import RULES, TOKEN, address, project_routes
 from tests.healthbench_web.test_exposure_crawl import crawl
 from tests.support import rows
-from tests.support.curation import RUBRICS, Editor, pressed, publish, take
+from tests.support.curation import RUBRICS, Editor, pressed, publish, rubric, take
 from tests.support.desk import Desk, counted
+from tests.support.files import json_lines
 from tests.support.model_server import verdict
+from tests.support.overlapping import HEADER
 from tests.support.snapshots import every_export, tables_with, without_project
 
 NAME = "Zzyzx Placeholder"
@@ -69,6 +72,8 @@ def test_a_flag_for_patient_details_withholds_it_from_every_page_export_and_mode
     bob = Desk(join("bob"))
     held = [first := bob.take(), bob.take(first)]
     assert flag(exposed)["gone"]
+    assert len(bob.post("shown/", holding=[case.assignment for case in held]).json()["gone"]) == 1
+    exposed.act(exposed.case, "flag", note=f"{NAME} again")
     assert sorted(bob.act(case, "touch").get("gone", False) for case in held) == [False, True]
     assert (bob.grade_all("yy"), take(bob.client)) == (["r1"], None)
     admin.defaults["HTTP_AUTHORIZATION"] = f"Bearer {tokens.issue(admin.member, 'Crawl')}"
@@ -159,3 +164,32 @@ def test_a_withdrawn_conversation_is_not_served_and_comes_back(load, admin, proj
     assert "nothing new" in load([rows.conversation(2)])
     admin.post(f"{url}withdraw/", pressed(admin.get(url), "put_back"))
     assert (progress.of_study(opened).wanted, every_export()["eval",]) == (4, before["eval",])
+
+
+def test_a_copy_without_the_name_keeps_the_criteria_that_it_shares_with_the_withheld_one(load, project, admin, erase):
+    load([rows.conversation(9, prompt=f"I am {NAME}.")])
+    withholding.withhold(project.conversations.get(), admin.member.rater_id, "", actor=admin.member.user)
+    load([rows.conversation(9, prompt_id="clean")])
+    erase("--yes")
+    assert [text for text, _ in rubric("clean")] == [f"Criterion 9.{n}" for n in range(3)]
+
+
+def test_nothing_is_imported_onto_a_withheld_conversation_or_undone_under_it(exposed, bring, command):
+    flag(exposed)
+    with pytest.raises(CommandError, match="is withheld"):
+        bring(f"{HEADER}r9,Shared,Dr Ann,yes\n")
+    with pytest.raises(CommandError, match="erased or released first"):
+        command("undo_import", "--project", "p")
+
+
+def test_an_upload_of_what_was_erased_is_not_kept_even_after_a_move(
+    exposed, erase, admin, command, load, settings, tmp_path
+):
+    settings.DATA_DIR = tmp_path
+    erase("--yes")
+    page = admin.post("/projects/p/import/", {"uploads": SimpleUploadedFile("a", json_lines([tainted()]))}, follow=True)
+    assert ("The upload has been deleted" in page.text, list(tmp_path.glob("uploads/*"))) == (True, [])
+    command("export_data", "--project", "p", "--kind", "project", "--output", tmp_path / "moved")
+    command("import_data", tmp_path / "moved", "--project", "moved")
+    with pytest.raises(CommandError, match="was erased"):
+        load([tainted()], project="moved")

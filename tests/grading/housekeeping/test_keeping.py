@@ -82,8 +82,8 @@ def test_what_something_rests_on_is_not_deleted(things, project, admin, join):
         ("run", project.runs.get(name="base")): "3 verdicts; 3 labels; the study “Spare-study”",
         ("rater", project.raters.get(name="first")): "3 verdicts",
         ("dataset", project.datasets.get(name="main")): "the run “base”",
-        ("study", things["study"]): "1 response that a physician has worked on",
-        ("project", project): "1 response that a physician has worked on",
+        ("study", things["study"]): "1 submission or draft by a physician",
+        ("project", project): "1 submission or draft by a physician",
     }
     for which, said in resting.items():
         assert 'name="delete"' not in admin.get(url_of(*which)).text
@@ -107,10 +107,13 @@ def test_an_archived_run_is_not_served_graded_or_added_to(things, project, admin
         load([rows.answered(3)], "--run", "base")
 
 
-def test_archiving_the_projects_grader_passes_that_on(things, project, admin, load):
+def test_archiving_a_grader_never_changes_whose_figures_the_project_shows(things, project, admin, load):
+    url = url_of("rater", project.raters.get(name="first"))
+    admin.post(url, {"archive": ""})
+    admin.post(url, {"restore": ""})
     load(rows.verdicts(1, False), "--grader", "second")
-    admin.post(url_of("rater", project.raters.get(name="first")), {"archive": ""})
-    assert Project.objects.get().grader.name == "second"
+    assert "Make another the project" in admin.post(url, {"archive": ""}, follow=True).text
+    assert Project.objects.get().grader.name == "first"
 
 
 def test_a_renamed_dataset_keeps_its_penalty_its_variants_and_its_saved_links(project, load, admin, figures, join):

@@ -50,7 +50,7 @@ def test_a_rewrite_shows_agreement_before_and_after(disputed, admin, join, proje
     assert len(desks[0].take().items) == 1
     for desk in desks:
         desk.grade_all("y")
-    ((_, sides),) = admin.get(f"{RUBRICS}rewrites/").context["rows"]
+    ((_, sides, *_),) = admin.get(f"{RUBRICS}rewrites/").context["rows"]
     assert [(items, shown.text) for items, shown in sides] == [(3, "0%"), (3, "100%")]
     other = join("other", "admin", to=Project.objects.create(slug="other"))
     assert other.get("/projects/other/rubrics/rewrites/").context["rows"] == []

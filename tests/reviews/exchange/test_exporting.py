@@ -219,3 +219,15 @@ def test_the_page_asks_for_a_name_that_could_be_several_things(load, admin):
     assert "Say which dataset" in admin.post("/projects/p/export/", {"kind": "eval"}).text
     chosen = admin.post("/projects/p/export/", {"kind": "eval", "dataset": "b@1"})
     assert json.loads(chosen.getvalue())["rubrics"] == conversation(1)["rubrics"]
+
+
+def test_a_runs_export_is_not_merged_into_the_subset_that_came_first(load, export, project, admin, command, tmp_path):
+    load([answered(1), answered(2)], "--run", "run")
+    versions.make_hard_subset(
+        project.datasets.get(), "hard", [project.conversations.first().pk], actor=admin.member.user
+    )
+    for dataset in "hard", "main":
+        export("run", "--dataset", dataset, "--output", tmp_path / dataset)
+    command("import_data", tmp_path / "hard", "--project", "copy")
+    with pytest.raises(CommandError, match="already answers the dataset “hard”"):
+        command("import_data", tmp_path / "main", "--project", "copy")

@@ -24,6 +24,7 @@ def undo(command):
 
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(files(), min_size=2, max_size=4))
+@example([(json_lines([row] * 2), []) for row in (labelled(0, {"ann": 1}), answered(0))])
 @example([(json_lines([row]), ["--run", "a"]) for row in (labelled(0, {"ann": 1}, criterion=7), answered(0))])
 def test_import_then_undo_leaves_every_export_as_it_was(bring, undo, some):
     with transaction.atomic():
@@ -166,3 +167,29 @@ def test_an_unknown_import_is_refused_with_the_choices(bring, undo):
     with pytest.raises(CommandError, match=rf"Choose from: {number} \(file\)"):
         undo(number + 1)
     assert undo("--list").endswith("\tin use\tfile\n")
+
+
+def test_a_longer_sheet_rests_on_the_one_that_it_repeats(bring, undo):
+    bring(json_lines([answered(1)]))
+    first = bring(f"{HEADER}r1,Criterion 1.0,ann,yes\n")
+    longer = bring(f"{HEADER}r1,Criterion 1.0,ann,yes\nr1,Criterion 1.1,ann,no\n")
+    with pytest.raises(CommandError, match=f"import {longer}"):
+        undo(first)
+
+
+def test_undoing_an_addition_to_a_published_dataset_takes_its_new_version_too(bring, undo, admin):
+    bring(json_lines([conversation(1)]))
+    publish(admin)
+    before = every_export()
+    bring(json_lines([conversation(2)]))
+    undo()
+    assert every_export() == before
+
+
+def test_a_run_whose_labels_were_replaced_is_kept_for_their_return(bring, undo, admin, project):
+    for run in "ab":
+        bring(json_lines([answered(1, completion_id=run)]), "--run", run)
+    first = bring(f"{HEADER}a,Criterion 1.0,ann,yes\n")
+    bring(f"{HEADER}b,Criterion 1.0,ann,no\n", "--replace", first)
+    assert "have been replaced" in admin.get(f"/projects/p/import/{first}/").text
+    assert "1 item with replaced labels" in admin.get(f"/projects/p/runs/{project.runs.get(name='a').pk}/manage/").text

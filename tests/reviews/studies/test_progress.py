@@ -39,7 +39,7 @@ def test_lead_sees_each_physicians_work_and_agreement(desk, study, admin):
     desk("ann").grade_all("yyn", seconds=90)
     desk("bob").grade_all("ynn", seconds=90)
     reply = admin.get(page)
-    found = [(*row[:4], *row[-3:-1]) for row in reply.context["physicians"].rows]
+    found = [(row[0], *row[2:5], *row[-2:]) for row in reply.context["physicians"].rows]
     two_thirds = pytest.approx(2 / 3)
     assert found == [
         ("ann@example.test", 2, 6, 180, two_thirds, 1),

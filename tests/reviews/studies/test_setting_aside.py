@@ -2,12 +2,16 @@ import pytest
 from django.core.management import CommandError
 from django.test import Client
 
-from reviews.models import Assignment, Case, Exposure, Import
+from reviews.curation import carrying
+from reviews.datasets import versions
+from reviews.models import Assignment, Case, Exposure, Import, Project
 from reviews.people import tokens
-from reviews.studies import progress
+from reviews.studies import opening, progress
 from tests.support import rows
-from tests.support.curation import fields_of, pressed
+from tests.support.curation import Editor, fields_of, pressed, publish
 from tests.support.desk import counted
+from tests.support.files import allresults, graded
+from tests.support.overlapping import HEADER
 
 REASON = "Clicked at random"
 URL = "/projects/p/set-aside/"
@@ -52,7 +56,7 @@ def test_every_report_says_what_was_set_aside_and_what_it_would_give(spoiled, as
     aside("--physician", "rusher@example.test")
     text = admin.get(f"/projects/p/{page}").text
     for said in (
-        "Set aside on 2",
+        "Set aside on ",
         f"the labels of {spoiled[1].member.rater} (6 labels)",
         REASON,
         "With all of it included",
@@ -69,7 +73,8 @@ def test_the_figure_with_it_included_is_the_one_from_before_and_is_in_the_method
         assert [included[name] for name in ("labels", "physician_macro_f1")] == [18, before["physician_macro_f1"]]
     methods = " ".join(command("agreement", "--project", "p", "--criteria", "all").partition("METHODS")[2].split())
     assert REASON in methods
-    assert f"Physicians with each other: {before['physician_macro_f1']:.3f}" in methods
+    assert f"physicians with each other {before['physician_macro_f1']:.3f}" in methods
+    assert after["with_set_aside"]["matched"] == before["matched"]
 
 
 def test_the_corrected_score_owns_up_too(spoiled, aside, admin, project):
@@ -164,7 +169,7 @@ def test_an_import_that_is_set_aside_leaves_every_figure_and_comes_back_whole(
     assert (scores["set_aside"][0]["labels"], desk("bob").take()) == (3, None)
     aside("--import", wrong, "--undo")
     assert (figures("scores"), counted(project)) == spoilt
-    assert (project.runs.count(), project.datasets.count()) == (1, 1)
+    assert project.runs.count() == 1
 
 
 def test_a_whole_run_that_is_set_aside_gives_up_its_name_for_the_right_file(load, aside, project, admin):
@@ -175,7 +180,7 @@ def test_a_whole_run_that_is_set_aside_gives_up_its_name_for_the_right_file(load
     load([{"prompt_id": "q1", "completion": "Right.", "completion_id": "r1"}], "--run", "mine")
     load(rows.verdicts(1, True, True, False))
     page = admin.get("/projects/p/runs/").text
-    assert ("mine scores 1.000" in page, "mine (set aside) would score 0.000" in page) == (True, True)
+    assert ("mine scores 1.000" in page, "mine (set aside) would score 0.000 by imported" in page) == (True, True)
 
 
 def test_a_preview_stores_nothing_and_shows_no_verdict(study, admin):
@@ -188,3 +193,75 @@ def test_a_preview_stores_nothing_and_shows_no_verdict(study, admin):
         False,
     )
     assert ("data-sync" in page, Assignment.objects.count(), Exposure.objects.count()) == (False, 0, 0)
+
+
+def last_import():
+    return Import.objects.latest("pk").pk
+
+
+def test_setting_aside_an_addition_to_a_published_dataset_touches_only_the_addition(
+    study, desk, admin, load, aside, project
+):
+    study(2)
+    desk("ann").grade_all()
+    publish(admin)
+    load([rows.conversation(9)])
+    aside("--import", last_import())
+    assert (len(counted(project)), versions.newest(project, "main").entries.count()) == (6, 2)
+
+
+def test_verdicts_that_are_set_aside_leave_the_score_that_they_gave(load, aside, command):
+    load([rows.answered(1), rows.answered(2)], "--run", "run")
+    load(rows.verdicts(1, True, True, False), "--grader", "g")
+    load(rows.verdicts(2, False, False, False), "--grader", "g")
+    aside("--import", last_import())
+    said = " ".join(command("scores", "--project", "p").split())
+    assert all(part in said for part in ("run scores 1.000", "(3 verdicts)", "run would score 0.500 by g"))
+
+
+def test_a_graded_run_that_is_set_aside_is_on_the_empty_leaderboard_and_returns_with_its_grader(bring, aside, admin):
+    first = bring(allresults([graded(rows.answered(1), True, True, False)]), "--run", "mine", "--grader", "g")
+    aside("--import", first)
+    assert "mine (set aside) would score 1.000" in admin.get("/projects/p/runs/").text
+    bring(allresults([graded(rows.answered(1, "Right."), True, False, False)]), "--run", "right", "--grader", "h")
+    assert opening.open_study(Project.objects.get(), opening.StudyPlan()).cases.count() == 1
+    aside("--import", first, "--undo")
+    assert Project.objects.get().grader.name == "g"
+
+
+def test_a_carried_copy_goes_with_its_run(load, aside, admin, project):
+    load([rows.answered(1)], "--run", "wrong")
+    wrong = last_import()
+    Editor(admin, "q1").save(points0="6")
+    carrying.carry(project.runs.get(), project.datasets.latest("pk"))
+    aside("--import", wrong)
+    assert not project.runs.listed().exists()
+
+
+def test_of_two_imports_that_cover_a_run_the_one_that_stays_keeps_it_aside(load, aside, project):
+    load([rows.conversation(1)])
+    conversations = last_import()
+    load([{"prompt_id": "q1", "completion": "Rest."}], "--run", "mine")
+    aside("--import", conversations)
+    aside("--import", last_import())
+    with pytest.raises(CommandError, match="when its import was set aside"):
+        load([rows.conversation(1)])
+    aside("--import", conversations, "--undo")
+    assert not project.runs.listed().exists()
+
+
+def test_a_sheet_that_repeats_labels_that_are_set_aside_must_replace_them(load, bring, aside, project):
+    load([rows.answered(1)], "--run", "run")
+    first = bring(f"{HEADER}r1,Criterion 1.0,ann,yes\n")
+    aside("--import", first)
+    longer = f"{HEADER}r1,Criterion 1.0,ann,yes\nr1,Criterion 1.1,ann,no\n"
+    with pytest.raises(CommandError, match=r"set aside.*--replace"):
+        bring(longer)
+    bring(longer, "--replace", first)
+    assert counted(project) == "yn"
+
+
+def test_a_closed_study_that_has_lost_labels_is_on_the_overview(spoiled, aside, admin):
+    opening.set_open(spoiled[0], is_open=False, actor=admin.member.user)
+    aside("--physician", "rusher@example.test")
+    assert "Labels on 2 responses were set aside" in admin.get("/projects/p/").text

@@ -7,8 +7,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from reviews.curation import carrying, library
-from reviews.models import Case, CurationTask, Membership, Rewrite
-from reviews.studies import adjudication, progress
+from reviews.models import Case, CurationTask, Membership, Rewrite, Study
+from reviews.studies import adjudication, progress, remarks
 from reviews.studies.adjudication import Dispute
 from tests.support import rows
 from tests.support.curation import RUBRICS, TASKS, Editor, do, fields_of, pressed, propose, take
@@ -115,6 +115,7 @@ def test_responses_that_lack_a_specialty_or_were_skipped_are_shown_and_freed(loa
     ann.act(ann.take(), "skip")
     press(admin, "Offer them again")
     assert ann.grade_all() == ["r1"]
+    assert remarks.skips(Study.objects.get()).count() == 1
 
 
 def test_a_dispute_that_could_not_be_judged_is_undecided_and_goes_to_someone_else(study, desk, admin, project):
@@ -125,7 +126,7 @@ def test_a_dispute_that_could_not_be_judged_is_undecided_and_goes_to_someone_els
     cat = desk("cat")
     cat.grade("u", note="Not my field")
     assert list(adjudication.disputes(project).values()) == [Dispute.PHYSICIANS]
-    assert "1 item sent to another physician" in press(admin, "Send to another physician")
+    assert "1 item put back in the queue" in press(admin, "Send again")
     assert (cat.take(), "has had no part in its response" in admin.get(HOME).text) == (None, True)
     desk("dan").grade("y", note="It does")
     assert adjudication.disputes(project) == {}
@@ -163,7 +164,7 @@ def test_after_a_compare_study_a_rewrite_says_why_nobody_can_be_asked(study, des
     Editor(admin, "q0").save(text0="Criterion 0.0 said better")
     carrying.carry(project.runs.get(), project.datasets.latest("pk"))
     ask = f"{RUBRICS}rewrites/{Rewrite.objects.get().pk}/ask/"
-    assert "have already seen judgments" in admin.post(ask).text
+    assert "have already seen judgments" in admin.get(f"{RUBRICS}rewrites/").text
     cat = desk("cat")
     desk("dan")
     admin.post(ask)
@@ -213,7 +214,7 @@ def test_an_open_studys_name_instructions_and_size_can_be_changed(study, desk, a
     ann.grade()
     ann.grade()
     assert "begun on 2 responses" in save(size=1, name="Not kept")
-    assert "Only 3 more responses" in save(size=7)
+    assert "Only 6 responses fit" in save(size=7)
     assert "Not kept" not in save(size=2)
     assert progress.is_complete(opened)
     assert "2 of 10 submitted" in save(size=5, per_response=2, name="Pilot", instructions="Read slowly.")

@@ -1,0 +1,121 @@
+"""An import that is set aside has its responses and verdicts moved to archived runs and graders, and back."""
+
+import itertools
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from reviews.core import bulk, deleting
+from reviews.core.errors import UserError
+from reviews.curation import withdrawing
+from reviews.datasets import responses
+from reviews.exchange import resting
+from reviews.judgments import graders
+from reviews.models import Entry, Import, Judgment, Project, Rater, Response, Run, SetAside
+
+MARK = " (set aside)"
+Holder = Run | Rater
+
+
+def separate(made: SetAside) -> None:
+    """Inside a transaction that holds the project's lock. Doing it again moves only what has come back since."""
+    entry, project = made.imported, made.project
+    assert entry
+    # The rubrics that came along with a run are seldom what was wrong with it.
+    unanswered = Entry.objects.filter(source=entry).exclude(
+        conversation__in=Response.objects.filter(source=entry).values("conversation")
+    )
+    moving = Response.objects.filter(pk__among=_responses(entry, unanswered))
+    for run in project.runs.filter(pk__in=moving.values("run"), set_aside=None):
+        _put_aside(made, run, moving.filter(run=run))
+    verdicts = Judgment.objects.filter(pk__among=_verdicts(entry))
+    for grader in project.raters.filter(pk__in=verdicts.values("rater"), set_aside=None):
+        _put_aside(made, grader, verdicts.filter(rater=grader))
+    for name in set(unanswered.values_list("dataset__name", flat=True)):
+        own = bulk.ids_of(unanswered.filter(dataset__name=name), "conversation")
+        withdrawing.take_out(project, name, own, f"Its import was set aside: {made.reason}", made)
+    if chosen := Project.objects.filter(pk=project.pk, grader__set_aside=made).values_list("grader", flat=True).first():
+        SetAside.objects.filter(pk=made.pk).update(grader=chosen)
+    _after_moving(project)
+
+
+def rejoin(one: SetAside) -> None:
+    project = one.project
+    for holder in [*project.runs.filter(set_aside=one), *project.raters.filter(set_aside=one)]:
+        _bring_back(holder)
+    withdrawing.bring_back(project, one.withdrawals.all())
+    if one.grader_id:
+        Project.objects.filter(pk=project.pk).update(grader=one.grader_id)
+    _after_moving(project)
+
+
+def _after_moving(project: Project) -> None:
+    Run.bump_revision(bulk.ids_of(project.runs.all()))
+    graders.choose_again(project)
+
+
+def _responses(entry: Import, entries: QuerySet[Entry]) -> set[int]:
+    """Those that it brought or gave their text, those that answer these entries of it, and their carried copies."""
+    answers_one = Exists(
+        entries.filter(dataset__name=OuterRef("run__dataset__name"), conversation=OuterRef("conversation"))
+    )
+    ids = bulk.ids_of(Response.objects.filter(source=entry)) | resting.given_text(entry)
+    return responses.with_copies(ids | bulk.ids_of(Response.objects.filter(answers_one, run__project=entry.project_id)))
+
+
+def _verdicts(entry: Import) -> set[int]:
+    """Its own, and their copies in carried runs."""
+    own = Judgment.objects.filter(source=entry, rater__kind=Rater.Kind.GRADER)
+    on_responses = bulk.ids_of(own, "item__response")
+    copies = responses.with_copies(on_responses) - on_responses
+    copied = Judgment.objects.filter(item__response__among=copies, rater__in=own.values("rater"), source=None)
+    identity = "rater", "item__response__completion_id", "item__criterion"
+    originals = set(own.values_list(*identity)) if copies else set()
+    return bulk.ids_of(own) | {pk for pk, *which in copied.values_list("pk", *identity) if tuple(which) in originals}
+
+
+def _put_aside(made: SetAside, holder: Holder, part: QuerySet[Any]) -> None:
+    """A twin takes the part. If that is all it has, it goes itself, and leaves its name for the right file."""
+    marks = {"name": _marked_name(holder), "set_aside": made, "is_archived": True}
+    if part.count() == _rows(holder).count():
+        _siblings(holder).filter(pk=holder.pk).update(**marks)
+        return
+    shared = ("dataset_id", "family", "price") if isinstance(holder, Run) else ("kind", "version")
+    twin = _siblings(holder).create(
+        project_id=holder.project_id, split_from=holder, **marks, **{name: getattr(holder, name) for name in shared}
+    )
+    _move(part, twin)
+
+
+def _bring_back(holder: Holder) -> None:
+    siblings = _siblings(holder)
+    if holder.split_from_id is None:
+        name = holder.name.rpartition(MARK)[0] or holder.name
+        free = holder.name if siblings.filter(name=name).exists() else name
+        siblings.filter(pk=holder.pk).update(name=free, set_aside=None, is_archived=False)
+        return
+    origin = siblings.get(pk=holder.split_from_id)
+    try:
+        with transaction.atomic():
+            _move(_rows(holder), origin)
+    except IntegrityError:
+        raise UserError(f"“{origin}” has since been given others in their place. Undo that import first.") from None
+    deleting.purge(siblings.filter(pk=holder.pk))
+
+
+def _marked_name(holder: Holder) -> str:
+    marked = (f"{holder.name[:80]}{MARK}{f' {n}' if n > 1 else ''}" for n in itertools.count(1))
+    return next(name for name in marked if not _siblings(holder).filter(name=name).exists())
+
+
+def _siblings(holder: Holder) -> QuerySet[Any]:
+    return type(holder).objects.filter(project=holder.project_id)
+
+
+def _rows(holder: Holder) -> QuerySet[Any]:
+    return holder.responses.all() if isinstance(holder, Run) else holder.judgments.all()
+
+
+def _move(rows: QuerySet[Any], to: Holder) -> None:
+    rows.update(**{"run" if isinstance(to, Run) else "rater": to})
