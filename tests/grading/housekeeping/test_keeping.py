@@ -89,6 +89,8 @@ def test_what_something_rests_on_is_not_deleted(things, project, admin, join):
         assert 'name="delete"' not in admin.get(url_of(*which)).text
         assert said in admin.post(url_of(*which), {"delete": ""} | CONFIRMED).text
     assert counted(project) == "yyy"
+    run = project.runs.get(name="base")
+    assert f'href="{P}import/{run.source_id}/"' in admin.get(url_of("run", run)).text
 
 
 def test_a_name_that_is_taken_or_nearly_so_is_refused(things, admin):
