@@ -323,24 +323,14 @@ class Migration(migrations.Migration):
                 condition=models.Q(("rubric_item__isnull", False)), fields=["rubric_item"], name="items_of_line"
             ),
         ),
-        migrations.AddIndex(
-            model_name="item",
-            index=models.Index(
-                condition=models.Q(("criterion__isnull", False)), fields=["criterion"], name="items_of_criterion"
-            ),
-        ),
+        migrations.AddIndex(model_name="item", index=models.Index(fields=["criterion"], name="items_of_criterion")),
         migrations.AddIndex(
             model_name="judgment",
             index=models.Index(
                 condition=models.Q(("source__isnull", False)), fields=["source"], name="imported_judgments"
             ),
         ),
-        migrations.AddIndex(
-            model_name="judgment",
-            index=models.Index(
-                condition=models.Q(("rater__isnull", False)), fields=["rater"], name="judgments_of_rater"
-            ),
-        ),
+        migrations.AddIndex(model_name="judgment", index=models.Index(fields=["rater"], name="judgments_of_rater")),
         migrations.AddIndex(
             model_name="response",
             index=models.Index(

@@ -135,7 +135,7 @@ class Judgment(Importable):
         indexes = [
             where_set("assignment", "assigned_labels"),
             where_set("source", "imported_judgments"),
-            where_set("rater", "judgments_of_rater"),
+            models.Index(fields=["rater"], name="judgments_of_rater"),
         ]
 
 

@@ -89,7 +89,7 @@ class Item(Importable):
         indexes = [
             where_set("source", "imported_items"),
             where_set("rubric_item", "items_of_line"),
-            where_set("criterion", "items_of_criterion"),
+            models.Index(fields=["criterion"], name="items_of_criterion"),
         ]
 
     @property
