@@ -18,7 +18,7 @@ from healthbench_web.forms.filters import PageOptions
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to, paginate
 from reviews.curation import tasks
-from reviews.datasets import conversations, responses
+from reviews.datasets import responses, withholding
 from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
@@ -120,7 +120,7 @@ def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(request.project.studies, pk=study_id)
     if study.instructions and not PageOptions.of(request)["page"]:
         return render(request, "review/preview_instructions.html", {"study": study})
-    cases = study.cases.filter(purpose=Purpose.GRADING).exclude(response__in=responses.retired(request.project))
+    cases = study.cases.filter(purpose=Purpose.GRADING).exclude(responses.is_retired())
     page = paginate(request, cases.order_by("position"), 1)
     if not page:
         return go_to(request, "study", study.pk, say="This study has no response to show.")
@@ -146,7 +146,7 @@ def next_case(member: Membership, message: _Next) -> dict[str, Any]:
 def still_shown(member: Membership, message: _Next) -> dict[str, Any]:
     """Which of the cases that the browser holds have been withheld or erased."""
     own = Assignment.objects.filter(pk__in=message.holding, rater=member.rater_id)
-    shown = own.exclude(response__conversation__in=conversations.withheld(member.project_id))
+    shown = own.exclude(withholding.OF_ASSIGNMENT)
     return {"gone": sorted(set(message.holding) - set(shown.values_list("pk", flat=True)))}
 
 
@@ -201,7 +201,7 @@ def _late(member: Membership) -> QuerySet[Assignment]:
 
 def _correctable(member: Membership) -> QuerySet[Assignment]:
     own = Assignment.objects.filter(rater=member.rater_id, state=Assignment.State.SUBMITTED, purpose__in=CORRECTABLE)
-    return own.exclude(response__conversation__in=conversations.withheld(member.project_id))
+    return own.exclude(withholding.OF_ASSIGNMENT)
 
 
 def _case(assignment: Assignment) -> dict[str, Any]:

@@ -7,15 +7,14 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField
+from django.db.models import Exists, F, OuterRef, Q, TextField
 from django.db.models.functions import Cast
 
 from reviews.core import bulk, tags
 from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
-from reviews.datasets import conversations
 from reviews.datasets.ledger import Ledger
-from reviews.models import Case, Item, Project, Response, RubricItem, Run, User
+from reviews.models import Case, Item, Response, RubricItem, Run, User
 from reviews.people import audit
 
 # Holds the responses that came with labels and belong to no other run.
@@ -56,16 +55,11 @@ def add(run: Run, new: list[NewResponse], ledger: Ledger | None = None) -> list[
     return ids
 
 
-def retired(project: Project | int) -> QuerySet[Response, Any]:
-    """The ids of those that no physician is given: of an archived run, withheld, or withdrawn from their dataset."""
-    runs = Run.objects.filter(project=project)
-    archived = Response.objects.filter(run__in=runs.exclude(pk__in=runs.listed()))
-    withheld = Response.objects.filter(conversation__in=conversations.withheld(project))
-    withdrawn = Response.objects.filter(
-        conversation__withdrawals__dataset__project=project,
-        conversation__withdrawals__dataset__name=F("run__dataset__name"),
-    )
-    return archived.values("pk").union(withheld.values("pk"), withdrawn.values("pk"), all=True)
+def is_retired(field: str = "response") -> Exists:
+    """No physician is given the response in this field: it is withheld or lacks its text, archived, or withdrawn."""
+    is_archived = Q(run__is_archived=True) | Q(run__dataset__is_archived=True)
+    is_withdrawn = Q(conversation__withdrawals__dataset__name=F("run__dataset__name"))
+    return Exists(Response.objects.filter(Q(text=None) | is_archived | is_withdrawn, pk=OuterRef(field)))
 
 
 @transaction.atomic

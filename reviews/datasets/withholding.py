@@ -6,7 +6,7 @@ So no list, search or model call can be given them by mistake. An admin then era
 from typing import Any, NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from reviews.core import bulk
 from reviews.core.records import Message
@@ -29,6 +29,8 @@ from reviews.models import (
 from reviews.people import audit
 
 WITHHELD = "(Withheld for patient details.)"
+# Whether an assignment's conversation is withheld. Only a response that has its text is ever assigned.
+OF_ASSIGNMENT = Q(response__text=None)
 
 
 class Withheld(NamedTuple):

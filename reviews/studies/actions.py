@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
-from reviews.datasets import conversations, withholding
+from reviews.datasets import withholding
 from reviews.exchange.files.fields import StorableText
 from reviews.judgments import exposure
 from reviews.models import (
@@ -95,10 +94,8 @@ def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
     with transaction.atomic():
         Rater.lock(member.rater_id)
         own = Assignment.objects.select_for_update(no_key=True, of=["self"]).select_related("case__study")
-        flagged = conversations.withheld(member.project_id).filter(conversation=OuterRef("response__conversation"))
-        assignment: Any = (
-            own.annotate(is_withheld=Exists(flagged)).filter(pk=action.assignment, rater=member.rater_id).first()
-        )
+        own = own.annotate(is_withheld=withholding.OF_ASSIGNMENT)
+        assignment: Any = own.filter(pk=action.assignment, rater=member.rater_id).first()
         if assignment is None:
             return ActionResult(error=_("This response is not assigned to you."), is_gone=True)
         is_new = action.id not in assignment.applied

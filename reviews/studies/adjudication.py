@@ -54,8 +54,8 @@ def _disputed(project: Project, response_id: int | None) -> dict[int, Dispute]:
 def _sendable(project: Project, item_ids: Set[int], response_id: int | None = None) -> list[int]:
     """Those that are neither decided nor in the queue, and whose response may be shown."""
     cases = _cases(project).filter(response=response_id) if response_id else _cases(project)
-    readable = Item.objects.exclude(response__text=None).filter(pk__among=item_ids - _dealt_with(project, cases))
-    return list(readable.exclude(response__in=responses.retired(project)).values_list("pk", flat=True))
+    items = Item.objects.filter(pk__among=item_ids - _dealt_with(project, cases))
+    return list(items.exclude(responses.is_retired()).values_list("pk", flat=True))
 
 
 def _dealt_with(project: Project, cases: QuerySet[Case]) -> set[int]:

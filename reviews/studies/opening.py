@@ -13,7 +13,7 @@ from reviews.core import languages, tags
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.datasets import conversations, names
-from reviews.datasets.responses import retired
+from reviews.datasets.responses import is_retired
 from reviews.judgments import graders
 from reviews.models import Case, Item, Mode, Project, Purpose, Response, Study, User
 from reviews.people import audit
@@ -172,13 +172,9 @@ def _create(project: Project, plan: StudyPlan) -> Study:
 def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
     """The responses that a plan would choose from."""
     items = Item.objects.filter(response=OuterRef("pk"))
-    responses = (
-        Response.objects.filter(
-            Exists(items.exclude(cluster="") if plan.consensus_only else items), run__project=project
-        )
-        .exclude(text=None)
-        .exclude(pk__in=retired(project))
-    )
+    responses = Response.objects.filter(
+        Exists(items.exclude(cluster="") if plan.consensus_only else items), run__project=project
+    ).exclude(is_retired("pk"))
     if plan.run:
         responses = responses.filter(run=names.run(project, plan.run))
     elif plan.picked is None:  # a run that was carried to a later version is there twice

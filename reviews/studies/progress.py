@@ -83,7 +83,7 @@ def late() -> QuerySet[Assignment]:
 
 
 def _in_circulation(study: Study) -> QuerySet[Case]:
-    return study.cases.exclude(response__in=responses.retired(study.project_id))
+    return study.cases.exclude(responses.is_retired())
 
 
 def _still_wanted(study: Study) -> int:
@@ -104,7 +104,7 @@ def is_complete(study: Study, *, with_set_aside: bool = False) -> bool:
 
 def of_study(study: Study) -> Progress:
     asked = study.cases.filter(slots__gt=0).values("response").distinct()
-    retired = asked.filter(response__in=responses.retired(study.project_id)).count()
+    retired = asked.filter(responses.is_retired()).count()
     total = finished(study).aggregate(done=Count("pk"), seconds=Sum("active_seconds"), first=Min("submitted"))
     wanted, done = total["done"] + _still_wanted(study), total["done"]
     seconds_left = work_left = None

@@ -42,7 +42,7 @@ def take(member: Membership, holding: Collection[int] = ()) -> Assignment | Inst
 def waiting_for(member: Membership) -> int:
     """How many responses they hold, or could be given before colleagues take them."""
     held = Assignment.objects.filter(rater=member.rater_id, state=State.OPEN, case__study__is_open=True)
-    waiting = set(held.exclude(response__in=responses.retired(member.project_id)).values_list("response", flat=True))
+    waiting = set(held.exclude(responses.is_retired()).values_list("response", flat=True))
     turned_away = Enrolment.objects.filter(rater=member.rater_id, has_passed=False).values("study")
     for study in routing.studies_for(member).exclude(pk__in=turned_away):
         if study.selection != Study.Selection.DISPUTES or rounds.may_adjudicate(member):
@@ -78,7 +78,7 @@ def _unfinished(member: Membership, holding: Collection[int]) -> Assignment | No
 
 
 def _is_wanted(member: Membership, assignment: Assignment) -> bool:
-    own = Assignment.objects.filter(pk=assignment.pk).exclude(response__in=responses.retired(member.project_id))
+    own = Assignment.objects.filter(pk=assignment.pk).exclude(responses.is_retired())
     if not own.exclude(rater__in=routing.barring().values("physician")).exists():
         return False
     return assignment.purpose != Purpose.ADJUDICATION or adjudication.is_still_disputed(assignment.case)
@@ -127,7 +127,7 @@ def _is_in_round(enrolment: Enrolment) -> bool:
         Assignment.objects.filter(
             rater=enrolment.rater_id, case__study=enrolment.study_id, state__in=[State.OPEN, State.LAPSED]
         )
-        .exclude(response__in=responses.retired(enrolment.study.project_id))
+        .exclude(responses.is_retired())
         .exists()
     )
 
@@ -172,9 +172,7 @@ def _repeat(member: Membership, *, after: int) -> Assignment | None:
     done = Assignment.objects.filter(rater=member.rater_id, state=State.SUBMITTED)
     exposed = Exposure.objects.filter(rater=member.rater_id, response=OuterRef("response"))
     waiting = done.filter(~Exists(exposed), awaits_repeat=True)
-    waiting = waiting.filter(case__study__in=routing.studies_for(member)).exclude(
-        response__in=responses.retired(member.project_id)
-    )
+    waiting = waiting.filter(case__study__in=routing.studies_for(member)).exclude(responses.is_retired())
     first = waiting.select_related("case").order_by("submitted").first()
     if first is None or done.filter(submitted__gt=first.submitted)[:after].count() < after:
         return None

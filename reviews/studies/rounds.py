@@ -60,7 +60,7 @@ def prepare(study: Study, practice: int, qualifying: int) -> None:
 def next_case(member: Membership, study: Study) -> Case | None:
     """The next case of the rounds that is new to this physician, and that the study itself could give them."""
     cases = Case.objects.filter(study=study, purpose__in=[Purpose.PRACTICE, Purpose.QUALIFYING])
-    cases = cases.exclude(response__in=responses.retired(study.project_id))
+    cases = cases.exclude(responses.is_retired())
     return new_to(member.rater_id, fitting(member, study, cases)).order_by("position").first()
 
 

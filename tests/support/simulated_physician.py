@@ -12,6 +12,8 @@ from typing import Any
 import aiohttp
 
 RETRY_SECONDS = 1
+# The screen asks every ten seconds whether what it holds may still be shown.
+ANSWERS_PER_WATCH = 5
 
 
 @dataclass
@@ -80,6 +82,8 @@ class Physician(Visitor):
         self.given[item] = int(self.rng.random() < 0.6)
         await self._act("answer", {item: self.given[item]})
         self.saved.append(self.given[item])
+        if len(self.saved) % ANSWERS_PER_WATCH == 0:
+            await self._request("shown", "shown/", holding=[self.case.assignment, self.ready.assignment])
         if len(self.given) == len(self.case.items):
             await self._submit()
 
