@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import count, repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -85,13 +85,20 @@ def _header(first: bytes, name: str) -> shapes.Header:
         raise Place(name, "line", 1).refuse("this is not the header of a project's file. Export it again.") from None
 
 
+def _lines(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Those after the header that are not blank, with their numbers."""
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE), b""), 2):
+        if content := line.strip():
+            yield number, content
+
+
 def _checked(path: Path, name: str) -> Checked:
     with archives.opened(path, name) as file:
         first = file.stream.readline(MAX_LINE)
-        header, hashed, lines = _header(first, name), hashlib.sha256(first), 0
-        for chunk in iter(lambda: file.stream.read(2**20), b""):
-            hashed.update(chunk)
-            lines += chunk.count(b"\n")
+        header, hashed, lines = _header(first, name), hashlib.sha256(first.strip()), 0
+        for _, line in _lines(file.stream):
+            hashed.update(line)
+            lines += 1
     if lines != (wanted := sum(listed.rows for listed in header.tables)):
         raise UserError(
             f"{name} has {counted(lines, 'row')} where its header says {wanted:,}. Export or copy it again."
@@ -150,7 +157,7 @@ def _conclude(
 
 class _Reader:
     def __init__(self, project: m.Project, header: shapes.Header, stream: IO[bytes], name: str) -> None:
-        self.project, self.stream, self.name, self.lines = project, stream, name, count(2)
+        self.project, self.name, self.lines = project, name, _lines(stream)
         known = {table.name: table for table in TABLES}
         if unknown := [listed.name for listed in header.tables if listed.name not in known]:
             raise Place(name, "line", 1).refuse(f"this release knows no table “{unknown[0][:60]}”. Upgrade it.")
@@ -200,9 +207,9 @@ class _Reader:
     def _rows(self, table: Table, columns: list[Any], size: int) -> Iterator[list[Any]]:
         shape = shapes.of_rows(columns, self.counts)
         converters = [(n, convert) for n, column in enumerate(columns) if (convert := self._converter(table, column))]
-        for _, number in zip(range(size), self.lines, strict=False):
+        for number, line in islice(self.lines, size):
             try:
-                row = list(shape.validate_json(self.stream.readline(MAX_LINE)))
+                row = list(shape.validate_json(line))
             except ValidationError as error:
                 first = error.errors()[0]
                 where = (

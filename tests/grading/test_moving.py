@@ -151,6 +151,11 @@ def test_a_damaged_file_is_refused_and_leaves_nothing(studied, move, said):
     assert not Project.objects.filter(slug="copy").exists()
 
 
+def test_blank_lines_and_a_missing_last_line_end_change_nothing(studied, move, project):
+    move(change=lambda text: text.replace("\n", "\r\n \r\n").rstrip())
+    assert Project.objects.get(slug="copy").studies.count() == project.studies.count() > 0
+
+
 def test_a_file_grants_no_server_and_brings_no_markup(studied, move, project, admin, owner):
     definitions.define(project, "g", {"model": "m", "base_url": "http://127.0.0.1:9/v1"}, by_operator=True)
     project.frozen_reports.create(author=admin.member.user, name="Saved", outputs={"html": "Kept"})
