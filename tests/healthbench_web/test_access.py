@@ -4,7 +4,8 @@ import re
 
 import pytest
 from django.apps import apps
-from django.db import transaction
+from django.core.management.color import no_style
+from django.db import connection, transaction
 from django.db.models.functions import Now
 from django.test import Client
 from django.urls import URLResolver, get_resolver
@@ -290,7 +291,16 @@ def test_outsiders_and_former_members_cannot_tell_that_a_project_exists(join, ot
         assert "/projects/p/" not in client.get("/", follow=True).text
 
 
-def test_nothing_of_another_project_is_reached_through_ones_own(admin, other):
+@pytest.fixture
+def low_ids(db):
+    """PostgreSQL goes on counting from earlier tests, so that no two tables would share an id."""
+    with connection.cursor() as cursor:
+        for statement in connection.ops.sequence_reset_sql(no_style(), apps.get_models()):
+            cursor.execute(statement)
+
+
+@pytest.mark.once
+def test_nothing_of_another_project_is_reached_through_ones_own(low_ids, admin, other):
     members.update(admin.member, role=Role.ADMIN, grades=True, is_treating=False, specialties=[], languages=[])
     numbers = {
         pk

@@ -3,6 +3,8 @@
 import html
 import re
 
+import pytest
+
 from grading import demo
 from healthbench_web.accounts import links
 from tests.healthbench_web.test_exposure_crawl import kind_of
@@ -15,6 +17,7 @@ RAW = re.compile(
 )
 
 
+@pytest.mark.once
 def test_every_page_is_in_plain_words(client, db):
     owner = links.site_owner()
     demo.load(owner)

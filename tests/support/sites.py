@@ -34,7 +34,8 @@ class Site:
     def __init__(self, folder: Path, database_url: str, program: Sequence[str]) -> None:
         self.folder, self.program, self.port = folder, list(program), free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        inherited = ("OPENAI_", "HEALTHBENCH_", "CELERY_", "DJANGO_")
+        # Without its bytecode, each process would compile the whole project again.
+        inherited = ("OPENAI_", "HEALTHBENCH_", "CELERY_", "DJANGO_", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
         self.env |= {"HEALTHBENCH_DATA_DIR": str(folder / "data"), "DATABASE_URL": database_url}
         # Until a caller points them at its own servers, these lead only to the site itself.
