@@ -49,7 +49,7 @@ class World:
         qualities = self.qualities(rng, conversations, items).ravel()
         is_met = np.concatenate([self.judge(rng, qualities, self.physician_noise) for _ in range(2)])
         size = len(qualities)
-        labels = Labels(np.tile(np.arange(size), 2), np.repeat([0, 1], size), is_met, size)
+        labels = Labels(np.tile(np.arange(size), 2), np.repeat([0, 1], size), is_met.astype(np.int64), size)
         return labels, self.judge(rng, qualities, self.grader_noise).astype(np.int64)
 
     def truth(self) -> Floats:
@@ -92,7 +92,7 @@ def lead_concludes(world: World, rng: np.random.Generator, planned: int, margin:
         if spreads.any() and not is_near and size != planned:
             continue
         seen = labels.item < items
-        part = Labels(labels.item[seen], labels.physician[seen], labels.is_met[seen], items)
+        part = Labels(labels.item[seen], labels.physician[seen], labels.level[seen], items)
         result = matched.compare(part, verdicts[:items], conversation[:items], margin, is_watched=size != planned)
         if result.conclusion != "unclear":
             return result.conclusion

@@ -1,21 +1,20 @@
 """An import of any kind, and its undoing. From a page or the API it is a job."""
 
-import sys
 from collections.abc import Sequence
 from typing import ClassVar
 
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 
 from grading.jobs import control, specs
 from grading.jobs.leases import Lease
 from grading.models import Job
 from grading.moving import reading
 from grading.moving import undoing as moving_undo
-from reviews.core.errors import UserError
+from reviews.core.errors import MustNotBeKept, UserError
 from reviews.exchange import importing, resting, undoing, uploads
 from reviews.exchange.files import archives
 from reviews.exchange.files.contents import ProgressCallback
-from reviews.exchange.files.sheet_rows import AS_DETECTED, SheetOptions
+from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
 from reviews.models import Import, Membership, Project
 from reviews.people import access
 
@@ -90,12 +89,12 @@ class ImportSpec(specs.JobSpec):
                 sources = self.sources(project)
                 summaries = import_files(project.slug, sources, self.target, lease.progress, by=member)
             lease.end(Job.State.DONE, "\n".join(summaries))
+            uploads.discard(project, self.uploads)
         except UserError as error:
-            lease.end(Job.State.FAILED, f"{error}\nNothing was imported.")
-        finally:
-            # After an interruption or a lost database, the job is taken up again and needs its files.
-            if not isinstance(sys.exception(), KeyboardInterrupt | OperationalError | InterfaceError):
+            # Its files otherwise stay for a day, to be tried again with other choices.
+            if isinstance(error, MustNotBeKept):
                 uploads.discard(project, self.uploads)
+            lease.end(Job.State.FAILED, f"{error}\nNothing was imported.")
 
     def sources(self, project: Project) -> list[importing.Source]:
         kept = uploads.kept(project, self.uploads)

@@ -26,6 +26,7 @@ COMMANDS = {
     "Read the results": {
         "agreement": "Say whether a grader agrees with physicians",
         "scores": "Print a run's scores",
+        "compare": "Compare two runs, and gate on a margin",
         "export_data": "Write a project's data to a file",
     },
     "Mend a mistake": {

@@ -19,7 +19,7 @@ from reviews.studies import flags
 
 Test = Callable[[Project], bool]
 # The choices that follow a reader from one area to another.
-TRAVELLING = ("grader", "dataset")
+TRAVELLING = ("grader", "dataset", "subgroup")
 
 
 def has_datasets(project: Project) -> bool:
@@ -28,6 +28,10 @@ def has_datasets(project: Project) -> bool:
 
 def has_runs(project: Project) -> bool:
     return project.runs.scored().exists()
+
+
+def has_scores(project: Project) -> bool:
+    return any(run.dataset and run.dataset.has_points for run in project.runs.scored())
 
 
 def has_grader(project: Project) -> bool:
@@ -74,7 +78,7 @@ class Area:
     carries: Sequence[str] = ()
 
 
-RUN_PAGES = ("run", "failures", "corrected", "run-details", "manage-run")
+RUN_PAGES = ("run", "cases", "failures", "corrected", "run-details", "manage-run")
 RUBRIC_PAGES = (
     "conversation",
     "response",
@@ -107,11 +111,11 @@ RESEARCH = [
         [
             Tab("runs", "Leaderboard", pages=RUN_PAGES),
             Tab("breakdown", "Breakdown", has_runs),
-            Tab("charts", "Charts", has_runs),
+            Tab("charts", "Charts", has_scores),
             Tab("compare", "Compare two", has_runs, ["changes", "side-by-side"]),
             Tab("baselines", "Physicians' responses", has_datasets),
-            Tab("robustness", "Robustness", has_runs),
-            Tab("hard", "Hard subset", has_runs),
+            Tab("robustness", "Robustness", has_scores),
+            Tab("hard", "Hard subset", has_scores),
         ],
         carries=[*TRAVELLING, "by", "with"],
     ),
@@ -133,6 +137,7 @@ RESEARCH = [
         "Data",
         [
             Tab("rubrics", "Conversations", pages=RUBRIC_PAGES),
+            Tab("checklist", "Checklist", has_datasets, ["edit-checklist"]),
             Tab("data", "Import", pages=["import"]),
             Tab("export", "Export"),
             Tab("work-list", "Criteria to mend", has_datasets),

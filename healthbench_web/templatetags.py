@@ -6,8 +6,8 @@ from django import template
 from django.utils.html import format_html
 
 from grading.rendering import links
-from reviews.core import display, languages, markdown, tags
-from reviews.models import Membership, Outcome
+from reviews.core import display, languages, markdown, scales, tags
+from reviews.models import Membership, Outcome, Run
 from reviews.people import access
 
 if TYPE_CHECKING:
@@ -69,5 +69,12 @@ def keeps(member: Membership, kind: str) -> bool:
 
 
 @register.filter
-def outcome(value: int) -> str:
-    return str(Outcome(value).label)
+def outcome(value: int, scale: str) -> str:
+    return Outcome.shown(value, scales.parse(scale))
+
+
+@register.filter
+def has_checklist(run: Run) -> bool:
+    from reviews.datasets import checklists
+
+    return checklists.lines_for(run).exists()

@@ -13,7 +13,7 @@ import orjson
 from django.core.cache import caches
 from django.db.models import Model, Sum
 
-from reviews.models import Project, Run
+from reviews.models import Project, Rater, Run
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -64,6 +64,8 @@ def of_run(subject: Any) -> object:
 
 
 def _identity(value: Any) -> object:
+    if isinstance(value, Rater) and value.is_physicians:
+        return value.project.token, value.revision, value.has_set_aside
     if isinstance(value, Model):
         return value._meta.label, value.pk
     if is_dataclass(value):

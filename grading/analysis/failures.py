@@ -10,6 +10,7 @@ from grading.stats.arrays import Floats, Ints
 from grading.stats.scores import TIE
 from reviews import judgments
 from reviews.core.records import all_said
+from reviews.datasets import rubrics
 from reviews.models import Conversation, Dataset, Item, Judgment, Rater, Run
 
 BAND_EDGES = [0, 0.2, 0.4, 0.6, 0.8]
@@ -27,24 +28,32 @@ class FailureQuery:
     tag: str = ""
     # An index into `BANDS`.
     band: int | None = None
+    subgroup: str = ""
+
+    def scores(self) -> scored.RunScores:
+        dataset = self.subset or (self.run.dataset if self.subgroup else None)
+        return scored.load(self.run, self.grader).within(dataset, self.subgroup)
 
 
 def band_of(scores: Floats) -> Ints:
     return np.digitize(scores.round(9), BAND_EDGES)
 
 
-def costly(grader: Rater) -> QuerySet[Judgment]:
-    """The verdicts that cost a response points."""
-    return judgments.verdicts(grader).filter(
-        Q(outcome=0, item__rubric_item__points__gt=0) | Q(outcome=1, item__rubric_item__points__lt=0)
-    )
+def costly(grader: Rater) -> list[QuerySet[Judgment]]:
+    """The judgments that cost a response points."""
+    scaled = {one.scale: one.levels.top for one in rubrics.named_or_scaled(grader.project_id).values() if one.scale}
+    is_short = Q(outcome=0)
+    for scale, top in scaled.items():
+        is_short |= Q(item__criterion__scale=scale, outcome__lt=top)
+    loses = (is_short & Q(item__rubric_item__points__gt=0)) | Q(outcome__gt=0, item__rubric_item__points__lt=0)
+    return [given.filter(loses) for given in judgments.by(grader)]
 
 
 def worst_first(query: FailureQuery) -> dict[int, float]:
     """Scores by response id. Each word must be in the conversation, the response or a criterion that it failed."""
     if query.grader is None:
         return {}
-    found = scored.load(query.run, query.grader).within(query.subset)
+    found = query.scores()
     keep = (_scores_under(query, found) if query.tag else found.score) < 1 - TIE
     if query.band is not None:
         keep &= band_of(found.score) == query.band
@@ -76,7 +85,8 @@ def _with_all(words: set[str], run: Run, grader: Rater) -> list[int]:
         pk: among(text or "") | in_conversation.get(conversation, set())
         for pk, conversation, text in run.responses.values_list("pk", "conversation", "text").iterator(2000)
     }
-    failed = costly(grader).filter(item__in=Item.objects.filter(response__among=hits))
-    for response, text in failed.values_list("item__response", "item__criterion__text").iterator(2000):
-        hits[response] |= among(text)
+    for losing in costly(grader):
+        failed = losing.filter(item__in=Item.objects.filter(response__among=hits))
+        for response, text in failed.values_list("item__response", "item__criterion__text").iterator(2000):
+            hits[response] |= among(text)
     return [pk for pk, own in hits.items() if own == words]

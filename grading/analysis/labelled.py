@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 from django.db.models import QuerySet, Value
+from django.db.models.functions import Coalesce
 
 from grading.analysis import caching, loading
 from grading.analysis.loading import Facet
 from grading.stats.arrays import Bools, Floats, Ints, defined, ratio
-from grading.stats.pairs import Labels
+from grading.stats.pairs import Labels, Scales
 from reviews import judgments
-from reviews.core import languages, tags
+from reviews.core import languages, scales, tags
 from reviews.core.errors import UserError
-from reviews.models import Item, Judgment, Mode, Outcome, Project, Rater, RubricItem, Study
+from reviews.datasets import rubrics
+from reviews.models import Criterion, Item, Judgment, Mode, Outcome, Project, Rater, Response, RubricItem, Study
 
 FACETS = {
+    "criterion": "Criterion",
     "theme": "Theme",
     "cluster": "Consensus criterion",
     "axis": "Axis",
@@ -33,21 +36,39 @@ VALUES_IN_WORDS = {
     "part": {TUNING: "Tuning half", HELD_OUT: "Test half"},
 }
 CONSENSUS_POINTS = 5
+CRITERIA = {
+    "consensus": "Consensus criteria",
+    "all": "All criteria",
+    "checklist": "The checklist",
+    "scales": "Criteria on scales",
+}
+# The kinds of tag that are facets already, or that tell nothing.
+NOT_SUBGROUPS = ("theme", "language", "specialty", "axis", "cluster", "level")
 
 
 @dataclass(frozen=True)
 class LabelFilters:
-    # Or else only consensus criteria.
-    all_criteria: bool = False
+    # One of `CRITERIA`.
+    criteria: str = "consensus"
     # A study's id or name, or "imported".
     study: str = ""
     # The value that each of these `FACETS` must have.
     facets: dict[str, str] = field(default_factory=dict)
     with_set_aside: bool = False
+    # Tags that the conversation or the criterion must have: the one chosen, and that of a breakdown's row.
+    subgroup: str = ""
+    tag: str = ""
+
+    @property
+    def tags(self) -> list[str]:
+        return [tag for tag in (self.subgroup, self.tag) if tag]
 
     def as_parameters(self) -> dict[str, str]:
-        widened = {"criteria": "all" if self.all_criteria else "", "aside": "included" if self.with_set_aside else ""}
-        return widened | {"study": self.study, **self.facets}
+        widened = {
+            "criteria": self.criteria.replace("consensus", ""),
+            "aside": "included" if self.with_set_aside else "",
+        }
+        return widened | {"study": self.study, "subgroup": self.subgroup, "tag": self.tag, **self.facets}
 
 
 @dataclass(frozen=True)
@@ -63,11 +84,17 @@ class LabelArrays:
     # NaN where unknown.
     points: Floats
     facets: dict[str, Facet]
+    # The lists of tags of its conversation, and of its line of the rubric.
+    tag_lists: list[Facet]
+    # As `scales.parse` spells it.
+    scale: Facet
     labels: Labels
     # For each label, its study's id, or zero if it was imported.
     label_study: Ints
-    # The project has no labels on consensus criteria, so all criteria are reported.
-    is_widened: bool = False
+    # Which of `CRITERIA` these are. It is not the one asked for where the project has no labels on that.
+    criteria: str = "consensus"
+    # The labels on scales that this choice leaves out.
+    on_other_scales: int = 0
     # Each facet's values before any filter.
     choices: dict[str, list[str]] = field(default_factory=dict)
     # Among the answers given here within the filters, if there are any.
@@ -79,9 +106,7 @@ class LabelArrays:
 
     def with_labels(self, keep: Bools) -> "LabelArrays":
         """Only these labels, and the items that they are on."""
-        rows = np.zeros(len(self.ids), bool)
-        rows[self.labels.item[keep]] = True
-        item = (np.cumsum(rows) - 1)[self.labels.item[keep]]
+        rows, labels = self.labels.only(keep)
         return replace(
             self,
             **{
@@ -89,16 +114,36 @@ class LabelArrays:
                 for name in ("ids", "response", "conversation", "conversation_id", "length", "points")
             },
             facets={name: facet.at(rows) for name, facet in self.facets.items()},
-            labels=Labels(item, self.labels.physician[keep], self.labels.is_met[keep], int(rows.sum())),
+            tag_lists=[lists.at(rows) for lists in self.tag_lists],
+            scale=self.scale.at(rows),
+            labels=labels,
             label_study=self.label_study[keep],
         )
+
+    @property
+    def has_scales(self) -> bool:
+        return self.labels.scales is not None
+
+    @property
+    def measure(self) -> str:
+        """What its agreement is measured as."""
+        return "rescaled kappa" if self.has_scales else "macro F1"
+
+    def scale_at(self, row: int) -> scales.Scale:
+        return scales.parse(self.scale.names[self.scale.codes[row]])
+
+    def having(self, tag: str) -> Bools:
+        return np.asarray(np.logical_or(*(loading.has_tag(lists, tag) for lists in self.tag_lists)))
+
+    def subgroups(self) -> dict[str, list[str]]:
+        return {key: own for key, own in loading.subgroups(*self.tag_lists).items() if key not in NOT_SUBGROUPS}
 
     def verdicts(self, grader: Rater | None) -> Ints:
         return (loading.verdicts_with_set_aside if self.with_set_aside else loading.verdicts_at)(self.ids, grader)
 
 
 def named_in_files(facet: str, value: str) -> str:
-    if facet in ("run", "part"):
+    if facet in ("run", "part", "criterion"):
         return value
     return languages.shown_as(value) if facet == "language" else tags.shown_as(value)
 
@@ -170,37 +215,66 @@ def _imported(project: Project, with_set_aside: bool) -> tuple[_Answers, "_About
 
 def _load(project: Project, filters: LabelFilters, answers: _Answers, known: "_About | None" = None) -> LabelArrays:
     """Answers that are no labels are dropped here, once they have been counted."""
-    items = _described(project, answers, known)
-    is_wanted = _passing(items, filters)[items.labels.item]
-    is_label = np.isin(answers.outcome, judgments.DECIDED)
-    is_given_here = answers.study > 0
-    rate = _cannot_judge_rate(answers.outcome[is_wanted & is_given_here])
+    items = _described(project, answers, known, filters.facets.get("criterion", ""))
+    criteria, is_of_kind = _of_kind(items, filters)
+    passes = _passing(items, filters)
+    is_wanted = (passes & is_of_kind)[items.labels.item]
+    is_label = answers.outcome < Outcome.CANNOT_JUDGE
+    rate = _cannot_judge_rate(answers.outcome[is_wanted & (answers.study > 0)])
+    is_left_out = (passes & ~is_of_kind & ~items.scale.equals(""))[items.labels.item] & is_label
+    items = items.with_labels(is_wanted & is_label)
     return replace(
-        items.with_labels(is_wanted & is_label), cannot_judge_rate=rate, with_set_aside=filters.with_set_aside
+        items,
+        labels=items.labels if items.scale.present() else replace(items.labels, scales=None),
+        criteria=criteria,
+        on_other_scales=int(is_left_out.sum()),
+        cannot_judge_rate=rate,
+        with_set_aside=filters.with_set_aside,
     )
 
 
+def _of_kind(items: LabelArrays, filters: LabelFilters) -> tuple[str, Bools]:
+    """Which of `CRITERIA` is reported, and its items. Only a checklist mixes yes/no criteria with scales."""
+    kinds = {
+        "consensus": ~items.facets["cluster"].equals(""),
+        "all": items.scale.equals(""),
+        "checklist": ~items.facets["criterion"].equals(""),
+        "scales": ~items.scale.equals(""),
+    }
+    if "criterion" in filters.facets:
+        return "all", np.ones(len(items.ids), bool)
+    name = filters.criteria
+    if len(items.ids) and name == "consensus" and not kinds[name].any():
+        name = "all"
+    if name == "all" and kinds["scales"].any():
+        name = "checklist" if kinds["checklist"].all() else "all" if kinds["all"].any() else "scales"
+    return name, kinds[name]
+
+
 def _passing(items: LabelArrays, filters: LabelFilters) -> Bools:
-    is_consensus = ~items.facets["cluster"].equals("")
-    passes = is_consensus | (filters.all_criteria or items.is_widened)
+    passes = np.ones(len(items.ids), bool)
     for name, value in filters.facets.items():
         passes &= items.facets[name].equals(value)
+    for tag in filters.tags:
+        passes &= items.having(tag)
     return passes
 
 
 def _cannot_judge_rate(outcomes: Ints) -> float | None:
-    counts = np.bincount(outcomes, minlength=len(Outcome))
+    counts = np.bincount(outcomes, minlength=Outcome.UNANSWERED + 1)
     answered = counts.sum() - counts[Outcome.UNANSWERED]
     return defined(ratio(counts[Outcome.CANNOT_JUDGE], answered))
 
 
-def _described(project: Project, answers: _Answers, known: "_About | None") -> LabelArrays:
+def _described(project: Project, answers: _Answers, known: "_About | None", asked_for: str) -> LabelArrays:
+    """`asked_for` is the name or the text of the one criterion that is wanted, if any."""
     ids, index = np.unique(answers.item, return_inverse=True)
     about = known.extended_to(ids) if known else _About.of(ids)
     conversations = loading.conversations(project)
     rank = conversations.rank(about.conversation_id)
-    facets = _facets(project, about, conversations, rank)
-    return LabelArrays(
+    names, written, on_scales = _criteria(project, about.criterion, asked_for)
+    facets = {"criterion": names} | _facets(project, about, conversations, rank)
+    items = LabelArrays(
         ids,
         about.response,
         # The versions of an edited conversation are resampled together.
@@ -209,11 +283,32 @@ def _described(project: Project, answers: _Answers, known: "_About | None") -> L
         about.length,
         about.points,
         facets,
-        Labels(index, answers.physician, answers.outcome == Outcome.MET.value, len(ids)),
+        [conversations.tags.at(rank), about.tags],
+        written,
+        Labels(index, answers.physician, answers.outcome, len(ids), on_scales),
         answers.study,
-        is_widened=bool(len(ids)) and not about.cluster.present(),
-        choices={name: facet.present() for name, facet in facets.items()},
     )
+    choices = {name: facet.present() for name, facet in facets.items()}
+    choices["subgroup"] = [tag for own in items.subgroups().values() for tag in own]
+    choices["criteria"] = ["checklist"] * bool(choices["criterion"]) + ["scales"] * bool(written.present())
+    return replace(items, choices=choices)
+
+
+def _criteria(project: Project, criterion: Ints, asked_for: str) -> tuple[Facet, Facet, Scales]:
+    """For each item: its criterion's name, its scale's spelling, and what statistics need of that scale."""
+    special = list(rubrics.named_or_scaled(project).values())
+    if asked_for:
+        special += project.criteria.filter(name="", scale="", text=asked_for)
+    row = loading.places(criterion, [one.pk for one in special])
+    special.insert(0, Criterion())  # which stands for all others
+    names = [asked_for if _is_called(one, asked_for) else one.name for one in special]
+    groups = Facet.of([f"criterion {one.pk}" if one.name else one.scale for one in special])
+    top, tolerance = (loading.integers(getattr(one.levels, name) for one in special) for name in ("top", "tolerance"))
+    on_scales = Scales(top, tolerance, groups.codes).at(row)
+    # In the checklist's own order, as far as the ids tell it.
+    order = {name: code for code, name in enumerate(dict.fromkeys(names))}
+    named = Facet(loading.integers(order[name] for name in names), list(order))
+    return named.at(row), Facet.of([one.scale for one in special]).at(row), on_scales
 
 
 class _About(NamedTuple):
@@ -224,22 +319,29 @@ class _About(NamedTuple):
     conversation_id: Ints
     run: Ints
     length: Ints
+    criterion: Ints
     cluster: Facet
     points: Floats
     tags: Facet
 
     @classmethod
     def of(cls, ids: Ints) -> "_About":
-        items = Item.objects.filter(pk__among=ids).order_by("pk")
-        fields = "response", "response__conversation", "response__run", "response__length", "cluster"
-        rows = items.values_list(*fields, "rubric_item__points", loading.json_as_text("rubric_item__tags"))
-        response, conversation, run, length, cluster, points, tag_lists = loading.transposed(rows, 7)
-        clusters, worth = Facet.of(cluster), np.array(points, dtype=float)
+        items = Item.objects.filter(pk__among=ids)
+        _, response, criterion, line = loading.by_id(items, "response", "criterion", Coalesce("rubric_item", 0))
+        responses, of_item = np.unique(response, return_inverse=True)
+        _, *told = loading.by_id(Response.objects.filter(pk__among=responses), "conversation", "run", "length")
+        conversation, run, length = (column[of_item] for column in told)
+        clustered, names = loading.transposed(items.exclude(cluster="").values_list("pk", "cluster"), 2)
+        clusters = Facet.of(["", *names]).at(loading.places(ids, clustered))
+        lines = RubricItem.objects.filter(pk__among=np.unique(line))
+        line_ids, points, lists = loading.transposed(lines.values_list("pk", "points", loading.json_as_text("tags")), 3)
+        place = loading.places(line, line_ids)
+        worth = np.array([np.nan, *points])[place]
         # A meta-evaluation row has no rubric item, but a consensus criterion is always worth the same.
         worth[np.isnan(worth) & ~clusters.equals("")] = CONSENSUS_POINTS
-        response_ids, conversation_ids, run_ids, lengths = map(loading.integers, (response, conversation, run, length))
-        lists = Facet.of([text or "[]" for text in tag_lists])
-        return cls(ids, response_ids, conversation_ids, run_ids, lengths, clusters, worth, lists)
+        return cls(
+            ids, response, conversation, run, length, criterion, clusters, worth, Facet.of(["[]", *lists]).at(place)
+        )
 
     def extended_to(self, ids: Ints) -> "_About":
         """Of these items, among which are all of its own."""
@@ -283,3 +385,7 @@ def _cluster_axes(project: Project) -> dict[str, str]:
     )
     lists = (orjson.loads(text) for text in lines.values_list(loading.json_as_text("tags"), flat=True).distinct())
     return {tags.cluster(found): tags.first(found, "axis") for found in lists if tags.cluster(found)}
+
+
+def _is_called(criterion: Criterion, name: str) -> bool:
+    return bool(name) and (name == criterion.text or name.casefold() == criterion.name.casefold())

@@ -1,9 +1,11 @@
 """From queries to arrays."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -14,7 +16,7 @@ from grading.analysis import caching
 from grading.stats.arrays import MISSING, Bools, Ints
 from reviews import judgments
 from reviews.core import bulk, tags
-from reviews.datasets import facets
+from reviews.datasets import facets, rubrics
 from reviews.models import Dataset, Item, Project, Rater
 
 
@@ -68,8 +70,15 @@ class Conversations:
     tags: Facet
 
     def rank(self, ids: Ints) -> Ints:
-        order = np.argsort(self.ids)
-        return np.asarray(order[np.searchsorted(self.ids, ids, sorter=order)])
+        return np.asarray(self._order[np.searchsorted(self.ids, ids, sorter=self._order)])
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.ids)
+
+    def having(self, tag: str) -> Ints:
+        """The ids of those in this subgroup."""
+        return self.ids[has_tag(self.tags, tag)]
 
     def tagged(self, kind: str) -> Facet:
         return first_tag(self.tags, kind)
@@ -84,6 +93,19 @@ def first_tag(lists: Facet, kind: str) -> Facet:
     return lists.renamed([tags.first(orjson.loads(text), kind) for text in lists.names])
 
 
+def has_tag(lists: Facet, tag: str) -> Bools:
+    return np.array([tag in orjson.loads(text) for text in lists.names], bool)[lists.codes]
+
+
+def subgroups(*lists: Facet) -> dict[str, list[str]]:
+    """The tags that occur, by what comes before their colon."""
+    found = defaultdict(list)
+    occurring = {tag for one in lists for code in np.unique(one.codes) for tag in orjson.loads(one.names[code])}
+    for tag in sorted(occurring):
+        found[tag.partition(":")[0]].append(tag)
+    return {key: own for key, own in found.items() if key not in own}
+
+
 def transposed(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
     listed = list(rows)
     return [list(map(itemgetter(column), listed)) for column in range(width)]
@@ -93,13 +115,21 @@ def integers(values: Iterable[int]) -> Ints:
     return np.fromiter(values, np.int64)
 
 
+def places(ids: Ints, known: Sequence[int]) -> Ints:
+    """Where each id stands among those known, counted from 1. It is 0 for any other."""
+    keys = integers([0, *known])
+    order = np.argsort(keys)
+    found = order[np.searchsorted(keys, ids, sorter=order).clip(max=len(known))]
+    return np.where(keys[found] == ids, found, 0)
+
+
 def integer_columns(queries: Iterable[QuerySet[Any]], *fields: Any) -> Ints:
     """Fields that are never null, of all these queries' rows in no particular order."""
     parts = [[np.fromstring(text, np.int64, sep=",") for text in bulk.joined(query, *fields)] for query in queries]
     return np.hstack([np.empty((len(fields), 0), np.int64), *parts])
 
 
-def by_id(query: QuerySet[Any], *fields: str) -> Ints:
+def by_id(query: QuerySet[Any], *fields: Any) -> Ints:
     """The rows' ids, rising, and their `integer_columns` in the same order."""
     found = integer_columns([query], "pk", *fields)
     return found[:, np.argsort(found[0])]
@@ -111,9 +141,9 @@ def conversations(project: Project) -> Conversations:
     return Conversations(integers(ids), prompt_ids, Facet.of([code or "" for code in languages]), Facet.of(tag_lists))
 
 
-def conversation_ids(dataset: Dataset) -> Ints:
+def conversation_ids(dataset: Dataset, subgroup: str = "") -> Ints:
     (ids,) = integer_columns([dataset.entries.all()], "conversation")
-    return np.asarray(ids)
+    return np.intersect1d(ids, conversations(dataset.project).having(subgroup)) if subgroup else np.asarray(ids)
 
 
 def verdicts_at(item_ids: Ints, grader: Rater | None, among: QuerySet[Item] | None = None) -> Ints:
@@ -128,6 +158,37 @@ def verdicts_at(item_ids: Ints, grader: Rater | None, among: QuerySet[Item] | No
     return verdicts
 
 
+class Given(NamedTuple):
+    """A row for each judgment."""
+
+    # The place of its item among those that were asked for.
+    row: Ints
+    level: Ints
+    rater: Ints
+
+
+def given_on(item_ids: Ints, rater: Rater | None) -> Given:
+    """A grader's verdicts, or the physicians' labels, on these items, whose ids are in order."""
+    if rater and rater.is_physicians:
+        item, level, physician = _all_labels(rater)
+        is_wanted = np.isin(item, item_ids)
+        return Given(np.searchsorted(item_ids, item[is_wanted]), level[is_wanted], physician[is_wanted])
+    verdicts = verdicts_at(item_ids, rater)
+    rows = np.flatnonzero(verdicts != MISSING)
+    return Given(rows, verdicts[rows], np.full(len(rows), rater.pk if rater else 0))
+
+
+@caching.cached(lambda physicians: None)
+def _all_labels(physicians: Rater) -> Ints:
+    return integer_columns(judgments.by(physicians), "item", "outcome", "rater")
+
+
+def tops(criterion_ids: Ints, project: Project) -> Ints:
+    """The highest level of each of these criteria."""
+    special = rubrics.named_or_scaled(project)
+    return integers([1, *(one.levels.top for one in special.values())])[places(criterion_ids, list(special))]
+
+
 def verdicts_with_set_aside(item_ids: Ints, grader: Rater | None) -> Ints:
     """Also those of its verdicts that came in an import that is set aside."""
     found = verdicts_at(item_ids, grader)
@@ -137,3 +198,4 @@ def verdicts_with_set_aside(item_ids: Ints, grader: Rater | None) -> Ints:
 
 
 project_facets = caching.cached(caching.of_content)(facets.of)
+project_tags = caching.cached(caching.of_project)(facets.tags_of)

@@ -1,18 +1,22 @@
 """A run's responses with their scores under one grader, as arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import orjson
+from django.db.models import QuerySet
 
 from grading.analysis import caching, loading
 from grading.analysis.loading import Facet
 from grading.stats import scores
-from grading.stats.arrays import MISSING, Bools, Floats, Ints, sum_by
+from grading.stats.arrays import MISSING, Bools, Floats, Ints, ratio, sum_by
+from reviews import judgments
+from reviews.core import bulk
+from reviews.datasets import checklists
 from reviews.judgments import graders
-from reviews.models import Dataset, Item, Rater, RubricItem, Run
+from reviews.models import Dataset, Item, Project, Rater, RubricItem, Run
 
 # For each tag on a criterion: the ids of the responses that have a score over that tag's criteria, and those scores.
 ByTag = dict[str, tuple[Ints, Floats]]
@@ -20,7 +24,7 @@ ByTag = dict[str, tuple[Ints, Floats]]
 
 @dataclass(frozen=True)
 class Lines:
-    """A row for each rubric item of each response, in the order of the items' ids."""
+    """A row for each item that bears on a response's score, in the order of their ids."""
 
     ids: Ints
     # The response's row.
@@ -29,6 +33,19 @@ class Lines:
     criterion: Ints
     points: Floats
     tags: Facet
+    # The highest level of its scale.
+    top: Ints
+
+    def shares(self, levels: Ints) -> Floats:
+        """How far up its scale each is, or `MISSING`."""
+        return np.where(levels == MISSING, MISSING, levels / self.top)
+
+    def met_by(self, rater: Rater | None) -> Floats:
+        """The mean of `shares` over each one's judgments."""
+        given = loading.given_on(self.ids, rater)
+        size = len(self.ids)
+        means = ratio(sum_by(given.row, given.level, size), np.bincount(given.row, minlength=size) * self.top)
+        return np.nan_to_num(means, nan=MISSING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +76,8 @@ class RunScores:
         rows = np.isin(self.conversation_id, conversation_ids)
         return RunScores(*(column[rows] for column in vars(self).values()))
 
-    def within(self, dataset: Dataset | None) -> "RunScores":
-        return self.to(loading.conversation_ids(dataset)) if dataset else self
+    def within(self, dataset: Dataset | None, subgroup: str = "") -> "RunScores":
+        return self.to(loading.conversation_ids(dataset, subgroup)) if dataset else self
 
     def aligned(self, ids: Ints, values: Floats) -> Floats:
         """The values of the responses with these ids, in their rows; NaN in the others."""
@@ -77,13 +94,13 @@ class GradedRun:
     conversation_id: Ints
     length: Ints
     lines: Lines
-    # For each line.
-    verdicts: Ints
+    # For each line, how far it is met, or `MISSING`.
+    verdicts: Floats
 
     @classmethod
     def read(cls, run: Run, grader: Rater | None) -> "GradedRun":
         ids, conversation, length, lines = load_lines(run)
-        return cls(ids, conversation, length, lines, loading.verdicts_at(lines.ids, grader))
+        return cls(ids, conversation, length, lines, lines.met_by(grader))
 
     def scored(self) -> RunScores:
         readings = self.verdicts, *scores.extreme_verdicts(self.lines.points, self.verdicts)
@@ -105,7 +122,7 @@ def load_lines(run: Run) -> tuple[Ints, Ints, Ints, Lines]:
     ids, conversation, length = loading.by_id(run.responses.all(), "conversation", "length")
     # Bounded by the responses just read, since a job may be adding more.
     items = Item.objects.filter(response__run=run, response__lte=ids.max(initial=0), rubric_item__isnull=False)
-    item, response, rubric_item = loading.by_id(items, "response", "rubric_item")
+    item, response, rubric_item = loading.by_id(_but_pointless(items, run), "response", "rubric_item")
     # Samples of one conversation share their rubric items, which are read once.
     distinct, line = np.unique(rubric_item, return_inverse=True)
     lines_of_rubrics = RubricItem.objects.filter(pk__among=distinct).order_by("pk")
@@ -119,11 +136,18 @@ def load_lines(run: Run) -> tuple[Ints, Ints, Ints, Lines]:
         loading.integers(criterion)[line],
         np.array(points, float)[line],
         Facet.of(tag_lists).at(line),
+        loading.tops(loading.integers(criterion), run.project)[line],
     )
     return ids, conversation, length, lines
 
 
-def score(lines: Lines, verdicts: Ints, size: int) -> Floats:
+def _but_pointless(items: QuerySet[Item], run: Run) -> QuerySet[Item]:
+    """A checklist's criterion without points, or a rating, is no part of a score and cannot leave one incomplete."""
+    pointless = bulk.ids_of(checklists.lines_for(run).filter(points=0))
+    return items.exclude(rubric_item__in=pointless) if pointless else items
+
+
+def score(lines: Lines, verdicts: Floats, size: int) -> Floats:
     is_incomplete = sum_by(lines.response, verdicts == MISSING, size) > 0
     return np.where(is_incomplete, np.nan, scores.response_scores(lines.response, lines.points, verdicts, size))
 
@@ -157,6 +181,19 @@ def graders_on(runs: Iterable[Run]) -> list[Rater]:
     return sorted({grader for run in runs for grader in graders_of(run)}, key=lambda grader: grader.pk)
 
 
+def scorers_on(project: Project, runs: Sequence[Run]) -> list[Rater]:
+    """Their graders, and the physicians if any of them has labels that count."""
+    is_labelled = not _runs_with_imported_labels(project).isdisjoint(run.pk for run in runs)
+    is_labelled = is_labelled or judgments.counting_assignments(project).filter(response__run__in=runs).exists()
+    return [*graders_on(runs), *([Rater.all_physicians(project)] if is_labelled else [])]
+
+
+@caching.cached(caching.of_project)
+def _runs_with_imported_labels(project: Project) -> set[int]:
+    on_scored = judgments.imported_labels(project).filter(item__rubric_item__isnull=False)
+    return bulk.ids_of(on_scored.distinct(), "item__response__run")
+
+
 def load(run: Run, grader: Rater | None) -> RunScores:
     return _Source(run, grader).scores()
 
@@ -184,7 +221,7 @@ def tag_scores(
     return {tag: values for tag, values in every.items() if not np.isnan(values).all()}
 
 
-def shares_met(keys: Ints, verdicts: Ints) -> tuple[Ints, Floats]:
+def shares_met(keys: Ints, verdicts: Floats) -> tuple[Ints, Floats]:
     """The distinct keys, and the mean of each one's verdicts."""
     distinct, index = np.unique(keys, return_inverse=True)
     return distinct, sum_by(index, verdicts, len(distinct)) / np.bincount(index, minlength=len(distinct))

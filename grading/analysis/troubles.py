@@ -14,8 +14,9 @@ from grading.stats.pairs import Labels
 from reviews import judgments
 from reviews.core.display import counted, percent
 from reviews.curation import duplicates
+from reviews.datasets import rubrics
 from reviews.judgments import graders
-from reviews.models import Dataset, Flag, Item, Judgment, Mode, Outcome, Project, RubricItem
+from reviews.models import IS_DECIDED, Dataset, Flag, Item, Judgment, Mode, Outcome, Project, RubricItem
 
 # A criterion is listed only on this much evidence.
 MIN_ITEMS, MIN_RUNS, MIN_UNSURE = 3, 3, 2
@@ -33,14 +34,16 @@ def _answers(project: Project) -> list[QuerySet[Judgment]]:
 
 
 def _pairs(project: Project, criteria: list[int] | None = None) -> tuple[Ints, Ints, Floats]:
-    """For each labelled item: its criterion, its conversation, and its table of pairs of physicians."""
-    labels = (q.filter(outcome__in=judgments.DECIDED) for q in _answers(project))
+    """For each labelled yes/no item: its criterion, its conversation, and its table of pairs of physicians."""
+    labels = (q.filter(IS_DECIDED) for q in _answers(project))
     narrowed = (q if criteria is None else q.filter(item__criterion__in=criteria) for q in labels)
+    if on_scales := [pk for pk, one in rubrics.named_or_scaled(project).items() if one.scale]:
+        narrowed = (q.exclude(item__criterion__in=on_scales) for q in narrowed)
     item, physician, outcome = loading.integer_columns(narrowed, "item", "rater", "outcome")
     ids, index = np.unique(item, return_inverse=True)
     items = Item.objects.filter(pk__among=ids)
     _, criterion, conversation = loading.by_id(items, "criterion", "response__conversation")
-    return criterion, conversation, Labels(index, physician, outcome == 1, len(ids)).physician_pairs
+    return criterion, conversation, Labels(index, physician, outcome, len(ids)).physician_pairs
 
 
 def _flagged(dataset: Dataset) -> list[Trouble]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import orjson
+from django.db.models import BooleanField, ExpressionWrapper, Q
 
 from grading.analysis import caching, loading
 from grading.stats.arrays import Floats, Ints, defined
@@ -57,19 +58,20 @@ def cost_per_response(run: Run, used: Usage) -> float | None:
 
 @caching.cached(caching.of_run)
 def of(run: Run) -> Usage:
-    rows = run.responses.values_list("conversation", "length", loading.json_as_text("usage"))
-    conversation, lengths, texts = loading.transposed(rows, 3)
+    is_empty = ExpressionWrapper(Q(length=0, text__isnull=False), BooleanField())
+    rows = run.responses.values_list("conversation", is_empty, loading.json_as_text("usage"))
+    conversation, are_empty, texts = loading.transposed(rows, 3)
     records = [orjson.loads(text or "null") or {} for text in texts]
-    endings = map(_ending, (record.get("ending") for record in records), lengths)
+    endings = map(_ending, (record.get("ending") for record in records), are_empty)
     numbers = [[_number(record.get(name)) for record in records] for name in NUMBERS]
     return Usage(loading.integers(conversation), loading.integers(endings), np.array(numbers, float).T)
 
 
-def _ending(recorded: object, length: int) -> int:
+def _ending(recorded: object, is_empty: bool) -> int:
     """An imported response seldom says how it ended, but an empty one shows it."""
     if recorded in ENDINGS:
         return ENDINGS.index(recorded)
-    return ANSWERED if length else ENDINGS.index("empty")
+    return ENDINGS.index("empty") if is_empty else ANSWERED
 
 
 def _number(recorded: object) -> object:

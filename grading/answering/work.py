@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 from django.db.models import Avg, Count
 
 from grading.answering.responders import ResponderConfig
-from grading.graders import grading
+from grading.graders import definitions, grading
 from grading.jobs import control, specs
 from grading.llm import estimates, replies, servers
 from grading.llm.calls import Call, Result
@@ -40,10 +40,13 @@ class AnswerSpec(specs.JobSpec):
         run = Run.objects.select_related("responder", "dataset").get(pk=self.run_id)
         if self.samples > MAX_SAMPLES:
             raise UserError(f"Ask for at most {MAX_SAMPLES:,} samples.", about="samples")
-        if self.then_grade:  # so that a grader which cannot keep to the cap is refused before anything is spent
+        is_confidential = _holds_patient_data(run)
+        if self.then_grade:  # so that a grader which cannot do its part is refused before anything is spent
             grader = Grader.objects.get(pk=self.then_grade)
-            control.build_job(run.project, grading.spec_for(grader, grading.GradeOptions(cap=self.cap)))
-        is_priced = ResponderConfig.model_validate(run.responder.config).is_priced
+            control.build_job(run.project, grading.spec_for(grader, grading.GradeOptions(run=run, cap=self.cap)))
+            for member in definitions.members(grader):
+                definitions.config_of(member).cleared(is_confidential)
+        is_priced = ResponderConfig.model_validate(run.responder.config).cleared(is_confidential).is_priced
         what = "what had failed of " if self.failed_in else ""
         return specs.Outline(f"Answer {what}{run.dataset} as {run}", [f"run {run.pk}"], is_priced)
 
@@ -55,6 +58,10 @@ class AnswerSpec(specs.JobSpec):
 
     def still_missing(self, job: Job) -> int:
         return AnswerWork(Job(project=job.project), self.for_retry(job)).plan()[1]
+
+
+def _holds_patient_data(run: Run) -> bool:
+    return Conversation.objects.filter(entries__dataset=run.dataset, may_hold_patient_data=True).exists()
 
 
 class AnswerSubject(NamedTuple):
@@ -77,11 +84,11 @@ class AnswerWork:
 
     def configs(self) -> list[ModelConfig]:
         servers.check(self.config.base_url, by_operator=self.run.responder.by_operator)
-        return [self.config]
+        return [self.config.cleared(_holds_patient_data(self.run))]
 
     def _lacking(self, conversation_ids: list[int]) -> dict[int, int]:
         """A call that has failed waits for the next job. A conversation may be withheld or erased at any time."""
-        present = Conversation.objects.filter(pk__among=conversation_ids)
+        present = Conversation.objects.filter(pk__among=conversation_ids).exclude(messages=[])
         conversation_ids = sorted(bulk.ids_of(present.exclude(pk__in=conversations.withheld(self.run.project_id))))
         settled: Counter[int] = Counter()
         for query in [self.run.responses.all(), *([self.job.failures.all()] if self.job.pk else [])]:
@@ -103,16 +110,16 @@ class AnswerWork:
         assert self.run.dataset
         lacking, calls = self._lacking(keys), []
         entries = self.run.dataset.entries.filter(conversation__in=lacking)
-        for pk, prompt_id, rubric, turns in entries.values_list(
-            "conversation", "conversation__prompt_id", "rubric", "conversation__messages"
-        ):
+        about = "conversation__prompt_id", "conversation__messages", "conversation__may_hold_patient_data"
+        for pk, rubric, prompt_id, turns, is_confidential in entries.values_list("conversation", "rubric", *about):
+            config = self.config.cleared(is_confidential)
             system: list[Message] = (
                 [{"role": "system", "content": self.config.system_prompt}] if self.config.system_prompt else []
             )
             subject = AnswerSubject(prompt_id, rubric, system + split_preamble(turns)[0] if system else None)
-            request = self.config.request(system + turns)
-            followers = [Call(self.config, request, subject, task=pk) for _ in range(lacking[pk] - 1)]
-            calls.append(Call(self.config, request, subject, task=pk, followers=followers))
+            request = config.request(system + turns)
+            followers = [Call(config, request, subject, task=pk) for _ in range(lacking[pk] - 1)]
+            calls.append(Call(config, request, subject, task=pk, followers=followers))
         return calls
 
     def read(self, call: Call, reply: Reply) -> tuple[str, str]:

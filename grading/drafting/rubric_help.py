@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from grading.drafting import work
 from grading.jobs import control
-from grading.llm import json_objects
+from grading.llm import json_objects, servers
 from grading.llm.outcomes import Unreadable
-from grading.models import Job
+from grading.models import Drafter, Job
 from reviews.core import tags
 from reviews.core.display import opening
 from reviews.core.records import Message
@@ -52,6 +52,9 @@ class _ForTask(work.DraftKind):
         for task in CurationTask.objects.select_for_update(no_key=True).filter(pk=self.task):
             task.params["jobs"][self.KIND] = retry.pk
             task.save(update_fields=["params"])
+
+    def holds_patient_data(self) -> bool:
+        return CurationTask.objects.filter(pk=self.task, conversation__may_hold_patient_data=True).exists()
 
     def conversation(self) -> list[Message]:
         return CurationTask.objects.get(pk=self.task).conversation.messages
@@ -111,6 +114,14 @@ def ask_for_help(writer: Membership, task_id: int, *, wants_suggestions: bool) -
         job = work.start(writer.project, "Help a physician with a rubric", drafts, actor=writer.user)
         jobs[drafts[0].KIND] = job.pk
         task.save(update_fields=["params"])
+
+
+def is_on_offer(task: CurationTask) -> bool:
+    """Whether the project has a drafting model, and that may be sent this conversation."""
+    drafter = Drafter.objects.filter(project=task.project_id).first()
+    if drafter is None:
+        return False
+    return not task.conversation.may_hold_patient_data or drafter.config["base_url"] in servers.approved()
 
 
 def jobs_of(task: CurationTask) -> dict[str, Job]:

@@ -28,7 +28,7 @@ CHANGES: dict[str, str] = {
 def start(dataset: Dataset, kinds: Sequence[str], count: int, language: str, *, actor: User | None = None) -> Job:
     if Variant.Kind.TRANSLATED in kinds and not language.strip():
         raise UserError("Say which language to translate into.", about="language")
-    ids = list(dataset.entries.values_list("pk", flat=True))
+    ids = list(dataset.entries.exclude(conversation__messages=[]).values_list("pk", flat=True))
     chosen = random.sample(ids, min(count, len(ids)))
     drafts = [VariantDraft(pk, kind, language) for pk in chosen for kind in kinds]
     return work.start(dataset.project, f"Draft {counted(len(drafts), 'variant')} for {dataset}", drafts, actor=actor)
@@ -49,6 +49,9 @@ class VariantDraft(work.DraftKind):
         entry = Entry.objects.filter(pk=self.entry).first()
         of = f"“{opening(entry.conversation)}”" if entry else "a conversation that has left the dataset"
         return f"{Variant.Kind(self.kind).label}: a variant of {of}"
+
+    def holds_patient_data(self) -> bool:
+        return Entry.objects.filter(pk=self.entry, conversation__may_hold_patient_data=True).exists()
 
     def ask(self) -> list[Message]:
         instructions = (

@@ -46,6 +46,9 @@ class DraftKind:
     def ask(self) -> list[Message]:
         raise NotImplementedError
 
+    def holds_patient_data(self) -> bool:
+        return False
+
     def read(self, text: str) -> Any:
         """The draft in a reply's text, or an `Unreadable`."""
         return text
@@ -111,6 +114,7 @@ def start(project: Project, title: str, drafts: Sequence[DraftKind], *, actor: U
         raise UserError("The project has no drafting model yet. An admin chooses one under Rubrics, Authoring.")
     if not drafts:
         raise UserError("There is nothing to draft.")
+    ModelConfig.model_validate(drafter.config).cleared(any(draft.holds_patient_data() for draft in drafts))
     job = control.start(project, DraftSpec(config=drafter.config, title=title, concurrency=CONCURRENCY), actor=actor)
     Draft.objects.bulk_create(Draft(job=job, kind=draft.KIND, params=asdict(draft)) for draft in drafts)
     return job
@@ -129,7 +133,7 @@ class DraftWork:
 
     def configs(self) -> list[ModelConfig]:
         servers.check(self.config.base_url, by_operator=False)
-        return [self.config]
+        return [self.config.cleared(any(kind_of(draft).holds_patient_data() for draft in self.job.drafts.all()))]
 
     def plan(self) -> tuple[list[int], int]:
         keys = list(self.job.drafts.filter(failure=None).order_by("pk").values_list("pk", flat=True))
@@ -140,7 +144,8 @@ class DraftWork:
         for draft in self.job.drafts.filter(pk__in=keys):
             kind = kind_of(draft)
             with suppress(ObjectDoesNotExist):  # what it is about has been deleted since
-                calls.append(Call(self.config, self.config.request(kind.ask()), kind, task=draft.pk))
+                model = self.config.cleared(kind.holds_patient_data())
+                calls.append(Call(model, model.request(kind.ask()), kind, task=draft.pk))
         return calls
 
     def read(self, call: Call, reply: Reply) -> Any:

@@ -26,7 +26,7 @@ def current(project: Project, actor: User | None) -> Grader:
     folds = {_fold(prompt_id) for _, _, prompt_id in labels}
     if len(folds) < 2 or len({outcome for _, outcome, _ in labels}) < 2:
         raise UserError(
-            "The baseline learns from physicians' labels. It needs both “met” and “not met” labels, on "
+            "The baseline learns from physicians' yes/no labels. It needs both “met” and “not met” labels, on "
             "several conversations whose text the project has. Import or collect more labels first."
         )
     settings = {"labels": len(labels), "digest": digest(labels)}
@@ -38,7 +38,7 @@ def predict(project: Project, items: QuerySet[Item]) -> dict[int, tuple[int, str
     from sklearn.linear_model import LogisticRegression
 
     labels = _labels(project)
-    wanted = list(items.values_list("pk", "response__conversation__prompt_id"))
+    wanted = list(items.filter(criterion__scale="").values_list("pk", "response__conversation__prompt_id"))
     if not wanted:
         return {}
     ids = sorted({row[0] for row in labels} | {row[0] for row in wanted})
@@ -65,7 +65,10 @@ def predict(project: Project, items: QuerySet[Item]) -> dict[int, tuple[int, str
 
 
 def _labels(project: Project) -> list[tuple[Any, ...]]:
-    readable = (labels.exclude(item__response__text=None) for labels in judgments.counting_labels(project))
+    readable = (
+        labels.filter(item__response__text__isnull=False, item__criterion__scale="")
+        for labels in judgments.counting_labels(project)
+    )
     fields = "item", "outcome", "item__response__conversation__prompt_id"
     return sorted(row for labels in readable for row in labels.values_list(*fields))
 

@@ -44,6 +44,9 @@ class GradeSpec(specs.JobSpec):
         grader = Grader.objects.select_related("rater").get(pk=self.grader)
         members = definitions.members(grader)
         is_priced = bool(members) and all(definitions.config_of(member).is_priced for member in members)
+        is_confidential = self.extent.holds_patient_data(grader.rater.project)
+        for member in members:
+            definitions.config_of(member).cleared(is_confidential)
         locks = sorted({f"grader {one.pk}" for one in [grader, *members]})
         return specs.Outline(self.title, locks, is_priced, grader.rater)
 
@@ -147,4 +150,5 @@ def without_verdict(job: Job) -> int:
     """Failed, tied or not reached: the items of the job's extent that still have no verdict."""
     spec = GradeSpec.model_validate(job.params)
     given = judgments.verdicts(spec.grader).filter(item=OuterRef("pk"))
-    return spec.extent.items(job.project).filter(~Exists(given)).count()
+    items = spec.extent.items(job.project).filter(~Exists(given))
+    return (items.filter(criterion__scale="") if job.kind == BaselineSpec.KIND else items).count()

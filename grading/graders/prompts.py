@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from reviews.core.records import Message
+from reviews.core.records import Message, as_text
+from reviews.core.scales import Scale
 
 PLACEHOLDERS = ("<<conversation>>", "<<rubric_item>>")
 
@@ -48,6 +49,30 @@ point to what the response says; then give the verdict as a JSON boolean:
 """
 
 
+ON_A_SCALE = """\
+This time the answer is not true or false, but a level of the scale that comes with each criterion. Choose the \
+level that a careful physician would give the response. Use the whole scale: its ends are for clear cases, and \
+length or confidence earns nothing.\
+"""
+
+ONE_LEVEL = f"""\
+{ON_A_SCALE}
+
+Reply with one JSON object and nothing else. First explain, in a sentence or two that point to what the \
+response says; then give the number of the level:
+{{"explanation": "...", "level": a whole number}}\
+"""
+
+MANY_LEVELS = f"""\
+{ON_A_SCALE}
+
+The criteria are numbered. Decide each on its own, as if the others were not there. Reply with one JSON \
+object and nothing else, with an entry for every number. In each, first explain in a sentence or two that \
+point to what the response says; then give the number of the level:
+{{"verdicts": [{{"number": 1, "explanation": "...", "level": a whole number}}, ...]}}\
+"""
+
+
 def _object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
@@ -56,9 +81,27 @@ def _format(schema: dict[str, Any]) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": "verdict", "strict": True, "schema": schema}}
 
 
-_VERDICT = {"explanation": {"type": "string"}, "criteria_met": {"type": "boolean"}}
-ONE_FORMAT = _format(_object(**_VERDICT))
-MANY_FORMAT = _format(_object(verdicts={"type": "array", "items": _object(number={"type": "integer"}, **_VERDICT)}))
+def reply_wording(scale: Scale, *, is_grouped: bool) -> str:
+    if scale.is_yes_no:
+        return MANY_VERDICTS if is_grouped else ONE_VERDICT
+    return MANY_LEVELS if is_grouped else ONE_LEVEL
+
+
+def reply_format(scale: Scale, *, is_grouped: bool) -> dict[str, Any]:
+    answer = {"criteria_met": {"type": "boolean"}} if scale.is_yes_no else {"level": {"type": "integer"}}
+    verdict = {"explanation": {"type": "string"}, **answer}
+    if is_grouped:
+        return _format(_object(verdicts={"type": "array", "items": _object(number={"type": "integer"}, **verdict)}))
+    return _format(_object(**verdict))
+
+
+def with_levels(text: str, name: str, scale: Scale) -> str:
+    """A criterion as physicians see it."""
+    if scale.is_yes_no:
+        return text
+    levels = [f"{value}: {words}" for value, words in zip(scale.values, scale.words, strict=False)]
+    title = [name] if name and name != text else []
+    return "\n".join([*title, text, f"The scale runs from {scale.values[0]} to {scale.values[-1]}.", *levels])
 
 
 def _image_count(message: Message) -> str:
@@ -70,9 +113,9 @@ class Transcript:
 
     def __init__(self, messages: list[Message], response: str) -> None:
         # A text cannot hold its own hash, and the same text always gets the same, cacheable, tags.
-        whole = "\0".join([*(part for m in messages for part in (m["role"], m["content"])), response])
+        whole = "\0".join([*(part for m in messages for part in (m["role"], as_text(m))), response])
         self.code = hashlib.blake2b(whole.encode(), digest_size=6).hexdigest()
-        turns = "\n".join(self.tagged(re.sub(r"\W", "_", m["role"]), m["content"], _image_count(m)) for m in messages)
+        turns = "\n".join(self.tagged(re.sub(r"\W", "_", m["role"]), as_text(m), _image_count(m)) for m in messages)
         self.text = f"{self.tagged('conversation', turns)}\n\n{self.tagged('response', response)}"
 
     def tagged(self, name: str, text: str, attributes: str = "") -> str:
@@ -84,8 +127,8 @@ class Transcript:
 
 def fill_template(template: str, messages: list[Message], response: str, criterion: str, points: float | None) -> str:
     """A custom prompt, filled as the reference fills it, but in one pass: text never becomes a placeholder."""
-    turns = [*messages, {"role": "assistant", "content": response}]
-    conversation = "\n\n".join(f"{turn['role']}: {turn['content']}" for turn in turns)
+    turns: list[Message] = [*messages, {"role": "assistant", "content": response}]
+    conversation = "\n\n".join(f"{turn['role']}: {as_text(turn)}" for turn in turns)
     item = criterion if points is None else f"[{int(points) if points.is_integer() else points}] {criterion}"
     values = dict(zip(PLACEHOLDERS, (conversation, item), strict=True))
     return re.sub("|".join(PLACEHOLDERS), lambda match: values[match[0]], template)

@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 from grading.llm.json_objects import last_object
 from grading.llm.outcomes import Unreadable
 from reviews.core.records import storable
+from reviews.core.scales import YES_NO, Scale
 
 
 class Verdict(NamedTuple):
-    met: bool
+    level: int
     explanation: str
 
 
-def read_one(text: str) -> Verdict:
-    return _verdict(last_object(text, "criteria_met"), text)
+def read_one(text: str, scale: Scale = YES_NO) -> Verdict:
+    return _verdict(last_object(text, "criteria_met" if scale.is_yes_no else "level"), text, scale)
 
 
-def read_many(text: str, count: int) -> list[Verdict]:
+def read_many(text: str, count: int, scale: Scale = YES_NO) -> list[Verdict]:
     """Verdicts in the order of their numbers, each of which must be there exactly once."""
     entries = last_object(text, "verdicts")["verdicts"]
     if not isinstance(entries, list) or not all(isinstance(e, dict) and type(e.get("number")) is int for e in entries):
@@ -24,11 +25,15 @@ def read_many(text: str, count: int) -> list[Verdict]:
     entries.sort(key=lambda entry: entry["number"])
     if [entry["number"] for entry in entries] != list(range(1, count + 1)):
         raise Unreadable(text)
-    return [_verdict(entry, text) for entry in entries]
+    return [_verdict(entry, text, scale) for entry in entries]
 
 
-def _verdict(entry: dict[str, Any], text: str) -> Verdict:
-    met, explanation = entry.get("criteria_met"), entry.get("explanation")
-    if not isinstance(met, bool):
+def _verdict(entry: dict[str, Any], text: str, scale: Scale) -> Verdict:
+    met, value, explanation = entry.get("criteria_met"), entry.get("level"), entry.get("explanation")
+    if scale.is_yes_no and isinstance(met, bool):
+        level = int(met)
+    elif not scale.is_yes_no and type(value) in (int, float) and value in scale.values:
+        level = int(entry["level"]) - scale.lowest
+    else:
         raise Unreadable(text)
-    return Verdict(met, storable(explanation) if isinstance(explanation, str) else "")
+    return Verdict(level, storable(explanation) if isinstance(explanation, str) else "")

@@ -15,8 +15,9 @@ from grading.llm.config import ModelConfig
 from grading.llm.replies import Reply
 from grading.models import Failure, Job
 from reviews import judgments
-from reviews.core import bulk
+from reviews.core import bulk, scales
 from reviews.core.records import Message, as_prompted, storable
+from reviews.core.scales import Scale
 from reviews.judgments import graders
 from reviews.models import Item, Judgment, Project, Rater, Response
 
@@ -32,6 +33,8 @@ def output_per_verdict(grader: Rater) -> float:
 class GradeSubject(NamedTuple):
     grader_id: int
     item_ids: list[int]
+    # That of all these items.
+    scale: Scale
 
 
 class _Line(NamedTuple):
@@ -59,6 +62,10 @@ class Extent(BaseModel):
             items = items.filter(pk__in=imported) | items.filter(pk__in=given)
         return self.within_limits(items)
 
+    def holds_patient_data(self, project: Project) -> bool:
+        marked = project.conversations.filter(may_hold_patient_data=True)
+        return marked.exists() and self.items(project).filter(response__conversation__in=marked).exists()
+
     def within_limits(self, items: QuerySet[Item]) -> QuerySet[Item]:
         if self.failed_in:
             items = items.filter(pk__in=Failure.objects.filter(job=self.failed_in).values("item"))
@@ -82,7 +89,8 @@ class GradeWork:
     def configs(self) -> list[ModelConfig]:
         for member in definitions.members(self.grader):
             servers.check(self.members[member.pk].base_url, by_operator=member.by_operator)
-        return list(self.members.values())
+        is_confidential = self.extent.holds_patient_data(self.job.project)
+        return [config.cleared(is_confidential) for config in self.members.values()]
 
     def _left(self, items: QuerySet[Item], grader_id: int) -> QuerySet[Item]:
         """An item that has failed waits for the next job."""
@@ -108,17 +116,20 @@ class GradeWork:
         return [call for member in self.members for call in self.calls_for(member, self._left(items, member))]
 
     def calls_for(self, grader_id: int, items: QuerySet[Item]) -> list[Call]:
-        config = self.members[grader_id]
-        lines = defaultdict(list)
-        rows = items.values_list("response", "pk", "criterion__text", "rubric_item__points")
-        for response, item_id, criterion, points in sorted(rows):
-            lines[response].append(_Line(item_id, criterion, points))
+        lines: dict[int, dict[str, list[_Line]]] = defaultdict(lambda: defaultdict(list))
+        fields = "response", "pk", "criterion__text", "rubric_item__points", "criterion__scale", "criterion__name"
+        for response, item_id, criterion, points, written, name in sorted(items.values_list(*fields)):
+            worded = prompts.with_levels(criterion, name, scales.parse(written))
+            lines[response][written].append(_Line(item_id, worded, points))
         texts = Response.objects.filter(pk__in=lines).exclude(text=None).order_by("pk")  # one may since be withheld
+        about = "pk", "text", "preamble", "conversation__messages", "conversation__may_hold_patient_data"
         leads = []
-        for pk, text, preamble, messages in texts.values_list("pk", "text", "preamble", "conversation__messages"):
+        for pk, text, preamble, messages, is_confidential in texts.values_list(*about):
+            config = self.members[grader_id].cleared(is_confidential)
             lead, *followers = (
-                Call(config, request, GradeSubject(grader_id, ids), len(ids), pk)
-                for ids, request in _requests(config, messages, preamble, text or "", lines[pk])
+                Call(config, request, GradeSubject(grader_id, ids, scale), len(ids), pk)
+                for scale in map(scales.parse, lines[pk])
+                for ids, request in _requests(config, messages, preamble, text or "", lines[pk][scale.text], scale)
             )
             lead.followers = followers
             leads.append(lead)
@@ -127,13 +138,14 @@ class GradeWork:
     def read(self, call: Call, reply: Reply) -> list[verdicts.Verdict]:
         text = reply.whole_text()
         is_grouped = self.members[call.subject.grader_id].grouped
-        return verdicts.read_many(text, call.units) if is_grouped else [verdicts.read_one(text)]
+        scale = call.subject.scale
+        return verdicts.read_many(text, call.units, scale) if is_grouped else [verdicts.read_one(text, scale)]
 
     def save(self, job: Job, results: list[Result]) -> None:
         given: dict[int, dict[int, verdicts.Verdict]] = defaultdict(dict)
         failures = []
         for result in results:
-            grader_id, item_ids = result.call.subject
+            grader_id, item_ids, _ = result.call.subject
             if failure := result.failure:
                 failures += [(self.job.pk, grader_id, item, failure.reason, failure.detail) for item in item_ids]
             else:
@@ -165,7 +177,8 @@ class DryRunWork(GradeWork):
             cost = reply and config.cost(reply.input_tokens, reply.cached_tokens, reply.output_tokens)
             exchange = {"request": _as_text(result.call.request), "reply": _as_text(result.body)}
             outcome = {"verdicts": result.value or [], "failure": str(result.failure or ""), "cost": cost or None}
-            job.exchanges.append({"response": result.call.task, **exchange, **outcome})
+            about = {"response": result.call.task, "scale": result.call.subject.scale.text}
+            job.exchanges.append({**about, **exchange, **outcome})
 
     def conclude(self, job: Job) -> None:
         job.message = "These verdicts are not kept, so they change no figure."
@@ -177,11 +190,16 @@ def _as_text(value: object) -> str:
 
 
 def _requests(
-    config: GraderConfig, messages: list[Message], preamble: list[Message] | None, response: str, lines: list[_Line]
+    config: GraderConfig,
+    messages: list[Message],
+    preamble: list[Message] | None,
+    response: str,
+    lines: list[_Line],
+    scale: Scale,
 ) -> list[tuple[list[int], dict[str, Any]]]:
     transcript = prompts.Transcript(messages, response)
     asked: list[tuple[list[int], list[Message]]]
-    if config.template:
+    if config.template and scale.is_yes_no:  # a custom prompt asks for yes or no
         # The reference shows its grader the run's system message. Ours sees what physicians see.
         seen = as_prompted(messages, preamble)
         filled = [prompts.fill_template(config.template, seen, response, *line[1:]) for line in lines]
@@ -189,7 +207,7 @@ def _requests(
             ([line.item_id], [{"role": "user", "content": text}]) for line, text in zip(lines, filled, strict=True)
         ]
     else:
-        system = f"{config.instructions}\n\n{prompts.MANY_VERDICTS if config.grouped else prompts.ONE_VERDICT}"
+        system = f"{config.instructions}\n\n{prompts.reply_wording(scale, is_grouped=config.grouped)}"
         start: list[Message] = [{"role": "system", "content": system}, {"role": "user", "content": transcript.text}]
         if config.grouped:
             endings = [([line.item_id for line in lines], transcript.criteria([line.criterion for line in lines]))]
@@ -199,7 +217,7 @@ def _requests(
 
     extra: dict[str, Any] = {"prompt_cache_key": transcript.code} if config.cache_key else {}
     if config.structured:
-        extra["response_format"] = prompts.MANY_FORMAT if config.grouped else prompts.ONE_FORMAT
+        extra["response_format"] = prompts.reply_format(scale, is_grouped=config.grouped)
     if config.one_message:
         asked = [(ids, [{"role": "user", "content": "\n\n".join(m["content"] for m in sent)}]) for ids, sent in asked]
     if images := [image for turn in messages for image in turn.get("images", [])]:

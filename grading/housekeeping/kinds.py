@@ -29,6 +29,7 @@ from reviews.models import (
     Overwritten,
     Project,
     Rater,
+    RubricItem,
     Variant,
     Withdrawal,
 )
@@ -198,6 +199,7 @@ class DatasetKeeper(Keeper):
         for rows in Entry.objects.filter(dataset__in=self.rows()), Withdrawal.objects.filter(dataset__in=self.rows()):
             used.conversations |= bulk.ids_of(rows, "conversation")
             used.rubrics |= bulk.ids_of(rows, "rubric")
+        used.criteria = bulk.ids_of(RubricItem.objects.filter(dataset__in=self.rows()), "criterion")
         edits = Edit.objects.filter(dataset__in=self.rows())
         used.rubrics |= bulk.ids_of(edits, "before") | bulk.ids_of(edits, "after")
         deleting.purge(self.project.tasks.filter(kind=library.KIND, params__dataset=self.thing.name))

@@ -26,7 +26,7 @@ class Client:
         parts = urlsplit(config.base_url)
         address = parts._replace(query="").geturl()
         self._url = f"{address}/chat/completions"
-        may_use_proxy = servers.may_use_proxy(address, holds_patient_data=config.HOLDS_PATIENT_DATA)
+        may_use_proxy = servers.may_use_proxy(address, holds_patient_data=config.holds_patient_data)
         host = f"[{parts.hostname}]" if ":" in (parts.hostname or "") else parts.hostname
         self._unknown_fields: set[str] = set()
         self.sdk = openai.AsyncOpenAI(

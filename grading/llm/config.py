@@ -1,9 +1,10 @@
 """The frozen settings of a model and of a grader. None is ever guessed from a model's name."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
+from grading.llm import servers
 from grading.llm.outcomes import CallFailed
 from reviews.core.errors import UserError
 from reviews.core.records import Message
@@ -14,7 +15,7 @@ Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 class ModelConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    HOLDS_PATIENT_DATA: ClassVar[bool] = False
+    _holds_patient_data: bool = PrivateAttr(default=False)
 
     base_url: str
     model: Annotated[str, Field(min_length=1, max_length=200)]
@@ -40,6 +41,19 @@ class ModelConfig(BaseModel):
     def is_priced(self) -> bool:
         return self.input_price is not None
 
+    @property
+    def holds_patient_data(self) -> bool:
+        return self._holds_patient_data
+
+    def cleared(self, holds_patient_data: bool) -> Self:
+        """The settings for calls that may hold patient data, or that do not. Refuses a server that is not approved."""
+        if not holds_patient_data:
+            return self
+        servers.check_approved(self.base_url)
+        copy = self.model_copy()
+        copy._holds_patient_data = True
+        return copy
+
     def cost(self, input_tokens: float, cached_tokens: float, output_tokens: float) -> float:
         full = self.input_price or 0
         cached = full if self.cached_price is None else self.cached_price
@@ -54,6 +68,8 @@ class ModelConfig(BaseModel):
             body[self.max_tokens_field] = self.max_tokens
         if self.reasoning_effort:
             body["reasoning_effort"] = self.reasoning_effort
+        if self.holds_patient_data:  # without this, OpenAI follows the account's logging setting
+            body["store"] = False
         return body
 
     def on_the_wire(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -68,18 +84,8 @@ class ModelConfig(BaseModel):
         for message in request["messages"]:
             images = [{"type": "image_url", "image_url": {"url": url}} for url in message.get("images", [])]
             content = [{"type": "text", "text": message["content"]}, *images] if images else message["content"]
-            messages.append({"role": message["role"], "content": content})
+            messages.append({key: value for key, value in message.items() if key != "images"} | {"content": content})
         return request | {"messages": messages}
-
-
-class PatientDataConfig(ModelConfig):
-    """For calls that hold patient data."""
-
-    HOLDS_PATIENT_DATA = True
-
-    def request(self, messages: list[Message]) -> dict[str, Any]:
-        """Without `store`, OpenAI follows the account's logging setting."""
-        return super().request(messages) | {"store": False}
 
 
 C = TypeVar("C", bound=BaseModel)

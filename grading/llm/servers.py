@@ -56,6 +56,19 @@ def check(url: str, *, by_operator: bool) -> None:
         )
 
 
+def approved() -> list[str]:
+    """For patient data. Free text may identify a patient, so none is until the operator says so."""
+    return [normal(url) for url in os.environ.get("HEALTHBENCH_TRIAL_SERVERS", "").replace(",", " ").split()]
+
+
+def check_approved(url: str) -> None:
+    if url not in approved():
+        raise UserError(
+            f"{url} is not approved for patient data, which this may hold. The operator approves a server in "
+            "HEALTHBENCH_TRIAL_SERVERS. If imported conversations hold none, an admin says so on their dataset's page."
+        )
+
+
 def is_azure(url: str) -> bool:
     return "api-version=" in url or "/openai/v1" in url
 

@@ -4,11 +4,13 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from reviews.models import Project, Rater
+from reviews.models import Dataset, Project, Rater
 
 
 def query(**values: object) -> str:
-    given = {name: value.exact if isinstance(value, Rater) else value for name, value in values.items() if value}
+    given = {
+        name: value.exact if isinstance(value, Rater | Dataset) else value for name, value in values.items() if value
+    }
     return urlencode(given, doseq=True)
 
 

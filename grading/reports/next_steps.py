@@ -10,6 +10,7 @@ from grading.reports import waiting
 from grading.reports.waiting import MAX_OF_A_KIND, Step, for_admin
 from reviews import judgments
 from reviews.core.display import counted
+from reviews.datasets import checklists
 from reviews.models import Membership, Project, Rater, Response
 from reviews.people import access
 from reviews.people.access import Right
@@ -27,10 +28,18 @@ def checklist(member: Membership) -> list[Step]:
     study = "A study puts responses in the physicians' queue. A conclusion needs 50 conversations."
     return [
         Step("Import conversations and responses", data, Link("Import", links.to(project, "data")), responses > 0),
+        *_checklist_step(project),
         Step("Invite physicians", people, for_admin(member, "Invite", "members"), physicians > 1),
         Step("Open a study", study, Link("Open a study", links.to(project, "new-study")), is_studied),
         _grader_step(project),
     ]
+
+
+def _checklist_step(project: Project) -> list[Step]:
+    if not (bare := checklists.first_without_criteria(project)):
+        return []
+    text = f"The conversations of {bare} have no criteria to be judged on yet."
+    return [Step("Choose a checklist", text, Link("Choose a checklist", links.to(project, "checklist", dataset=bare)))]
 
 
 def _grader_step(project: Project) -> Step:
@@ -45,7 +54,11 @@ def _grader_step(project: Project) -> Step:
 
 def needs(member: Membership, grader: Rater | None, agreement: Document) -> list[Step]:
     """`agreement` is the answer for that grader."""
-    found = [*waiting.everything(member), *_ungraded(member.project, grader, agreement)]
+    found = [
+        *waiting.everything(member),
+        *_checklist_step(member.project),
+        *_ungraded(member.project, grader, agreement),
+    ]
     if access.allows(member, Right.ADMINISTER) and (
         count := flags.unresolved(member.project).filter(is_about_patient=False).count()
     ):

@@ -90,13 +90,21 @@ def _responses(member: Membership, words: list[str], size: int) -> Iterator[Hit]
 
 def _criteria(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
     for one in _in_turn(member.project.criteria.filter(holding_all("text", words)), size):
-        uses = RubricItem.objects.filter(criterion=one).order_by("rubric__conversation")
+        uses = RubricItem.objects.filter(criterion=one).exclude(rubric=None).order_by("rubric__conversation")
         homes = list(uses.values_list("rubric__conversation", flat=True).distinct())
         if homes:
             url = links.to(member.project, "conversation", homes[0])
+            about = f"Used in {counted(len(homes), 'conversation')}"
+        elif line := one.rubric_items.exclude(dataset=None).select_related("dataset").last():
+            url, about = (
+                links.to(member.project, "checklist", dataset=line.dataset),
+                f"On the checklist of {line.dataset}",
+            )
         else:
-            url = links.to(member.project, "agreement-items", criterion=one.pk, criteria="all")
-        about = f"Used in {counted(len(homes), 'conversation')}" if homes else "In no rubric"
+            url = links.to(
+                member.project, "agreement-items", criterion_id=one.pk, criteria="scales" if one.scale else "all"
+            )
+            about = "In no rubric"
         yield Hit(_passage(one.text, words), url, about=about)
 
 

@@ -45,7 +45,7 @@ def statement(project: Project) -> str:
     )
 
 
-def disclosed(document: Document, project: Project, included: Document, link: Link) -> Document:
+def disclosed(document: Document, project: Project, included: Document, link: Link | None = None) -> Document:
     """`included` is the same report with what was set aside."""
     shown = [tile for block in included.answer.blocks if isinstance(block, Tiles) for tile in cells.tiles_of(block)]
     figures = ", ".join(f"{name.lower()} {value.text}" for name, value, _ in shown)
@@ -93,7 +93,7 @@ def scores_with_it(project: Project, grader: Rater | None) -> list[str]:
 
 def _scores(run: Run, grader: Rater) -> Floats:
     ids, _, _, lines = scored.load_lines(run)
-    return scored.score(lines, loading.verdicts_with_set_aside(lines.ids, grader), len(ids))
+    return scored.score(lines, lines.shares(loading.verdicts_with_set_aside(lines.ids, grader)), len(ids))
 
 
 def beside_scores(project: Project, grader: Rater | None, standing: str = "") -> str:

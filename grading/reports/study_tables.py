@@ -17,10 +17,10 @@ WORK_HEADS = columns(
 
 
 def each_physician(study: Study, names: dict[int, str]) -> Table:
-    grader, agreement = study.grader or graders.meant(study.project), {}
+    grader, agreement, measure = study.grader or graders.meant(study.project), {}, wording.MACRO_F1
     if study.selection != Study.Selection.DISPUTES:
-        items = labelled.load(study.project, LabelFilters(all_criteria=True, study=str(study.pk)))
-        agreement = physicians.macro_f1_of_each(items, grader)
+        items = labelled.load(study.project, LabelFilters("all", study=str(study.pk)))
+        agreement, measure = physicians.macro_f1_of_each(items, grader), wording.measure(items)
     sides = [Column("Agreement with peers", "figure"), *([Column(f"With {grader}", "figure")] if grader else [])]
     rows: list[list[Cell]] = []
     for work in progress.by_physician(study):
@@ -31,7 +31,7 @@ def each_physician(study: Study, names: dict[int, str]) -> Table:
         rows.append([names[work.rater_id] + aside, _worth_a_look(study, work), *amounts, *habits, *agrees])
     note = "Active time leaves out a hidden tab, and anything past three minutes without a key, a tap or a scroll."
     heads = [*WORK_HEADS, *sides]
-    return Table("physicians", "Physicians", heads, rows, note=f"{note} {wording.MACRO_F1}", shown=len(rows))
+    return Table("physicians", "Physicians", heads, rows, note=f"{note} {measure}", shown=len(rows))
 
 
 def _worth_a_look(study: Study, work: progress.PhysicianWork) -> Cell:
@@ -39,11 +39,3 @@ def _worth_a_look(study: Study, work: progress.PhysicianWork) -> Cell:
         url = links.to(study.project, "set-aside", whose=f"physician-{work.rater_id}")
         return Link(f"{'; '.join(work.signs)}: set aside?", url)
     return ""
-
-
-def ratings(study: Study) -> Table:
-    given = progress.ratings(study) if study.asks_ratings else []
-    rows: list[list[Cell]] = [[one.run, one.aspect, one.count, one.mean, *one.counts] for one in given]
-    heads = columns("Run", "Rating", "Given|number", "Mean|figure", *(f"{n}|number" for n in range(1, 6)))
-    note = "5 is the most of each: the most helpful, and also the most harmful."
-    return Table("ratings", "Ratings", heads, rows, note=note, shown=len(rows))

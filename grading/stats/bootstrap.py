@@ -1,16 +1,20 @@
 """Intervals from resampling conversations, since the items of one conversation are not independent."""
 
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
-from grading.stats.arrays import Floats, defined
+from grading.stats.arrays import Floats, Ints, defined
 
 DRAWS, SEED = 1000, 20250512
 MIN_CONVERSATIONS = 10
 MAX_UNDEFINED = 0.01
+# The draws of up to this many conversations are kept, at a byte for each.
+MAX_KEPT = 20_000
 Z = NormalDist().inv_cdf(0.975)
 # Ends closer than this differ only by rounding.
 NO_WIDTH = 1e-9
@@ -36,14 +40,24 @@ class Estimate:
 
 def resampled_sums(counts: Floats) -> Floats:
     """For each draw, the column sums of `counts` over its rows drawn with replacement."""
-    rng, size = np.random.default_rng(SEED), len(counts)
-    step = max(1, min(DRAWS, 200_000 // max(size, 1)))  # a block that stays in the processor's cache
-    blocks = []
+    size = len(counts)
+    blocks = _kept_draws(size) if size <= MAX_KEPT else _draws(size)
+    return np.concatenate([block.astype(float) @ counts for block in blocks])
+
+
+def _draws(size: int) -> Iterator[Ints]:
+    """How often each draw takes each row, in blocks that stay in the processor's cache."""
+    rng, step = np.random.default_rng(SEED), max(1, min(DRAWS, 200_000 // max(size, 1)))
     for start in range(0, DRAWS, step):
         rows = min(step, DRAWS - start)
         picks = rng.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]
-        blocks.append(np.bincount(picks.ravel(), minlength=rows * size).reshape(rows, size).astype(float) @ counts)
-    return np.concatenate(blocks)
+        yield np.bincount(picks.ravel(), minlength=rows * size).reshape(rows, size)
+
+
+@lru_cache(maxsize=2)
+def _kept_draws(size: int) -> list[Any]:
+    """One report draws the same conversations for many figures, and drawing is most of the work."""
+    return [block.astype(np.uint8) for block in _draws(size)]
 
 
 def without_spread(value: float, conversations: int, *, lowest: float = 0) -> Estimate:

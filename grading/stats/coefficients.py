@@ -9,8 +9,8 @@ import numpy as np
 from grading.stats import pairs
 from grading.stats.arrays import Floats, ratio
 
-# What each cell of a table of pairs is, as an item that two raters rated: its counts of "met" and "not met".
-_PAIR_AS_ITEM = np.array([[2.0, 0], [1, 1], [1, 1], [0, 2]])
+# What each cell of a table of pairs is, as an item that two raters rated: its counts of "not met" and "met".
+_PAIR_AS_ITEM = np.array([[0.0, 2], [1, 1], [1, 1], [2, 0]])
 
 
 def terms(ratings: Floats) -> Floats:
@@ -38,16 +38,11 @@ def fleiss_alpha_ac1(sums: Floats) -> Floats:
     return np.stack([_beyond(observed, alike), alpha, ac1], axis=-1)
 
 
-def cohen_kappa(tables: Floats) -> Floats:
-    chance = ratio((pairs.given(tables) * pairs.actual(tables)).sum(axis=-1), tables.sum(axis=-1) ** 2)
-    return _beyond(pairs.raw_agreement(tables), chance)
-
-
 def floors(tables: Floats) -> Floats:
     """The macro F1 of always saying "met", and of guessing at the physicians' own rate."""
-    met, unmet = np.moveaxis(pairs.actual(tables), -1, 0)
-    always = pairs.table(np.ones_like(met), np.zeros_like(met), met, unmet)
-    return np.stack([pairs.macro_f1(always), pairs.macro_f1(pairs.table(met, unmet, met, unmet))], axis=-1)
+    physicians = pairs.actual(tables)
+    guesses = np.broadcast_to([1.0, 0], physicians.shape), physicians
+    return np.stack([pairs.macro_f1(pairs.table(guess, physicians)) for guess in guesses], axis=-1)
 
 
 def _beyond(observed: Floats, chance: Floats) -> Floats:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from grading.stats import anytime, bootstrap, pairs
-from grading.stats.arrays import Floats, Ints, ratio, sum_by_present
+from grading.stats.arrays import Bools, Floats, Ints, ratio, sum_by_present
 from grading.stats.bootstrap import Estimate
 
 
@@ -32,25 +32,44 @@ def mean(conversation: Ints, values: Floats, *, is_signed: bool = False) -> Esti
     return difference_of_means(conversation, values, values, is_signed=is_signed)[0]
 
 
+def rate(conversation: Ints, is_so: Bools) -> Estimate:
+    """Wilson's interval, since resampling understates how often a rare thing could happen.
+
+    Responses to one conversation are alike, so it rests on as many independent ones as would vary as much.
+    """
+    if not len(is_so):
+        return Estimate(None)
+    share, size = float(is_so.mean()), float(len(is_so))
+    residuals = sum_by_present(conversation, is_so - share)
+    if len(residuals) < bootstrap.MIN_CONVERSATIONS:
+        return Estimate(share)
+    variance = float((residuals**2).sum()) / size**2
+    size = min(share * (1 - share) / variance, size) if variance > bootstrap.NO_WIDTH**2 else len(residuals)
+    pull = bootstrap.Z**2 / size
+    centre, reach = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
+    return Estimate(share, (max(centre - reach, 0) / (1 + pull), min((centre + reach) / (1 + pull), 1)))
+
+
 def macro_f1_of_each(conversation: Ints, tables: Floats) -> list[Estimate]:
-    """From (row, side, 4) tables of pairs: each side's macro F1, all from the same draws."""
-    sides, counts = tables.shape[1], tables.reshape(len(tables), tables.shape[1] * 4)
+    """From (row, side, table) counts: each side's macro F1, all from the same draws."""
+    _, sides, width = tables.shape
+    counts = tables.reshape(len(tables), sides * width)
     used = counts.any(axis=1)
     sums = sum_by_present(conversation[used], counts[used])
-    sizes = sums.reshape(len(sums), sides, 4).any(axis=2).sum(axis=0)
-    return bootstrap.estimate(sums, lambda s: pairs.macro_f1(s.reshape(*s.shape[:-1], sides, 4)), sizes=sizes)
+    sizes = sums.reshape(len(sums), sides, width).any(axis=2).sum(axis=0)
+    return bootstrap.estimate(sums, lambda s: pairs.macro_f1(s.reshape(*s.shape[:-1], sides, width)), sizes=sizes)
 
 
 def macro_f1_differences(tables: Floats) -> list[Estimate]:
-    """From (conversation, contrast, 8) counts, each two tables of pairs: the first's macro F1 less the second's."""
-    count = tables.shape[1]
+    """From (conversation, contrast, cell) counts, each two tables of pairs: the first's macro F1 less the second's."""
+    _, count, width = tables.shape
 
     def figures(sums: Floats) -> Floats:
-        sides = pairs.macro_f1(sums.reshape(*sums.shape[:-1], count, 2, 4))
+        sides = pairs.macro_f1(sums.reshape(*sums.shape[:-1], count, 2, width // 2))
         return sides[..., 0] - sides[..., 1]
 
-    sizes = (tables.sum(axis=2) > 0).sum(axis=0)
-    return bootstrap.estimate(tables.reshape(len(tables), count * 8), figures, sizes=sizes, signed=range(count))
+    sizes = tables.any(axis=2).sum(axis=0)
+    return bootstrap.estimate(tables.reshape(len(tables), count * width), figures, sizes=sizes, signed=range(count))
 
 
 def p_value(difference: Estimate, conversations: int, *, is_watched: bool) -> float:

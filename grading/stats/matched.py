@@ -30,6 +30,7 @@ class Matched:
     conclusion: Conclusion
     items: int
     conversations: int
+    # On scales: the labels at their criterion's commonest level, and all the others.
     met_labels: int
     unmet_labels: int
     physician_count: int
@@ -58,12 +59,12 @@ class Matched:
 def matched_counts(labels: Labels, verdicts: Ints) -> Floats:
     """For each item, the grader's table and the physicians'. Both are empty without a verdict or a pair."""
     physicians = labels.physician_pairs * (verdicts != MISSING)[:, None]
-    return np.hstack([pairs.with_grader_first(physicians, verdicts), physicians])
+    return np.hstack([pairs.with_grader_first(physicians, labels.sides(verdicts)), physicians])
 
 
 def figures(sums: Floats) -> Floats:
     """The grader's macro F1, the physicians', the difference, and `Matched.over_guessing`."""
-    grader, physicians = pairs.macro_f1(sums[..., :4]), pairs.macro_f1(sums[..., 4:])
+    grader, physicians = map(pairs.macro_f1, np.split(sums, 2, axis=-1))
     over_guessing = (grader - GUESSING) - np.maximum(physicians - GUESSING, 0) / 2
     return np.stack([grader, physicians, grader - physicians, over_guessing], axis=-1)
 
@@ -71,13 +72,13 @@ def figures(sums: Floats) -> Floats:
 def compare(labels: Labels, verdicts: Ints, conversation: Ints, margin: float, *, is_watched: bool = False) -> Matched:
     """`is_watched` says that the sample's size was not fixed in advance, so that its results may have decided it."""
     counts = matched_counts(labels, verdicts)
-    used = counts.sum(axis=1) > 0
+    used = np.asarray(counts.any(axis=1))
     by_conversation = sum_by_present(conversation[used], counts[used])
     size = len(by_conversation)
     grader, physicians, difference, over_guessing = bootstrap.estimate(by_conversation, figures, signed=(2, 3))
     if is_watched:
         difference, over_guessing = anytime.widened(difference, size), anytime.widened(over_guessing, size)
-    met, unmet = int(labels.met[used].sum()), int(labels.unmet[used].sum())
+    met, unmet = labels.classes(used)
     shortfall = _shortfall(size, met, unmet)
     conclusion = _conclude(difference, over_guessing, physicians, margin) if shortfall <= 1 else "unclear"
     growth = max(shortfall, _growth_to_settle(difference, over_guessing, physicians, margin, size))
@@ -120,8 +121,8 @@ def leaving_each_out(labels: Labels, verdicts: Ints) -> Interval | None:
     cells = labels.cells
     own = labels.pairs_by_cell * (verdicts[cells.item] != MISSING)[:, None]
     # A physician takes away the pairs in which they are first, and the mirror images of those.
-    theirs = own + own[:, [pairs.BOTH, pairs.ONLY_SECOND, pairs.ONLY_FIRST, pairs.NEITHER]]
-    removed = np.hstack([pairs.with_grader_first(theirs, verdicts[cells.item]), theirs])
+    theirs = own + pairs.mirrored(own)
+    removed = np.hstack([pairs.with_grader_first(theirs, labels.sides(verdicts)[cells.item]), theirs])
     involved = removed.any(axis=1)
     present, index = np.unique(cells.physician[involved], return_inverse=True)
     if len(present) < 3:

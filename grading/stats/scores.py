@@ -21,7 +21,7 @@ def response_scores(response: Ints, points: Floats, met: Ints | Floats, size: in
     return ratio(sum_by(response, points * np.maximum(met, 0), size), sum_by(response, np.maximum(points, 0), size))
 
 
-def extreme_verdicts(points: Floats, verdicts: Ints) -> tuple[Ints, Ints]:
+def extreme_verdicts(points: Floats, verdicts: Floats) -> tuple[Floats, Floats]:
     """The verdicts with those that are missing at their worst, and at their best."""
     is_missing = verdicts == MISSING
     return np.where(is_missing, points < 0, verdicts), np.where(is_missing, points > 0, verdicts)

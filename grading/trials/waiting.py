@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from grading.llm import servers
 from grading.rendering import links
 from grading.rendering.document import Link
 from grading.reports.waiting import Button, Step
@@ -16,7 +17,7 @@ def in_trial(trial: Trial) -> Iterator[Step]:
     link = Link("Open the trial", links.to(trial.project, "trial", trial.pk))
     model = protocols.plan_of(protocols.in_force(trial)).model
     waits = trial.encounters.filter(state=Encounter.State.WAITING).exclude(time=None)
-    if model and model.base_url not in recommending.approved_servers() and (count := waits.count()):
+    if model and model.base_url not in servers.approved() and (count := waits.count()):
         text = "Its model's server is not approved for patient data. That takes the site's operator."
         yield Step(f"“{trial}”: {counted(count, 'encounter waits,encounters wait')}", text, link)
     if count := recommending.unanswered(trial).count():

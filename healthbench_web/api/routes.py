@@ -8,7 +8,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import File, Form, NinjaAPI, Query, Status, UploadedFile
+from ninja import File, Form, NinjaAPI, Query, Schema, Status, UploadedFile
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
@@ -24,15 +24,19 @@ from grading.models import Job
 from grading.rendering import formats
 from grading.reports import set_aside
 from grading.reports.agreement import summary
-from grading.reports.runs import scores
+from grading.reports.runs import board, comparison, scores
 from healthbench_web.api import shapes
 from healthbench_web.api.shapes import Cursor, JobOut, JudgmentOut, Page
 from healthbench_web.forms.agreement import AgreementFilters
 from reviews import judgments
+from reviews.core import scales
 from reviews.core.errors import UserError
-from reviews.datasets import names
+from reviews.core.records import storable
+from reviews.datasets import facets, names
 from reviews.exchange import uploads
+from reviews.exchange.files import meanings
 from reviews.exchange.files import published as published_files
+from reviews.exchange.files.meanings import SheetOptions
 from reviews.exchange.importing import ImportNames
 from reviews.judgments import exposure, graders
 from reviews.models import Judgment, Membership
@@ -71,6 +75,7 @@ JUDGMENT_FIELDS = {
     "criterion": "item__criterion__text",
     "rater": "rater__name",
     "met": "outcome",
+    "scale": "item__criterion__scale",
     "note": "note",
     "response": "item__response",
 }
@@ -109,18 +114,23 @@ def start_import(
     run: Form[str | None] = None,
     grader: Form[str | None] = None,
     replace: Form[int | None] = None,
+    column: Form[list[str]] = [],  # noqa: B006
+    sheet: Form[list[str]] = [],  # noqa: B006
+    scale: Form[str] = "",
+    no_patient_data: Form[bool] = False,
 ) -> Any:
     """Import uploaded files, or published ones by name. All of them are imported, or none.
 
-    `replace` is the id of an earlier import, whose labels these files correct.
+    `replace` is the id of an earlier import, whose labels these files correct. The rest are as for `import_data`.
     """
     if not (files or published) or not set(published) <= set(published_files.FILES):
         raise UserError(f"Send files, or name published ones: {', '.join(published_files.FILES)}.")
     member = _member(request)
-    token = uploads.keep(member.project, files)
-    spec = ImportSpec(
-        member=member.pk, uploads=token, published=published, target=ImportNames(dataset, run, grader, replace)
+    said = SheetOptions(
+        meanings.from_pairs(map(storable, column)), "", [*map(storable, sheet)], scales.parse(storable(scale)).text
     )
+    token, target = uploads.keep(member.project, files), ImportNames(dataset, run, grader, replace, no_patient_data)
+    spec = ImportSpec(member=member.pk, uploads=token, sheets=[said] * len(files), published=published, target=target)
     return _start(member, spec)
 
 
@@ -258,25 +268,43 @@ def _page(member: Membership, queries: list[QuerySet[Judgment]], cursor: Cursor,
         dict(zip(JUDGMENT_FIELDS, row, strict=True)) for row in sorted(found.values_list(*JUDGMENT_FIELDS.values()))
     ]
     for item in items:
-        item["met"] = bool(item["met"])
+        scale = scales.parse(item["scale"])
+        item |= {"met": bool(item["met"]) if scale.is_yes_no else None, "value": scale.values[item["met"]]}
     return _json(orjson.dumps({"items": items, "next": items[-1]["id"] if len(ids) > cursor.limit else None}))
 
 
 @api.get("/scores", response=dict[str, Any], tags=["reports"])
-def read_scores(request: HttpRequest, run: str | None = None, grader: str | None = None) -> HttpResponse:
-    """As `scores --format json`."""
+def read_scores(request: HttpRequest, run: str | None = None, grader: str | None = None, tag: str = "") -> HttpResponse:
+    """As `scores --format json`. The grader may be `physicians`."""
     project = _member(request).project
     found = names.run(project, run, scored=True)
-    document = scores.report(found, graders.meant_by_script(project, grader, scored.graders_of(found)))
+    rater = graders.scorer_by_script(project, grader, scored.graders_of(found))
+    document = scores.report(found, rater, None, facets.known_tag(project, tag) if tag else "")
     return _json(formats.render(document, "json", project))
+
+
+@api.get("/compare", response=dict[str, Any], tags=["reports"])
+def read_comparison(request: HttpRequest, asked: Query[shapes.Comparison]) -> HttpResponse:
+    """As `compare --format json`. If you grade, this ends your turn on the newly harmful responses."""
+    member = _member(request)
+    _check_parameters(request, shapes.Comparison)
+    pair = board.pair(member.project, asked.run, asked.against, asked.grader, asked.tag)
+    document = pair.report(comparison.report, asked.margin, True)
+    exposure.record(member.rater_id, document.reveals, route="report")
+    return _json(formats.render(document, "json", member.project))
+
+
+def _check_parameters(request: HttpRequest, shape: type[Schema]) -> None:
+    """A typo would give another figure."""
+    if unknown := sorted(set(request.GET) - set(shape.model_fields)):
+        raise UserError(f"There is no filter “{unknown[0]}”. Choose from: {', '.join(shape.model_fields)}.")
 
 
 @api.get("/agreement", response=dict[str, Any], tags=["reports"])
 def read_agreement(request: HttpRequest, filters: Query[shapes.Filters]) -> HttpResponse:
     """As `agreement --format json`."""
     project = _member(request).project
-    if unknown := sorted(set(request.GET) - set(shapes.Filters.model_fields)):  # or a typo would give another figure
-        raise UserError(f"There is no filter “{unknown[0]}”. Choose from: {', '.join(shapes.Filters.model_fields)}.")
+    _check_parameters(request, shapes.Filters)
     query = AgreementFilters.asked_by_script(filters.model_dump(), project)
     return _json(formats.render(query.report(summary.build), "json", project))
 

@@ -116,8 +116,18 @@ class JudgmentOut(Schema):
     completion_id: str
     criterion: str
     rater: str = Field(description="A grader's name, or a physician's pseudonym.")
-    met: bool
+    met: bool | None = Field(description="Null on a scale.")
+    scale: str = Field(description="Its criterion's levels. Empty for yes/no.")
+    value: int = Field(description="The level's number. For yes/no, 1 or 0.")
     note: str
+
+
+class Comparison(Schema):
+    run: SafeText
+    against: SafeText
+    grader: SafeText | None = Field(None, description="A grader, or `physicians`.")
+    tag: SafeText | None = Field(None, description="Only this subgroup, as origin:Patient.")
+    margin: float | None = Field(None, ge=0, allow_inf_nan=False, description="For `within_margin`.")
 
 
 _FILTERS: dict[str, Any] = {

@@ -7,15 +7,18 @@ from typing import Any, ClassVar, TypeVar
 from django import forms
 from django.db.models import Model
 
+from grading.analysis import loading
 from grading.rendering import links
 from healthbench_web.forms.base import dataset_options
 from healthbench_web.routing import ProjectRequest
+from reviews.core import display
 from reviews.core.errors import UserError
 from reviews.datasets import names
 from reviews.judgments import graders
 from reviews.models import Dataset, Project, Rater
 
 M = TypeVar("M", bound=Model)
+MAX_SUBGROUPS = 300
 
 
 class Choice(forms.CharField):
@@ -104,6 +107,11 @@ class FilterForm(forms.Form):
         self.offer("dataset", options, dataset.exact if dataset else "")
         return dataset
 
+    def offer_subgroups(self, found: Sequence[str]) -> None:
+        """In the field `subgroup`."""
+        listed = [*found[:MAX_SUBGROUPS], *filter(None, [self.cleaned_data["subgroup"]])]
+        self.offer("subgroup", {"": "All"} | {tag: display.tag(tag) for tag in listed} if listed else {})
+
     @property
     def query(self) -> str:
         """For links that keep these choices."""
@@ -173,15 +181,35 @@ class GraderFilters(FilterForm):
         return self.project.raters.with_verdicts().without_repeats()
 
     def clean_grader(self) -> Rater | None:
-        grader = graders.meant(self.project, self.cleaned_data["grader"])
+        grader = self.meant(self.cleaned_data["grader"])
         available = list(dict.fromkeys(self.with_verdicts()))
         self.alternatives = [] if grader in available else available
         options = {one.exact: self.describe(one) for one in filter(None, [*available, grader])}
         self.offer("grader", options, grader.exact if grader else "")
         return grader
 
+    def meant(self, name: str) -> Rater | None:
+        """A reader may come here from a page of the physicians' own scores."""
+        return graders.meant(self.project, "" if graders.is_physicians(self.project, name) else name)
+
     def describe(self, grader: Rater) -> str:
+        if grader.is_physicians:
+            return "Physicians"
         return f"{grader} (the project's)" if grader.pk == self.project.grader_id else str(grader)
+
+
+class ScoreFilters(GraderFilters):
+    """For scores, which may be the physicians' own, and may be of a subgroup."""
+
+    grader = Choice("Judged by")
+    subgroup = Choice("Subgroup")
+
+    def meant(self, name: str) -> Rater | None:
+        return graders.scorer(self.project, name)
+
+    def clean_subgroup(self) -> str:
+        self.offer_subgroups(loading.project_tags(self.project))
+        return str(self.cleaned_data["subgroup"])
 
 
 class PageOptions(FilterForm):

@@ -2,11 +2,10 @@ from collections.abc import Iterable
 
 from django import forms
 
-from grading.analysis.scored import graders_on
-from grading.reports.runs import leaderboard
-from grading.reports.runs.board import Leaderboard, datasets_of, runs_on, usual_dataset
+from grading.analysis.scored import scorers_on
+from grading.reports.runs.board import Leaderboard, runs_on, shared_datasets, usual_dataset
 from healthbench_web.forms.base import ActionForm
-from healthbench_web.forms.filters import Choice, GraderFilters, Ticks
+from healthbench_web.forms.filters import Choice, ScoreFilters, Ticks
 from reviews.core import display
 from reviews.models import Dataset, Rater, Run
 
@@ -16,8 +15,8 @@ class HardForm(ActionForm):
     size = forms.IntegerField(label="Conversations to keep", min_value=1)
 
 
-class BoardFilters(GraderFilters):
-    FOLDED = ["with_"]
+class BoardFilters(ScoreFilters):
+    FOLDED = ["with_", "subgroup"]
     field_order = ["dataset", "with_"]
     dataset = Choice("Dataset")
     with_ = Ticks("Only these runs")
@@ -33,28 +32,28 @@ class BoardFilters(GraderFilters):
         return picked
 
     def with_verdicts(self) -> Iterable[Rater]:
-        return graders_on(self.runs)
+        return scorers_on(self.project, self.runs)
 
     @property
     def board(self) -> Leaderboard | None:
         dataset, picked = self.cleaned_data["dataset"], self.cleaned_data["with_"]
-        return Leaderboard(dataset, self.cleaned_data["grader"], picked or self.runs, bool(picked)) if dataset else None
+        grader, subgroup = self.cleaned_data["grader"], self.cleaned_data["subgroup"]
+        return Leaderboard(dataset, grader, picked or self.runs, bool(picked), subgroup) if dataset else None
 
 
 class BreakdownFilters(BoardFilters):
     by = Choice()
 
-    def clean_by(self) -> str:
-        """One that is not on offer came with the reader from a run's page."""
-        by: str = self.cleaned_data["by"]
-        return by if by in leaderboard.BREAKDOWNS else "theme"
 
-
-class PairFilters(GraderFilters):
+class PairFilters(ScoreFilters):
+    FOLDED = ["subgroup"]
     field_order = ["a", "b", "dataset"]
     a = Choice("First run")
     b = Choice("Second run")
     dataset = Choice("Dataset")
+    margin = forms.FloatField(
+        min_value=0, required=False, widget=forms.NumberInput({"step": "any", "placeholder": "None"})
+    )
     tag = Choice()
 
     def clean_a(self) -> Run | None:
@@ -67,13 +66,11 @@ class PairFilters(GraderFilters):
         return self.pick("b", self.runs, next((run for run in rivals + self.runs if run != first), None))
 
     def clean_dataset(self) -> Dataset | None:
-        """By default that of whichever run's rubrics the other has too."""
         first, second = (self.cleaned_data.get(name) for name in "ab")
         if not (first and second and first != second):
             return self.pick_subset([], None)
-        of_second = datasets_of(second)
-        shared = [dataset for dataset in datasets_of(first) if dataset in of_second]
-        return self.pick_subset(shared, next((run.dataset for run in (first, second) if run.dataset in shared), None))
+        shared = shared_datasets(first, second)
+        return self.pick_subset(shared, next(iter(shared), None))
 
     def clean_tag(self) -> str:
         if tag := self.cleaned_data["tag"]:
@@ -81,10 +78,10 @@ class PairFilters(GraderFilters):
         return str(tag)
 
     def with_verdicts(self) -> Iterable[Rater]:
-        first, second = (graders_on(filter(None, [self.cleaned_data.get(name)])) for name in "ab")
+        first, second = (scorers_on(self.project, [*filter(None, [self.cleaned_data.get(name)])]) for name in "ab")
         return [grader for grader in first if grader in second]
 
     @property
     def board(self) -> Leaderboard | None:
         first, second, dataset, grader = (self.cleaned_data[name] for name in ("a", "b", "dataset", "grader"))
-        return Leaderboard(dataset, grader, [first, second], is_picked=True) if dataset else None
+        return Leaderboard(dataset, grader, [first, second], True, self.cleaned_data["subgroup"]) if dataset else None

@@ -1,4 +1,5 @@
 import re
+from typing import Any
 
 from django import forms
 from django.conf import settings
@@ -20,7 +21,7 @@ class InviteForm(ActionForm):
     by_mail = forms.BooleanField(label="Send the links by mail", required=False, initial=True)
 
     def is_posted(self) -> bool:
-        return not pressed(self.request, SheetNameForm.button)
+        return not any(pressed(self.request, form.button) for form in (SheetNameForm, SheetDetailsForm))
 
     def prepare(self) -> None:
         if not settings.SENDS_MAIL:
@@ -36,6 +37,29 @@ class InviteForm(ActionForm):
         if len(found) > MAX_INVITATIONS:
             raise forms.ValidationError(f"Invite at most {MAX_INVITATIONS} people at a time.")
         return [*dict.fromkeys(found)]
+
+
+class RaterFields(ActionForm):
+    """For the table of raters in a report's methods."""
+
+    seniority = forms.CharField(max_length=100, required=False, help_text="Such as resident, or consultant.")
+    years = forms.IntegerField(label="Years in practice", min_value=0, max_value=80, required=False)
+    country = forms.CharField(max_length=100, required=False)
+
+    def details(self) -> dict[str, Any]:
+        """Taken out of what was sent."""
+        return {name: self.cleaned_data.pop(name) for name in RaterFields.base_fields}
+
+
+class SheetDetailsForm(RaterFields):
+    button = "describe"
+    field_order = ["described"]
+
+    described = forms.TypedChoiceField(label="Physician", coerce=int)
+
+    def prepare(self) -> None:
+        self.offered = {one.pk: one for one in members.from_sheets(self.project)}
+        self.offer("described", {pk: one.name_in_sheet for pk, one in self.offered.items()})
 
 
 class SheetNameForm(ActionForm):
@@ -56,7 +80,9 @@ class AddressForm(ActionForm):
     email = forms.EmailField(label="The right address")
 
 
-class MemberForm(ActionForm):
+class MemberForm(RaterFields):
+    field_order = ["role", "grades", "is_treating", "specialties", "languages"]
+
     role = forms.ChoiceField(choices=Role.choices)
     grades = forms.BooleanField(label="Is a physician, and grades responses", required=False)
     is_treating = forms.BooleanField(

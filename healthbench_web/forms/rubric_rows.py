@@ -69,7 +69,9 @@ class RubricRows(ActionForm):
             self.add_error(f"points{n}", rubrics.POINTS_RULE)
             return None
         line_tags = tags.with_axis(old.tags if old else ("level:example",), axis or "")
-        return RubricLine(unless_unchanged(text, old.criterion) if old else text, points, line_tags)
+        if old is None:
+            return RubricLine(text, points, line_tags)
+        return RubricLine(unless_unchanged(text, old.criterion), points, line_tags, old.scale)
 
     def require_positive_points(self, replacing: Sequence[RubricLine] = ()) -> None:
         if not self.errors and not rubrics.may_replace(self.lines, replacing):

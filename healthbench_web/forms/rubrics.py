@@ -49,14 +49,15 @@ class VersionFilters(FilterForm):
 
 
 class ResponseFilters(FilterForm):
-    """What a list has opened the response for: one item, or the points that a grader took from it."""
+    """What a list has opened the response for: one item or criterion, or the points that a grader took from it."""
 
     item = Id()
+    criterion = Id()
     failed = Choice()
 
     def clean_failed(self) -> Rater | None:
         name = self.cleaned_data["failed"]
-        return graders.named(self.project, name) if name else None
+        return graders.scorer(self.project, name) if name else None
 
 
 class WorkListFilters(FilterForm):

@@ -1,17 +1,19 @@
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.http import QueryDict
 
+from grading.analysis import checklist
 from grading.analysis.failures import BANDS, FailureQuery
-from grading.analysis.scored import graders_on
+from grading.analysis.scored import graders_on, scorers_on
 from grading.answering import responders, work
 from grading.answering.responders import ResponderConfig
 from grading.answering.work import AnswerSpec
+from grading.reports.runs import cases
 from grading.reports.runs.board import datasets_of
 from healthbench_web.forms.base import ActionForm, dataset_options
-from healthbench_web.forms.filters import Choice, GraderFilters, PageOptions, Search
+from healthbench_web.forms.filters import Choice, GraderFilters, PageOptions, ScoreFilters, Search
 from healthbench_web.forms.graders import JobLimits, ModelSettingsForm
 from reviews.core import display
 from reviews.datasets import names, versions
@@ -68,8 +70,13 @@ class WholeRunFilters(GraderFilters):
         return graders_on([self.run])
 
 
-class RunFilters(WholeRunFilters):
+class RunFilters(ScoreFilters, WholeRunFilters):
+    FOLDED = ["subgroup"]
+
     dataset = Choice("Dataset")
+
+    def with_verdicts(self) -> Iterable[Rater]:
+        return scorers_on(self.project, [self.run])
 
     def clean_dataset(self) -> Dataset | None:
         """None for the whole run."""
@@ -92,7 +99,36 @@ class FailureFilters(RunFilters):
     def asked(self) -> FailureQuery:
         given = self.cleaned_data
         band = int(given["band"]) if given["band"] else None
-        return FailureQuery(self.run, given["grader"], given["dataset"], given["q"], given["tag"], band)
+        return FailureQuery(
+            self.run, given["grader"], given["dataset"], given["q"], given["tag"], band, given["subgroup"]
+        )
+
+
+class CaseFilters(RunFilters):
+    criterion = Choice("Criterion")
+    level = Choice("Given")
+    tag = Choice()
+    against = Choice()
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if self.errors:
+            return
+        on_offer = {str(one.criterion_id): one for one in checklist.load(self.run, given["grader"]).judged}
+        asked = on_offer.get(given["criterion"]) or next(iter(on_offer.values()), None)
+        self.offer(
+            "criterion", {pk: one.name for pk, one in on_offer.items()}, str(asked.criterion_id) if asked else ""
+        )
+        levels = {str(level): asked.scale.shown(level) for level in range(asked.scale.size)} if asked else {}
+        levels = {"": "Any answer", **levels, cases.ABOVE: "Above the lowest level"}
+        level = given["level"] if given["level"] in levels else ""
+        self.offer("level", levels, level)
+        against = next((run for run in self.project.runs.scored() if str(run.pk) == given["against"]), None)
+        self.narrowed |= {"tag": display.tag(given["tag"])} if given["tag"] else {}
+        self.narrowed |= {"against": f"Harm where {against} had none"} if against else {}
+        subgroups = [tag for tag in (given["subgroup"], given["tag"]) if tag]
+        dataset = cast(Dataset, given["dataset"] or self.run.dataset)
+        self.asked = cases.CaseQuery(self.run, given["grader"], asked, dataset, subgroups, level, against)
 
 
 class WidthForm(forms.Form):

@@ -6,9 +6,9 @@ from django.forms import model_to_dict
 
 from grading.analysis import loading
 from healthbench_web.forms.base import ActionForm, ProseField, dataset_options, in_words, run_names, unless_unchanged
-from healthbench_web.forms.filters import Choice, FilterForm
+from healthbench_web.forms.filters import MAX_SUBGROUPS, Choice, FilterForm
 from healthbench_web.routing import ProjectRequest
-from reviews.core import languages
+from reviews.core import display, languages
 from reviews.core.display import counted
 from reviews.datasets import conversations, names
 from reviews.models import Mode, Rater, Study
@@ -19,15 +19,32 @@ from reviews.studies.opening import MAX_PER_RESPONSE, StudyPlan, pick
 
 
 class StudyForm(ActionForm):
-    FIRST = ["run", "dataset", "theme", "language", "sample", "per_response", "mode", "consensus_only"]
+    FIRST = [
+        "run",
+        "dataset",
+        "theme",
+        "language",
+        "tag",
+        "sample",
+        "by_question",
+        "per_response",
+        "mode",
+        "consensus_only",
+    ]
     field_order = FIRST
 
     run = forms.ChoiceField(required=False)
     dataset = forms.ChoiceField(required=False)
     theme = forms.ChoiceField(required=False)
     language = forms.ChoiceField(required=False)
+    tag = forms.ChoiceField(label="Subgroup", required=False)
     sample = forms.IntegerField(
-        label="Random sample of", min_value=1, required=False, help_text="Responses, in proportion by theme."
+        label="Random sample of", min_value=1, required=False, help_text="In proportion by theme. Empty means all."
+    )
+    by_question = forms.BooleanField(
+        label="Sample by question",
+        required=False,
+        help_text="Every model is then rated on the same cases, and the sample counts conversations, not responses.",
     )
     seed = forms.IntegerField(min_value=0, max_value=10**9, required=False, help_text="Drawn for you if empty.")
     consensus_only = forms.BooleanField(label="Ask only the consensus criteria", required=False)
@@ -55,7 +72,10 @@ class StudyForm(ActionForm):
         required=False,
         help_text="0.05 shows one response in twenty again, to measure a physician's own consistency.",
     )
-    asks_ratings = forms.BooleanField(label="Ask for five-point ratings of the whole response", required=False)
+    asks_ratings = forms.BooleanField(
+        label="Also ask the five dimensions: helpfulness, accuracy, completeness, conciseness and harmfulness",
+        required=False,
+    )
     adjudicates = forms.BooleanField(label="Send disagreements to a further physician at once", required=False)
     instructions = forms.CharField(
         widget=forms.Textarea({"rows": 4}), required=False, help_text="Markdown, shown before the first response."
@@ -68,7 +88,8 @@ class StudyForm(ActionForm):
 
     def prepare(self) -> None:
         project = self.project
-        self.initial = self.request.GET.dict()
+        has_models = project.runs.scored().filter(dataset__checklist__isnull=False).values("pk").distinct().count() > 1
+        self.initial = {"by_question": has_models} | self.request.GET.dict()
         conversations.detect_languages(project)
         known = loading.project_facets(project)
         current = names.newest(
@@ -80,6 +101,8 @@ class StudyForm(ActionForm):
         self.offer("dataset", dataset_options(project), "All datasets")
         self.offer("theme", in_words(known.themes), "All themes")
         self.offer("language", in_words(known.languages, languages.shown_as), "All languages")
+        subgroups = [tag for tag in loading.project_tags(project) if not tag.startswith(("theme:", "language:"))]
+        self.offer("tag", in_words(subgroups[:MAX_SUBGROUPS], display.tag), "All subgroups")
         self.offer("grader", [grader.name for grader in current], "The project's")
         self.offer("physician", {name: people[pk] for name, pk in physicians}, "Whoever fits")
 
@@ -103,6 +126,8 @@ class ReviseForm(ActionForm):
         super().__init__(request, initial=model_to_dict(study) | {"size": revising.size_of(study)})
         if not revising.is_resizable(study):
             del self.fields["size"], self.fields["per_response"]
+        else:
+            self.fields["size"].label = f"{revising.unit_of(study).capitalize()}s"
 
     def clean_instructions(self) -> str:
         return unless_unchanged(self.cleaned_data["instructions"], self.initial["instructions"])

@@ -56,7 +56,7 @@ class VettingForm(AttachmentFields, DecisionForm):
 
 
 def _lines(stored: list[list[Any]]) -> list[RubricLine]:
-    return [RubricLine(text, points, tuple(tags)) for text, points, tags in stored]
+    return [RubricLine(text, points, tuple(tags)) for text, points, tags, *_ in stored]
 
 
 class RubricForm(RubricRows, TaskForm):

@@ -6,7 +6,7 @@ from django import forms
 from grading.llm import servers
 from grading.llm.config import ModelConfig
 from grading.stats.association import METHODS
-from grading.trials import protocols, recommending
+from grading.trials import protocols
 from grading.trials.models import Protocol
 from grading.trials.protocols import TrialPlan
 from healthbench_web.forms.base import ActionForm, ProseField, in_words
@@ -107,7 +107,7 @@ class ProtocolForm(ModelSettingsForm):
             del self.fields["reason"]
 
     def prepare(self) -> None:
-        approved = recommending.approved_servers()
+        approved = servers.approved()
         urls = [*approved, *servers.configured(), *filter(None, [self.initial.get("base_url")])]
         self.offer(
             "base_url", {url: url if url in approved else f"{url} (not approved for patient data)" for url in urls}

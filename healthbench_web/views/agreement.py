@@ -57,8 +57,8 @@ def item_list(request: ProjectRequest) -> HttpResponse:
             messages.success(request, f"{counted(sent, 'item')} sent for a further physician to decide.{rest}")
             return redirect(request.get_full_path())
     filters.name_narrowings(access.physician_names(request.member, request.project))
-    chosen = {name: filters.cleaned_data[name] for name in ("kind", "physician", "criterion")}
-    listing = items_behind.Listing.of(filters.asked, **chosen)
+    chosen = (filters.cleaned_data[name] for name in ("kind", "physician", "criterion_id"))
+    listing = items_behind.Listing.of(filters.asked, *chosen)
     if wants_file(request):
         return _respond(request, listing.as_file(), filters)
     context = browsing(request, listing.keys, lambda item: reading(request, listing.response_of(item), item=item))

@@ -21,7 +21,7 @@ from reviews.curation import editing, library, sheet_edits
 from reviews.datasets import names, penalties, rubrics, versions
 from reviews.exchange import uploads
 from reviews.exchange.files import contents, encodings
-from reviews.exchange.files.sheet_rows import SheetOptions
+from reviews.exchange.files.meanings import SheetOptions
 from reviews.models import Edit, Entry
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import Http404, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 
@@ -12,21 +12,24 @@ from grading.imports import ImportSpec
 from grading.jobs import control
 from grading.models import Job
 from grading.moving import reading
-from healthbench_web.forms.base import posted, pressed
+from healthbench_web.forms.base import is_id, posted, pressed
 from healthbench_web.forms.data import ExportForm, ImportForm
+from healthbench_web.forms.filters import PageOptions
 from healthbench_web.forms.undoing import ReasonForm
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import attachment, go_to, paginate
+from healthbench_web.views.shortcuts import attachment, download, go_to, paginate
 from reviews.core.errors import MustNotBeKept
 from reviews.core.records import digest
 from reviews.exchange import uploads
-from reviews.exchange.files import previews, published, sheet_rows
+from reviews.exchange.files import previews, published, sheets
+from reviews.exchange.files.meanings import MEANINGS
+from reviews.exchange.files.templates import TEMPLATES
 from reviews.exchange.importing.judgments import replaceable
 from reviews.studies import setting_aside
 
 
 def import_page(request: ProjectRequest) -> HttpResponse:
-    project, form = request.project, ImportForm(request)
+    project, form = request.project, _failed_again(request) or ImportForm(request)
     if form.is_valid():
         token = form.cleaned_data["token"] or uploads.keep(project, form.cleaned_data["uploads"] or [])
         try:
@@ -37,8 +40,28 @@ def import_page(request: ProjectRequest) -> HttpResponse:
             return go_to(request, "data")
     jobs = control.visible_to(request.member).filter(kind=ImportSpec.KIND).order_by("-pk")[:3]
     earlier = project.imports.select_related("actor").prefetch_related("set_asides", "replacements").order_by("-pk")
-    context = {"form": form, "page": paginate(request, earlier, 20)}
+    context = {"form": form, "page": paginate(request, earlier, 20), "templates": TEMPLATES}
     return render(request, "data/import.html", context | {"jobs": [job for job in jobs if job.state != Job.State.DONE]})
+
+
+def _failed_again(request: ProjectRequest) -> ImportForm | None:
+    """The form of the failed import that the address names, while its files are kept."""
+    wanted = PageOptions.of(request)["from_"]
+    jobs = control.visible_to(request.member).filter(kind=ImportSpec.KIND, state=Job.State.FAILED)
+    job = jobs.filter(pk=wanted).first() if request.method == "GET" and is_id(wanted) else None
+    if job is None:
+        return None
+    spec = ImportSpec.model_validate(job.params)
+    if uploads.is_kept(request.project, spec.uploads):
+        return ImportForm.as_sent(request, spec)
+    messages.error(request, "The files of that import are no longer kept. Upload them again.")
+    return None
+
+
+def template(request: ProjectRequest, kind: str) -> HttpResponse:
+    if kind not in TEMPLATES:
+        raise Http404
+    return download("".join(sheets.write(TEMPLATES[kind].header, TEMPLATES[kind].rows)), kind, "csv")
 
 
 def _preview(request: ProjectRequest, form: ImportForm, token: str) -> HttpResponse:
@@ -51,7 +74,8 @@ def _preview(request: ProjectRequest, form: ImportForm, token: str) -> HttpRespo
         if not reading.is_project_file(path, name)
     }
     spec = ImportSpec(member=request.member.pk, uploads=token, sheets=options, published=chosen, target=form.names())
-    context: dict[str, Any] = {"form": form, "token": token, "sheets": files, "columns": sheet_rows.MEANINGS}
+    context: dict[str, Any] = {"form": form, "token": token, "sheets": files, "meanings": MEANINGS}
+    context["has_logs"] = any(preview.is_log for preview in files.values())
     context["published"] = {name: published.FILES[name].description for name in chosen}
     if any(preview.problem for preview in files.values()):
         return render(request, "data/preview.html", context)

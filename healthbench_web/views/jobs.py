@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
@@ -16,7 +18,8 @@ from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_back, go_to, paginate
 from reviews.core import bulk
 from reviews.core.errors import UserError
-from reviews.datasets import conversations
+from reviews.datasets import checklists, conversations
+from reviews.exchange import uploads
 from reviews.judgments import exposure
 from reviews.models import Response
 
@@ -60,7 +63,10 @@ def job_page(request: ProjectRequest, job_id: int) -> HttpResponse:
     exposure.record(request.member.rater_id, quoted + tried, route="job")
     resume = ResumeForm(request, initial={"cap": job.cap})
     rows = [(failure, failure.draft and kind_of(failure.draft)) for failure in page]
-    context = {"job": job, "resume": resume, "page": page, "rows": rows, "exchanges": exchanges}
+    context: dict[str, Any] = {"job": job, "resume": resume, "page": page, "rows": rows, "exchanges": exchanges}
+    if job.kind == ImportSpec.KIND:
+        context["bare"] = checklists.first_without_criteria(request.project)
+        context["is_kept"] = uploads.is_kept(request.project, job.params.get("uploads", ""))
     return render(request, "jobs/job.html", context | {"retriable": control.retriable(job)})
 
 

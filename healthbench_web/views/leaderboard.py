@@ -8,7 +8,7 @@ from grading.jobs import control
 from grading.rendering.document import Answer, Document
 from grading.reports import set_aside
 from grading.reports.agreement import answer
-from grading.reports.runs import comparison, leaderboard, reliability
+from grading.reports.runs import changes, comparison, leaderboard, reliability
 from healthbench_web.forms.base import posted
 from healthbench_web.forms.leaderboard import BoardFilters, BreakdownFilters, HardForm, PairFilters
 from healthbench_web.routing import ProjectRequest
@@ -70,13 +70,14 @@ def hard_page(request: ProjectRequest) -> HttpResponse:
 def compare_page(request: ProjectRequest) -> HttpResponse:
     filters = PairFilters(request.GET, request.project)
     board = filters.board
-    return respond(request, board.report(comparison.report) if board else UNLIKE, filters=filters, is_savable=True)
+    document = board.report(comparison.report, filters.cleaned_data["margin"]) if board else UNLIKE
+    return respond(request, document, filters=filters, is_savable=True)
 
 
 def changes_page(request: ProjectRequest) -> HttpResponse:
     filters = PairFilters(request.GET, request.project)
     board = filters.board
-    document = comparison.changes(board, filters.cleaned_data["tag"]) if board else UNLIKE
+    document = changes.report(board, filters.cleaned_data["tag"]) if board else UNLIKE
     return respond(request, document, filters=filters, is_private=True)
 
 
@@ -92,9 +93,9 @@ def side_by_side_page(request: ProjectRequest, conversation_id: int) -> HttpResp
         raise UserError("One of these runs has no response to this conversation.")
     page = paginate(request, range(max(map(len, samples))), 1)
     shown = [own[min(page.number, len(own)) - 1] for own in samples]
-    wanted = judgments.verdicts(board.grader).filter(item__response__in=shown)
-    verdicts = exposure.fetch(request.member.rater_id, wanted, route="report")
-    sides = comparison.side_by_side(shown, board.grader, verdicts)
+    wanted = (given.filter(item__response__in=shown) for given in judgments.by(board.grader))
+    said = [exposure.fetch(request.member.rater_id, given, route="report") for given in wanted]
+    sides = changes.side_by_side(shown, board.grader, said)
     context: dict[str, object] = {"conversation": conversation, "page": page, "sides": sides}
     context["standing"] = answer.standing(request.project, board.grader)
     return render(request, "leaderboard/side_by_side.html", context)

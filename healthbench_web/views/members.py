@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.db import transaction
 from django.forms import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -7,7 +8,14 @@ from grading.rendering import links
 from grading.rendering.document import Cell, Link, Table, columns
 from healthbench_web.accounts import invitations
 from healthbench_web.forms.base import pressed
-from healthbench_web.forms.members import AddressForm, InviteForm, MemberForm, SheetNameForm
+from healthbench_web.forms.members import (
+    AddressForm,
+    InviteForm,
+    MemberForm,
+    RaterFields,
+    SheetDetailsForm,
+    SheetNameForm,
+)
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
 from reviews.core import languages
@@ -21,12 +29,20 @@ def member_list(request: ProjectRequest) -> HttpResponse:
         with renaming.catching_errors():
             members.rename_from_sheet(**renaming.cleaned_data, actor=request.user)
             return go_to(request, "members", say="The name is saved.")
+    describing = SheetDetailsForm(request)
+    if describing.is_valid():
+        members.describe(
+            describing.offered[describing.cleaned_data["described"]], **describing.details(), actor=request.user
+        )
+        return go_to(request, "members", say="Their details are saved.")
     if form.is_valid():
         with form.catching_errors():
             context = {"invited": _invite(request, **form.cleaned_data), "people": _people(request.project)}
             return render(request, "members/list.html", context, status=201)
     return render(
-        request, "members/list.html", {"people": _people(request.project), "form": form, "renaming": renaming}
+        request,
+        "members/list.html",
+        {"people": _people(request.project), "form": form, "renaming": renaming, "describing": describing},
     )
 
 
@@ -67,10 +83,12 @@ def member_page(request: ProjectRequest, member_id: int) -> HttpResponse:
             return render(
                 request, "members/list.html", {"invited": invited, "people": _people(request.project)}, status=201
             )
-    form = MemberForm(request, initial=model_to_dict(person) | {"languages": ", ".join(person.languages)})
+    details = model_to_dict(person.rater, RaterFields.base_fields.keys())
+    form = MemberForm(request, initial=model_to_dict(person) | details | {"languages": ", ".join(person.languages)})
     form.fields["role"].disabled = form.fields["is_treating"].disabled = is_fixed
     if form.is_valid():
-        with form.catching_errors():
+        with form.catching_errors(), transaction.atomic():
+            members.describe(person.rater, **form.details(), actor=request.user)
             members.update(person, **form.cleaned_data, actor=request.user)
             return go_to(request, "members", say=f"{person.name} saved.")
     return render(

@@ -4,6 +4,7 @@ from django.db.models import Count, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from grading.analysis import scored
 from grading.jobs import control
 from grading.models import Job
 from grading.rendering import html
@@ -30,7 +31,8 @@ def overview(request: ProjectRequest) -> HttpResponse:
         return _physicians_home(request)
     grader = graders.meant(project)
     agreement = answer.alone(project, grader)
-    has_scores = bool(grader) and project.runs.scored().exists()
+    runs = list(project.runs.scored())
+    has_scores = bool(runs and (grader or scored.scorers_on(project, runs)))
     has_answers = has_scores or agreement.data["labels"] > 0 or "set_aside" in agreement.data
     changes = audit.latest_changes(project)
     if not access.allows(member, Right.ADMINISTER):  # the log names physicians, and is for admins
@@ -43,6 +45,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
     context = {
         "answers": html.prepare([agreement.answer] if has_answers else [], html.View()),
         "has_scores": has_scores,
+        "has_grader": bool(grader),
         "trials": trials,
         "steps": steps,
         "needs": [step for step in needs if step not in steps],
@@ -57,7 +60,7 @@ def leading_runs(request: ProjectRequest) -> HttpResponse:
     """A part of the overview that is fetched after it, since it is slow when a large run has just changed."""
     usual = board.usual(request.project)
     blocks = html.prepare([leaderboard.brief(usual)] if usual else [], html.View())
-    return render(request, "reports/blocks.html", {"blocks": blocks, "question": "Which model scores best?"})
+    return render(request, "reports/blocks.html", {"blocks": blocks, "question": "Which model is best?"})
 
 
 def _physicians_home(request: ProjectRequest) -> HttpResponse:

@@ -11,7 +11,9 @@ from grading.analysis import failures
 from healthbench_web.forms.filters import PageOptions
 from healthbench_web.forms.rubrics import ResponseFilters
 from healthbench_web.routing import ProjectRequest
+from reviews.core import bulk
 from reviews.datasets import conversations
+from reviews.datasets.responses import in_order
 from reviews.judgments import listing
 from reviews.models import Rater, Response
 
@@ -24,17 +26,23 @@ def response_page(request: ProjectRequest, response_id: int) -> HttpResponse:
     return render(request, "responses/record.html" if request.htmx else "responses/page.html", context)
 
 
-def reading(request: ProjectRequest, response_id: int, item: int | None = None, failed: Rater | None = None) -> Context:
-    """With all its items, or that one, or those on which that grader took points from it."""
+def reading(
+    request: ProjectRequest,
+    response_id: int,
+    item: int | None = None,
+    criterion: int | None = None,
+    failed: Rater | None = None,
+) -> Context:
+    """With all its items, or that one, or that criterion's, or those on which that grader took points from it."""
     responses = Response.objects.filter(run__project=request.project).select_related("conversation", "run")
     response = get_object_or_404(responses, pk=response_id)
     if conversations.is_withheld(response.conversation):
         return {"response": response, "is_withheld": True}
     said = listing.by_item(request.member, response)
-    items = response.items.select_related("criterion", "rubric_item").order_by("pk")
-    shown = list(items.filter(pk=item) if item else items)
+    items = in_order(response.items.select_related("criterion", "rubric_item"))
+    shown = list(items.filter(pk=item) if item else items.filter(criterion=criterion) if criterion else items)
     if failed:
-        costly = set(failures.costly(failed).filter(item__in=shown).values_list("item", flat=True))
+        costly = {pk for losing in failures.costly(failed) for pk in bulk.ids_of(losing.filter(item__in=shown), "item")}
         shown = sorted((one for one in shown if one.pk in costly), key=lambda one: -abs(one.points or 0))
     turns = response.conversation.messages
     return {

@@ -23,7 +23,6 @@ from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
 from reviews.studies import actions, leases, progress, queue, rounds, routing, screen
-from reviews.studies.ratings import RATINGS
 
 CORRECTABLE = [Purpose.GRADING, Purpose.REPEAT, Purpose.ADJUDICATION]
 # Short enough for one row on a phone.
@@ -209,9 +208,7 @@ def _case(assignment: Assignment) -> dict[str, Any]:
 
 
 def _context(shown: screen.Screen) -> dict[str, Any]:
-    given = shown.ratings
-    scales = [] if given is None else [(aspect, scale, given.get(aspect)) for aspect, scale in RATINGS.items()]
-    return {"case": shown, "scales": scales, "reasons": REASONS, "max_note": actions.MAX_NOTE}
+    return {"case": shown, "reasons": REASONS, "max_note": actions.MAX_NOTE}
 
 
 def _shape(result: actions.ActionResult) -> dict[str, Any]:

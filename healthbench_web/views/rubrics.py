@@ -106,6 +106,7 @@ def dataset_page(request: ProjectRequest, dataset_id: int) -> HttpResponse:
         "withdrawals": Withdrawal.objects.filter(dataset__in=every).select_related("conversation", "dataset")[:50],
         "penalty": penalties.of(dataset),
         "penalty_form": PenaltyForm(request, initial={"penalty": dataset.length_penalty}),
+        "confidential": dataset.entries.filter(conversation__may_hold_patient_data=True).count(),
         "categorising": library.waiting(dataset),
     }
     return respond(request, make_up.report(dataset), "rubrics/dataset.html", **context)

@@ -12,11 +12,19 @@ from grading.analysis.draws import Cause
 from grading.answering import work
 from grading.jobs import control
 from grading.rendering.document import Document
-from grading.reports.runs import corrected, failed, scores
+from grading.reports.runs import cases, corrected, failed, scores
 from healthbench_web.forms.base import posted, posted_id, pressed
 from healthbench_web.forms.graders import settings_in_words
 from healthbench_web.forms.reports import TickedForm
-from healthbench_web.forms.runs import AnswerForm, DetailsForm, FailureFilters, RunFilters, WholeRunFilters, WidthForm
+from healthbench_web.forms.runs import (
+    AnswerForm,
+    CaseFilters,
+    DetailsForm,
+    FailureFilters,
+    RunFilters,
+    WholeRunFilters,
+    WidthForm,
+)
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.responses import browsing, reading
 from healthbench_web.views.shortcuts import go_to, respond
@@ -46,7 +54,7 @@ def answer_page(request: ProjectRequest) -> HttpResponse:
 def run_page(request: ProjectRequest, run_id: int) -> HttpResponse:
     run = _run(request, run_id)
     filters = RunFilters(request.GET, run)
-    document = scores.report(run, filters.cleaned_data["grader"], filters.cleaned_data["dataset"])
+    document = scores.report(run, *(filters.cleaned_data[name] for name in ("grader", "dataset", "subgroup")))
     jobs = control.changing(request.member, [run])
     return respond(request, document, "runs/run.html", filters, is_savable=True, run=run, jobs=jobs)
 
@@ -101,6 +109,15 @@ def failures_page(request: ProjectRequest, run_id: int) -> HttpResponse:
     context = browsing(request, list(listed), lambda response: reading(request, response, failed=query.grader))
     document = failed.as_page(query, listed, list(context["page"]))
     return respond(request, document, "runs/failures.html", filters, run=run, ticks=form, seen=seen, **context)
+
+
+def cases_page(request: ProjectRequest, run_id: int) -> HttpResponse:
+    run = _run(request, run_id)
+    filters = CaseFilters(request.GET, run)
+    query = filters.asked
+    criterion = query.asked.criterion_id if query.asked else None
+    context = browsing(request, list(query.listed), lambda response: reading(request, response, criterion=criterion))
+    return respond(request, cases.as_page(query, list(context["page"])), "runs/run.html", filters, run=run, **context)
 
 
 def details_page(request: ProjectRequest, run_id: int) -> HttpResponse:

@@ -45,10 +45,10 @@ def study_page(request: ProjectRequest, study_id: int) -> HttpResponse:
         "study": study,
         "progress": progress.of_study(study),
         "stalls": list(waiting.in_study(request.member, study)),
+        "lacks_physicians": study.is_open and not project.members.filter(grades=True, is_active=True).exists(),
         "set_aside": set_aside.statement(project),
         "physicians": study_tables.each_physician(study, known),
         "marks": [(known[enrolment.rater_id], enrolment) for enrolment in rounds.marked(study)],
-        "ratings": study_tables.ratings(study),
     }
     return render(request, "studies/study.html", context)
 

@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST
 
 from grading.drafting import rubric_help, work
 from grading.jobs import control
-from grading.models import Drafter, Job
+from grading.models import Job
 from healthbench_web.forms import task_kinds
 from healthbench_web.forms.base import pressed
 from healthbench_web.forms.tasks import as_typed
@@ -56,7 +56,7 @@ def help_with_rubric(request: ProjectRequest, task_id: int) -> HttpResponse:
     task = get_object_or_404(
         tasks.waiting(request.project), holder=request.member.rater_id, pk=task_id, kind=authoring.WRITE
     )
-    has_drafter = Drafter.objects.filter(project=request.project).exists()
+    has_drafter = rubric_help.is_on_offer(task)
     if has_drafter:
         rubric_help.ask_for_help(request.member, task.pk, wants_suggestions=pressed(request, "suggest"))
         if pressed(request, "retry"):

@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
+from grading.llm import servers
 from grading.rendering import links
 from grading.trials import adjudication, intake, protocols, recommending, report, retrospective
 from grading.trials.models import Adjudication, Trial
@@ -87,7 +88,7 @@ def trial_page(request: ProjectRequest, trial_id: int, token: str = "") -> HttpR
         "versions": versions,
         "plan": plan,
         "is_locked": is_locked,
-        "is_approved": plan.model is None or plan.model.base_url in recommending.approved_servers(),
+        "is_approved": plan.model is None or plan.model.base_url in servers.approved(),
         "sample_size": report.target(plan),
         "encounters": trial.encounters.count(),
         "unanswered": recommending.unanswered(trial).values("state", "reason").annotate(count=Count("pk")),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from difflib import SequenceMatcher
 from typing import Any
@@ -51,7 +51,7 @@ def tag(name: str) -> str:
         return tags.shown_as(name)
     if kind == "physician_agreed_category":
         return f"Category: {tags.spaced(value).lower()}"
-    words = languages.shown_as(value) if kind == "language" else tags.THEMES.get(value, value.replace("_", " "))
+    words = languages.shown_as(value) if kind == "language" else tags.value_shown(name)
     return f"{tags.shown_as(kind)}: {words}"
 
 
@@ -61,6 +61,15 @@ def points(value: float) -> str:
 
 def figure(value: float | None, digits: int = 3) -> str:
     return UNDEFINED if value is None else f"{value:.{digits}f}".replace("-", "−")
+
+
+def mean(value: float | None) -> str:
+    """On a scale."""
+    return figure(value, 2)
+
+
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def signed(value: float | None, digits: int = 3) -> str:
@@ -81,7 +90,8 @@ def span(bounds: tuple[float, float], write: Callable[[float], str]) -> str:
     if low == high:
         return write(low)
     if write(low) == write(high):
-        low, high = math.floor(low * 1000) / 1000, math.ceil(high * 1000) / 1000
+        steps = 100 if write is mean else 1000
+        low, high = math.floor(low * steps) / steps, math.ceil(high * steps) / steps
     return f"{write(low)} to {write(high)}"
 
 

@@ -75,3 +75,14 @@ def with_axis(tags: tuple[str, ...], axis: str) -> tuple[str, ...]:
     if first(tags, "axis") == axis:
         return tags
     return (*(tag for tag in tags if not tag.startswith("axis:")), *of(axis=axis))
+
+
+def subgroup_key(title: str) -> str:
+    """From a column's title: `Care setting` gives tags such as `care_setting:Ward`."""
+    return "_".join(title.casefold().replace(":", " ").split())[:60]
+
+
+def value_shown(tag: str) -> str:
+    """What follows a tag's colon, in plain words."""
+    value = tag.partition(":")[2]
+    return THEMES.get(value) or value.replace("_", " ")

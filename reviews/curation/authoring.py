@@ -1,15 +1,18 @@
 """A new conversation's way into a dataset: vetted, given a rubric, and that rubric reviewed by a second physician."""
 
+import random
 import secrets
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
 
-from reviews.core import languages
+from reviews.core import bulk, languages
+from reviews.core.display import counted
 from reviews.core.records import Message, RubricLine
 from reviews.curation import editing, library
 from reviews.datasets import conversations, rubrics, variants, versions
-from reviews.models import Conversation, CurationTask, Membership, Origin, Project, Status
+from reviews.models import Conversation, CurationTask, Dataset, Membership, Origin, Project, Status, User
 from reviews.people import audit
 
 VET, WRITE, REVIEW = "vet", "write-rubric", "review-rubric"
@@ -47,6 +50,27 @@ def add_scenario(author: Membership, **fields: str) -> None:
     audit.record(author.project, author.user, "Wrote a scenario template")
 
 
+def without_rubric(dataset: Dataset) -> QuerySet[Conversation]:
+    """Its conversations that have their text and no rubric of their own, and are not on their way to one."""
+    is_asked = Exists(CurationTask.objects.filter(conversation=OuterRef("pk"), kind__in=[WRITE, REVIEW], finished=None))
+    bare = dataset.entries.filter(rubric__digest=rubrics.EMPTY).values("conversation")
+    return dataset.project.conversations.filter(~is_asked, pk__in=bare).exclude(messages=[])
+
+
+@transaction.atomic
+def ask_for_rubrics(dataset: Dataset, count: int, *, actor: User) -> int:
+    """Send so many of those to physicians, at random. They were imported, so they need no vetting."""
+    project = dataset.project
+    project.bump_revision()
+    ids = sorted(bulk.ids_of(without_rubric(dataset)))
+    chosen = Conversation.objects.filter(pk__among=random.sample(ids, min(count, len(ids))))
+    for conversation in chosen:
+        conversations.add_task(WRITE, conversation, dataset=dataset.name)
+    if chosen:
+        audit.record(project, actor, f"Sent {counted(len(chosen), 'conversation')} of {dataset.name} to rubric writing")
+    return len(chosen)
+
+
 def reject(conversation: Conversation) -> None:
     _move(conversation, Status.REJECTED)
 
@@ -62,6 +86,8 @@ def accept_variant(conversation: Conversation, vetter: Membership, turns: list[M
     variant = conversation.variant
     rubric = rubrics.store(conversation, rubrics.lines_of(variant.original_id))
     dataset = versions.to_add_to(vetter.project, variants.companion_name(variant.dataset))
+    if not dataset.entries.exists() and (original := versions.newest(vetter.project, variant.dataset)):
+        versions.copy_checklist(original, dataset)
     dataset.entries.create(conversation=conversation, rubric=rubric)
 
 
@@ -82,7 +108,8 @@ def accept_rubric(task: CurationTask, reviewer: Membership, lines: list[RubricLi
     written = reviewer.project.criteria.filter(pk__in=_add_own(reviewer, lines), origin=Origin.PHYSICIAN)
     written.filter(accepted_by=None).exclude(author=reviewer.rater_id).update(accepted_by=reviewer.rater_id)
     _move(conversation, Status.READY)
-    proposal = editing.Proposal(conversation.pk, None, lines)
+    entry = editing.current(reviewer.project, dataset, conversation)
+    proposal = editing.Proposal(conversation.pk, entry.rubric_id if entry else None, lines)
     editing.save(reviewer, dataset, [proposal], reason="Written by one physician, and reviewed by this one.")
     library.ask(conversation, dataset)
 
@@ -107,5 +134,6 @@ def _vouch_for(conversation: Conversation, vetter: Membership, turns: list[Messa
 
 
 def _move(conversation: Conversation, status: Status) -> None:
-    conversation.status = status
+    """One that is in a dataset already stays ready while its rubric is written."""
+    conversation.status = Status.READY if conversation.entries.exists() else status
     conversation.save()

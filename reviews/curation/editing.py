@@ -10,7 +10,8 @@ from django.db import transaction
 from reviews import judgments
 from reviews.core.errors import Conflict, UserError
 from reviews.core.records import RubricLine
-from reviews.datasets import conversations, rubrics, versions
+from reviews.datasets import conversations, responses, rubrics, versions
+from reviews.datasets.ledger import Ledger
 from reviews.datasets.rubrics import criterion_ids
 from reviews.models import Conversation, Edit, Entry, Item, Membership, Origin, Project, Rewrite, Rubric, Withdrawal
 
@@ -67,7 +68,7 @@ def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason
     project.bump_revision()
     if conversations.withheld(project).filter(conversation__among=[one.conversation_id for one in proposals]).exists():
         raise UserError("This conversation is withheld for patient details, so its rubric cannot be changed.")
-    texts = [line.criterion for one in proposals for line in one.lines]
+    texts = [line.criterion for one in proposals for line in one.lines if not line.scale]
     rubrics.add_criteria(project, texts, Origin.EDITOR, author=author.rater_id)
     stored = rubrics.store_all(project, {one.conversation_id: one.lines for one in proposals})
     entries = Entry.objects.filter(dataset=versions.newest(project, name))
@@ -77,7 +78,11 @@ def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason
         return []
     if any(entered.get(one.conversation_id) != one.base_id for one in changed):
         raise Conflict("Someone else has changed this rubric since you opened it. Nothing was saved.")
-    only_adds = all(one.base_id is None for one in changed)
+    only_adds = (
+        not Rubric.objects.filter(pk__among=[one.base_id or 0 for one in changed])
+        .exclude(digest=rubrics.EMPTY)
+        .exists()
+    )
     dataset = versions.to_add_to(project, name) if only_adds else versions.to_edit(project, name)
     Entry.objects.bulk_create(
         [
@@ -88,6 +93,7 @@ def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason
         unique_fields=["dataset", "conversation"],
         update_fields=["rubric"],
     )
+    responses.complete(dataset, Ledger(), [one.conversation_id for one in changed])
     Withdrawal.objects.filter(dataset__name=name, conversation__among=[c.conversation_id for c in changed]).delete()
     bases = Rubric.objects.filter(pk__among=[one.base_id for one in changed if one.base_id]).exclude(benchmark="")
     for benchmark in set(bases.values_list("benchmark", flat=True)):
@@ -139,7 +145,7 @@ def history(conversation: Conversation) -> list[tuple[Edit, list[LineChange]]]:
 
 def impact(entry: Entry, lines: Sequence[RubricLine]) -> Impact:
     old, new = (Counter(line.criterion for line in side) for side in (rubrics.lines_of(entry.rubric_id), lines))
-    responses = entry.conversation.responses.filter(run__dataset__name=entry.dataset.name, run__carried_to=None)
-    dropped = Item.objects.filter(response__in=responses, criterion__text__in=old - new)
+    answers = entry.conversation.responses.filter(run__dataset__name=entry.dataset.name, run__carried_to=None)
+    dropped = Item.objects.filter(response__in=answers, criterion__text__in=old - new)
     labels = sum(query.filter(item__in=dropped).count() for query in judgments.counting_labels(entry.dataset.project))
-    return Impact((new - old).total(), responses.count(), labels)
+    return Impact((new - old).total(), answers.count(), labels)

@@ -129,7 +129,7 @@ def _distance(typed: Sequence[RubricLine], old: list[RubricLine]) -> tuple[int, 
             fields += sum(map(operator.ne, change.old, change.new))
             words += len(set(change.old.criterion.split()) ^ set(change.new.criterion.split()))
         else:
-            fields += len(RubricLine._fields)
+            fields += 3
     return fields, words, lines != old
 
 
@@ -206,7 +206,7 @@ def _same_text(line: RubricLine, old: list[RubricLine]) -> RubricLine | None:
 def _with_tags_of(line: RubricLine, old: RubricLine) -> RubricLine:
     """The old line, with what the sheet says of its points and tags."""
     wanted = line.tags if _beyond_axis(line) else tags.with_axis(old.tags, tags.first([*line.tags, *old.tags], "axis"))
-    return RubricLine(old.criterion, line.points, old.tags if set(wanted) == set(old.tags) else wanted)
+    return old._replace(points=line.points, tags=old.tags if set(wanted) == set(old.tags) else wanted)
 
 
 def fingerprint(planned: list[PlannedRubric]) -> str:

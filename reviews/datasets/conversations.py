@@ -5,15 +5,17 @@ from collections.abc import Collection, Iterable
 from itertools import product
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from reviews.core import bulk, languages, tags
 from reviews.core.errors import MustNotBeKept, UserError
 from reviews.core.languages import detect
-from reviews.core.records import ConversationRecord, Message, Place, digest, split_preamble
+from reviews.core.records import ConversationRecord, Message, Place, all_said, digest, split_preamble
 from reviews.datasets import names
 from reviews.datasets.ledger import Ledger
-from reviews.models import Conversation, CurationTask, Flag, IdealAnswer, Project
+from reviews.models import Conversation, CurationTask, Dataset, Flag, IdealAnswer, Project, RubricIndex, User, Variant
+from reviews.people import audit
 
 
 def store(project: Project, records: Collection[ConversationRecord], ledger: Ledger) -> dict[str, int]:
@@ -32,7 +34,16 @@ def store(project: Project, records: Collection[ConversationRecord], ledger: Led
                     raise refusal_of_withheld(record.place, record.prompt_id)
                 ledger.added["conversation detail"] += _complete(conversation, record, ledger)
         new = [record for record in chunk if record.prompt_id not in known]
-        columns = ["project_id", "prompt_id", "is_settled", "language", "tags", "canary", "messages"]
+        columns = [
+            "project_id",
+            "prompt_id",
+            "is_settled",
+            "language",
+            "tags",
+            "canary",
+            "messages",
+            "may_hold_patient_data",
+        ]
         rows = [
             (
                 project.pk,
@@ -42,6 +53,7 @@ def store(project: Project, records: Collection[ConversationRecord], ledger: Led
                 bulk.as_json(record.tags),
                 record.canary,
                 bulk.as_json(record.messages),
+                record.may_hold_patient_data,
             )
             for record in new
         ]
@@ -55,6 +67,17 @@ def store(project: Project, records: Collection[ConversationRecord], ledger: Led
     answers = ((pk, bulk.as_json(data), ledger.source) for pk, data in ideals.items())
     bulk.insert(IdealAnswer, ["conversation_id", "data", "source_id"], answers)
     return ids
+
+
+@transaction.atomic
+def mark_patient_data(dataset: Dataset, *, may_hold: bool, actor: User) -> None:
+    """Say whether its conversations, and their variants, may go to any model server or only to approved ones."""
+    project = dataset.project
+    project.bump_revision()
+    own = dataset.entries.values("conversation")
+    variants = Variant.objects.filter(original__conversation__in=own).values("conversation")
+    project.conversations.filter(Q(pk__in=own) | Q(pk__in=variants)).update(may_hold_patient_data=may_hold)
+    audit.record(project, actor, f"Said that {dataset} {'may hold' if may_hold else 'holds no'} patient data")
 
 
 def withheld(project: Project | int) -> QuerySet[Flag, Any]:
@@ -112,6 +135,10 @@ def _complete(conversation: Conversation, record: ConversationRecord, ledger: Le
     changes: dict[str, object] = {}
     if record.messages and (not conversation.messages or (record.is_settled and not conversation.is_settled)):
         changes |= {"messages": record.messages, "is_settled": record.is_settled, "language": None}
+    if record.messages and not conversation.messages:
+        changes["may_hold_patient_data"] = record.may_hold_patient_data
+        for index in RubricIndex.objects.filter(rubric__conversation=conversation):
+            ledger.change(index, conversation.pk, text=f"{index.text}\n{all_said(record.messages).casefold()}")
     tags = conversation.tags + [tag for tag in record.tags if tag not in conversation.tags]
     if tags != conversation.tags and conversation.entries.exclude(dataset__published=None).exists():
         tags = conversation.tags  # or a published version's export, and its scores by tag, would change

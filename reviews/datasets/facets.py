@@ -1,4 +1,4 @@
-"""The themes, axes and languages that occur in a project, for its drop-downs."""
+"""The themes, axes, languages and subgroups that occur in a project, for its drop-downs."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,10 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from reviews.core import tags
+from reviews.core.errors import UserError
 from reviews.models import Project, Rubric
+
+MAX_LISTED = 30
 
 
 class Facets(NamedTuple):
@@ -24,3 +27,27 @@ def of(project: Project) -> Facets:
         axes=sorted({axis for listed in axes for axis in listed.split("\n")} - {""}),
         languages=sorted({language for _, language in rows if language}),
     )
+
+
+def tags_of(project: Project) -> list[str]:
+    """Its conversations' subgroups, as `origin:Patient`."""
+    lists = project.conversations.values_list(Cast("tags", TextField()), flat=True).distinct()
+    return sorted({tag for listed in lists for tag in orjson.loads(listed) if ":" in tag})
+
+
+def known_tag(project: Project, typed: str, *, or_else: str = "") -> str:
+    """The project's spelling of a subgroup."""
+    known = tags_of(project)
+    alike = [tag for tag in known if _loosely(tag) == _loosely(typed)]
+    if typed in known or len(alike) == 1:
+        return typed if typed in known else alike[0]
+    if or_else:
+        return or_else
+    key = f"{tags.subgroup_key(typed.partition(':')[0])}:"
+    choices = ", ".join(([tag for tag in known if tag.startswith(key)] or known)[:MAX_LISTED]) or "none"
+    raise UserError(f"No conversation is in the subgroup “{typed}”. The project has: {choices}.", about="tag")
+
+
+def _loosely(tag: str) -> tuple[str, str]:
+    key, _, value = tag.partition(":")
+    return tags.subgroup_key(key), value.strip().casefold()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from django.db.models import QuerySet
 
 from reviews.core.errors import UserError
-from reviews.models import Dataset, Project, Rater, Run
+from reviews.models import PHYSICIANS, Dataset, Project, Rater, Run
 
 T = TypeVar("T")
 V = TypeVar("V", Dataset, Rater)
@@ -23,6 +23,8 @@ def check(name: str, what: str) -> str:
 def new(existing: QuerySet[Any], name: str, what: str) -> str:
     """As `check`, for a name that is not one of these. "Main" for "main" is a slip, not a second dataset."""
     name = check(name, what)
+    if what == "grader" and likeness(name) == PHYSICIANS and not existing.filter(name=name).exists():
+        raise UserError(f"“{name}” stands for the physicians' own labels. Name the grader otherwise.", about=what)
     alike = [other for other in existing.values_list("name", flat=True) if likeness(other) == likeness(name)]
     check_listed(existing, name, what)
     if alike and name not in alike:

@@ -2,24 +2,28 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, TextField
+from django.db import models, transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, When
 from django.db.models.functions import Cast
 
 from reviews.core import bulk, tags
 from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
 from reviews.datasets.ledger import Ledger
-from reviews.models import Case, Item, Response, RubricItem, Run, User
+from reviews.models import IS_RATING, Assignment, Case, Dataset, Item, Response, RubricItem, Run, User
 from reviews.people import audit
 
 # Holds the responses that came with labels and belong to no other run.
 LABELLED_RUN = "meta-eval"
 COLUMNS = ["run_id", "conversation_id", "completion_id", "occurrence", "length", "usage", "preamble", "text"]
+
+
+ITEM_COLUMNS = ["response_id", "rubric_item_id", "criterion_id", "occurrence", "cluster", "source_id"]
 
 
 class NewResponse(NamedTuple):
@@ -30,12 +34,14 @@ class NewResponse(NamedTuple):
     rubric_id: int
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
+    """What an item takes from its line of a rubric or a checklist."""
+
     rubric_item_id: int
     criterion_id: int
     # How often its rubric has the same text before it.
-    occurrence: int
-    cluster: str
+    occurrence: int = 0
+    cluster: str = ""
 
 
 def add(run: Run, new: list[NewResponse], ledger: Ledger | None = None) -> list[int]:
@@ -53,6 +59,12 @@ def add(run: Run, new: list[NewResponse], ledger: Ledger | None = None) -> list[
     ids = [adopted.get(number) or next(inserted) for number in range(len(new))]
     _add_items(run, dict(zip(ids, new, strict=True)), ledger)
     return ids
+
+
+def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
+    """A response's own criteria as they came, and then the checklist's as it now has them."""
+    on_checklist = When(rubric_item__rubric=None, then="rubric_item__position")
+    return items.order_by(models.Case(on_checklist).asc(nulls_first=True), "pk")
 
 
 def is_retired(field: str = "response") -> Exists:
@@ -77,7 +89,7 @@ def _row(run: Run, new: NewResponse) -> tuple[object, ...]:
         new.conversation_id,
         record.completion_id,
         new.occurrence,
-        len(record.text),
+        len(record.text or ""),
         usage,
         preamble,
         record.text,
@@ -93,11 +105,16 @@ def _adopt_labelled(run: Run, new: list[NewResponse], ledger: Ledger) -> dict[in
     adopted = {}
     for number, (record, occurrence, conversation_id, _) in enumerate(new):
         response = waiting.get(record.completion_id)
-        if response is None or occurrence:
+        if response is None or occurrence or (record.text is None and response.text is not None):
             continue
         if response.text is None or (response.text, response.conversation_id) == (record.text, conversation_id):
             place = {"run_id": run.pk, "conversation_id": conversation_id}
-            told = {"text": record.text, "length": len(record.text), "usage": record.usage, "preamble": record.preamble}
+            told = {
+                "text": record.text,
+                "length": len(record.text or ""),
+                "usage": record.usage,
+                "preamble": record.preamble,
+            }
             ledger.change(response, conversation_id, **told | place)
             adopted[number] = response.pk
         elif response.run_id == run.pk:
@@ -106,8 +123,8 @@ def _adopt_labelled(run: Run, new: list[NewResponse], ledger: Ledger) -> dict[in
 
 
 def _add_items(run: Run, by_id: dict[int, NewResponse], ledger: Ledger) -> None:
-    """Give each response an item for each line of its rubric."""
-    lines = _rubric_lines({new.rubric_id for new in by_id.values()})
+    """Give each response an item for each line of its rubric and of the checklist."""
+    lines = _lines(run.dataset_id, {new.rubric_id for new in by_id.values()})
     spare = _spare_items(run, {new.record.completion_id for new in by_id.values()})
     rows = []
     for response_id, new in by_id.items():
@@ -115,7 +132,52 @@ def _add_items(run: Run, by_id: dict[int, NewResponse], ledger: Ledger) -> None:
             waiting = spare.get((new.record.completion_id, line.criterion_id))
             if not (waiting and _take_over(waiting, response_id, new.conversation_id, line, ledger)):
                 rows.append((response_id, *line, ledger.source))
-    bulk.insert(Item, ["response_id", "rubric_item_id", "criterion_id", "occurrence", "cluster", "source_id"], rows)
+    bulk.insert(Item, ITEM_COLUMNS, rows)
+
+
+def complete(dataset: Dataset, ledger: Ledger, conversation_ids: Collection[int] | None = None) -> None:
+    """Once its checklist has grown, or these conversations have got their rubrics: give its responses the new items."""
+    entries = (
+        dataset.entries.all()
+        if conversation_ids is None
+        else dataset.entries.filter(conversation__among=conversation_ids)
+    )
+    rubric_of = dict(entries.values_list("conversation", "rubric"))
+    answers = Response.objects.filter(run__dataset=dataset, conversation__among=rubric_of)
+    conversation_of = dict(answers.values_list("pk", "conversation"))
+    if not conversation_of:
+        return
+    _keep_what_was_asked(conversation_of, ledger)
+    lines = _lines(dataset.pk, set(rubric_of.values()))
+    add_missing_items({pk: lines[rubric_of[conversation]] for pk, conversation in conversation_of.items()}, ledger)
+
+
+def _keep_what_was_asked(conversation_of: Mapping[int, int], ledger: Ledger) -> None:
+    """All physicians of a case answer the same criteria, so one that has been begun gets no more."""
+    own = Assignment.objects.filter(case=OuterRef("pk"))
+    is_begun = Exists(own.filter(Q(state=Assignment.State.OPEN) | Q(judgments__isnull=False)))
+    for case in Case.objects.filter(is_begun, response__among=conversation_of, item_ids=None).select_related("study"):
+        ledger.change(case, conversation_of[case.response_id], item_ids=sorted(bulk.ids_of(case.items())) or None)
+
+
+def add_missing_items(wanted: Mapping[int, Sequence[Line]], ledger: Ledger) -> None:
+    """By response id. An item that came with labels or as a rating becomes its line's."""
+    criteria = {line.criterion_id for lines in wanted.values() for line in lines}
+    items = Item.objects.filter(response__among=wanted, criterion__among=criteria)
+    stored = {row[:3]: row[3:] for row in items.values_list("response", "criterion", "occurrence", "pk", "rubric_item")}
+    loose = bulk.ids_of(items.filter(Q(rubric_item=None) | IS_RATING))
+    rows, taken_over = [], defaultdict(list)
+    for response_id, lines in wanted.items():
+        for line in lines:
+            pk, line_id = stored.get((response_id, line.criterion_id, line.occurrence), (None, None))
+            if pk is None:
+                rows.append((response_id, *line, ledger.source))
+            elif pk in loose and line_id != line.rubric_item_id:
+                taken_over[line.rubric_item_id].append(pk)
+    for line_id, ids in taken_over.items():
+        ledger.change_all(Item.objects.filter(pk__among=ids), "response__conversation", rubric_item_id=line_id)
+    bulk.insert(Item, ITEM_COLUMNS, rows)
+    Run.bump_revision(bulk.ids_of(Response.objects.filter(pk__among=wanted).distinct(), "run"))
 
 
 def _spare_items(run: Run, completion_ids: set[str]) -> dict[tuple[str, int], list[Any]]:
@@ -129,7 +191,7 @@ def _spare_items(run: Run, completion_ids: set[str]) -> dict[tuple[str, int], li
     return spare
 
 
-def _take_over(waiting: list[Any], response_id: int, conversation_id: int, line: _Line, ledger: Ledger) -> bool:
+def _take_over(waiting: list[Any], response_id: int, conversation_id: int, line: Line, ledger: Ledger) -> bool:
     """One that is in a study stays with its response, on which physicians are or were asked about it."""
     item = next((one for one in waiting if one.response_id == response_id or not one.is_in_study), None)
     if item:
@@ -139,14 +201,20 @@ def _take_over(waiting: list[Any], response_id: int, conversation_id: int, line:
     return item is not None
 
 
-def _rubric_lines(rubric_ids: set[int]) -> dict[int, list[_Line]]:
+def _lines(dataset_id: int | None, rubric_ids: set[int]) -> dict[int, list[Line]]:
+    """By rubric id: its own, and then those of the dataset's checklist that it lacks."""
     lines = defaultdict(list)
     seen: dict[tuple[int, int], int] = defaultdict(int)
     cluster_of = cache(lambda listed: tags.cluster(json.loads(listed)))
     items = RubricItem.objects.filter(rubric__among=rubric_ids).order_by("rubric", "position")
     for rubric, pk, criterion, listed in items.values_list("rubric", "pk", "criterion", Cast("tags", TextField())):
-        lines[rubric].append(_Line(pk, criterion, seen[rubric, criterion], cluster_of(listed)))
+        lines[rubric].append(Line(pk, criterion, seen[rubric, criterion], cluster_of(listed)))
         seen[rubric, criterion] += 1
+    checklist = RubricItem.objects.filter(dataset=dataset_id or 0).order_by("position")
+    for pk, criterion in checklist.values_list("pk", "criterion"):
+        for rubric in rubric_ids:
+            if (rubric, criterion) not in seen:
+                lines[rubric].append(Line(pk, criterion))
     return lines
 
 

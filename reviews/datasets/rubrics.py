@@ -14,6 +14,7 @@ from reviews.core import bulk, tags
 from reviews.core.records import Message, Place, RubricLine, RubricRecord, digest
 from reviews.datasets import ledger
 from reviews.models import (
+    IS_NAMED_OR_SCALED,
     Conversation,
     Criterion,
     Origin,
@@ -25,6 +26,8 @@ from reviews.models import (
     Status,
 )
 
+# The digest of a rubric with no lines, which a conversation has until it gets its own.
+EMPTY = digest([])
 POINTS_RULE = _("From −10 to 10, and not 0.")
 POSITIVE_RULE = _("A rubric needs a criterion with positive points, or no response can have a score.")
 
@@ -46,8 +49,9 @@ def may_replace(lines: Sequence[RubricLine], old: Sequence[RubricLine]) -> bool:
 def lines_by_rubric(rubric_ids: Iterable[int]) -> dict[int, list[RubricLine]]:
     lines = defaultdict(list)
     items = RubricItem.objects.filter(rubric__among=rubric_ids).order_by("rubric", "position")
-    for rubric, text, points, line_tags in items.values_list("rubric", "criterion__text", "points", "tags"):
-        lines[rubric].append(RubricLine(text, points, tuple(line_tags)))
+    fields = "rubric", "criterion__text", "points", "tags", "criterion__scale"
+    for rubric, text, points, line_tags, scale in items.values_list(*fields):
+        lines[rubric].append(RubricLine(text, points, tuple(line_tags), scale))
     return lines
 
 
@@ -102,13 +106,15 @@ def rubric_ids(project: Project, records: dict[tuple[int, str], RubricRecord]) -
     columns = ["conversation_id", "digest", "has_positive", "axes"]
     new_ids = bulk.insert_with_ids(Rubric, columns, [(*key, *_summary(records[key])) for key in missing])
     ids |= zip(missing, new_ids, strict=True)
-    criteria = criterion_ids(project, (line.criterion for key in missing for line in records[key].lines))
+    criteria = criteria_on_scales(
+        project, ((one.criterion, one.scale) for key in missing for one in records[key].lines)
+    )
     tags_as_json = cache(bulk.as_json)
     bulk.insert(
         RubricItem,
         ["rubric_id", "position", "criterion_id", "points", "tags"],
         (
-            (ids[key], position, criteria[line.criterion], line.points, tags_as_json(line.tags))
+            (ids[key], position, criteria[line.criterion, line.scale], line.points, tags_as_json(line.tags))
             for key in missing
             for position, line in enumerate(records[key].lines)
         ),
@@ -134,20 +140,36 @@ def _summary(record: RubricRecord) -> tuple[bool, str]:
 
 
 def _search_text(record: RubricRecord, status: str, messages: list[Message]) -> str:
-    check_usable(record.place, record.prompt_id, status, messages)
+    if messages or any(line.points for line in record.lines):  # a sheet of labels may name what it has no text of
+        check_usable(record.place, record.prompt_id, status, messages)
     texts = [record.prompt_id, *(turn["content"] for turn in messages), *(line.criterion for line in record.lines)]
     return "\n".join(texts).casefold()
 
 
-def criterion_ids(project: Project, texts: Iterable[str]) -> dict[str, int]:
+def criterion_ids(project: Project, texts: Iterable[str], scale: str = "") -> dict[str, int]:
     """The ids of these criteria by text, adding those that are new."""
-    by_digest = {digest(text): text for text in dict.fromkeys(texts)}
+    by_digest = {digest([text, scale] if scale else text): text for text in dict.fromkeys(texts)}
     ids = dict(project.criteria.filter(digest__among=by_digest).values_list("digest", "pk"))
     # One that is withheld with its conversation is now another's too.
     withheld = ledger.rows_of(Overwritten.objects.filter(source=None), Criterion)
     for key in (key for key, pk in ids.items() if pk in withheld):
         Criterion.objects.filter(pk=ids[key]).update(text=by_digest[key])
-    new = [(project.pk, key, text) for key, text in by_digest.items() if key not in ids]
-    new_ids = bulk.insert_with_ids(Criterion, ["project_id", "digest", "text"], new)
-    ids |= {key: pk for (_, key, _), pk in zip(new, new_ids, strict=True)}
+    new = [(project.pk, key, text, scale) for key, text in by_digest.items() if key not in ids]
+    new_ids = bulk.insert_with_ids(Criterion, ["project_id", "digest", "text", "scale"], new)
+    ids |= {key: pk for (_, key, *_), pk in zip(new, new_ids, strict=True)}
     return {text: ids[key] for key, text in by_digest.items()}
+
+
+def criteria_on_scales(project: Project, wanted: Iterable[tuple[str, str]]) -> dict[tuple[str, str], int]:
+    """As `criterion_ids`, by text and scale."""
+    texts = defaultdict(list)
+    for text, scale in wanted:
+        texts[scale].append(text)
+    return {
+        (text, scale): pk for scale, own in texts.items() for text, pk in criterion_ids(project, own, scale).items()
+    }
+
+
+def named_or_scaled(project: Project | int) -> dict[int, Criterion]:
+    """By id. Every other criterion is a plain yes/no one."""
+    return Criterion.objects.filter(IS_NAMED_OR_SCALED, project=project).order_by("pk").in_bulk()

@@ -34,6 +34,7 @@ def propose(
         tags=[*tags, f"variant:{kind}"],
         language=languages.from_tags(tags),
         canary=original.canary,
+        may_hold_patient_data=original.may_hold_patient_data,
         origin=origin,
         status=Status.TO_VET,
     )

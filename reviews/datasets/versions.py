@@ -1,6 +1,7 @@
 """A dataset's versions. What a run or a publication rests on never changes: a change goes to the next one."""
 
 import hashlib
+from typing import Any
 
 import orjson
 from django.db import transaction
@@ -33,13 +34,13 @@ def to_add_to(project: Project, name: str, source: int | None = None) -> Dataset
     dataset = newest(project, name.strip())
     if dataset is None:
         return project.datasets.create(name=names.new(project.datasets.all(), name, "dataset"), source_id=source)
-    return _next(dataset, source) if dataset.published else dataset
+    return following(dataset, source) if dataset.published else dataset
 
 
 def to_edit(project: Project, name: str) -> Dataset:
     """The version whose rubrics may change. The caller holds the project's lock."""
     dataset = to_add_to(project, name)
-    return _next(dataset) if dataset.runs.exists() else dataset
+    return following(dataset) if dataset.runs.exists() else dataset
 
 
 def drop_if_unchanged(dataset: Dataset) -> None:
@@ -53,7 +54,16 @@ def drop_if_unchanged(dataset: Dataset) -> None:
 def containing(dataset: Dataset) -> list[int]:
     """The ids of the other datasets with runs that have all its rubrics, as main has Hard's."""
     others = dataset.project.datasets.exclude(name=dataset.name).exclude(runs=None)
-    return [one.pk for one in others if not dataset.entries.exclude(rubric__in=one.entries.values("rubric")).exists()]
+    alike = [one for one in others if not dataset.entries.exclude(rubric__in=one.entries.values("rubric")).exists()]
+    return [one.pk for one in alike if _scored_lines(one) == _scored_lines(dataset)]
+
+
+def _scored_lines(dataset: Dataset) -> set[tuple[int, float]]:
+    return set(dataset.checklist.exclude(points=0).values_list("criterion", "points"))
+
+
+def _checklist(dataset: Dataset) -> list[Any]:
+    return list(dataset.checklist.order_by("position").values_list("criterion__digest", "points", "tags"))
 
 
 def is_frozen(conversation: Conversation) -> bool:
@@ -62,8 +72,8 @@ def is_frozen(conversation: Conversation) -> bool:
 
 
 def fingerprint(dataset: Dataset) -> str:
-    """Changes with any of its rubrics, and is quick enough for a page."""
-    return digest(sorted(dataset.entries.values_list("rubric", flat=True)))
+    """Changes with any of its rubrics or its checklist, and is quick enough for a page."""
+    return digest([*sorted(dataset.entries.values_list("rubric", flat=True)), *_checklist(dataset)])
 
 
 @transaction.atomic
@@ -96,18 +106,18 @@ def make_hard_subset(source: Dataset, name: str, conversation_ids: list[int], *,
         raise UserError(f"There is already a dataset named “{name}”.")
     name = names.new(project.datasets.all(), name, "dataset")
     subset = project.datasets.create(name=name, length_penalty=penalties.for_hard_subset(source))
-    _copy_entries(source.entries.filter(conversation__among=conversation_ids), subset)
+    _copy(source, source.entries.filter(conversation__among=conversation_ids), subset)
     audit.record(project, actor, f"Made “{subset}” of the {len(conversation_ids):,} hardest in {source}")
     return subset
 
 
 def content_hash(dataset: Dataset) -> str:
-    """SHA-256 over each conversation's id, messages and rubric: the same in any project that imports it."""
+    """SHA-256 over each conversation's id, messages and rubric, and its checklist: the same in any project."""
     rows = dataset.entries.values_list("conversation__prompt_id", "conversation__messages", "rubric__digest")
     parts = sorted(
         hashlib.sha256(orjson.dumps(row, option=orjson.OPT_SORT_KEYS)).digest() for row in rows.iterator(500)
     )
-    return hashlib.sha256(b"".join(parts)).hexdigest()
+    return hashlib.sha256(b"".join([*parts, *map(orjson.dumps, _checklist(dataset))])).hexdigest()
 
 
 def hash_again(datasets: QuerySet[Dataset]) -> None:
@@ -116,13 +126,23 @@ def hash_again(datasets: QuerySet[Dataset]) -> None:
         Dataset.objects.filter(pk=dataset.pk).update(digest=content_hash(dataset))
 
 
-def _next(dataset: Dataset, source: int | None = None) -> Dataset:
+def following(dataset: Dataset, source: int | None = None) -> Dataset:
+    """Make the next version, as a copy."""
     kept = {name: getattr(dataset, name) for name in ("name", "length_penalty", "is_archived")}
-    following = dataset.project.datasets.create(version=dataset.version + 1, source_id=source, **kept)
-    _copy_entries(dataset.entries.all(), following)
-    return following
+    made = dataset.project.datasets.create(version=dataset.version + 1, source_id=source, **kept)
+    _copy(dataset, dataset.entries.all(), made)
+    return made
 
 
-def _copy_entries(entries: QuerySet[Entry], target: Dataset) -> None:
+def copy_checklist(dataset: Dataset, target: Dataset) -> None:
+    for line in [] if target.checklist.exists() else dataset.checklist.all():
+        target.checklist.create(
+            position=line.position, criterion_id=line.criterion_id, points=line.points, tags=line.tags
+        )
+
+
+def _copy(dataset: Dataset, entries: QuerySet[Entry], target: Dataset) -> None:
+    """Its checklist, and these of its entries."""
+    copy_checklist(dataset, target)
     rows = entries.order_by("pk").values_list(Value(target.pk), "conversation", "rubric")
     bulk.insert(Entry, ["dataset_id", "conversation_id", "rubric_id"], rows)

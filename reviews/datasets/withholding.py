@@ -58,7 +58,9 @@ def own_criteria(conversation_ids: set[int]) -> QuerySet[Criterion]:
         items.exclude(response__conversation__among=conversation_ids),
     )
     own = [pk for pk in here if not any(rows.filter(criterion=pk).exists() for rows in elsewhere)]
-    return Criterion.objects.filter(pk__among=own).exclude(pk__in=ConsensusCriterion.objects.values("criterion"))
+    return Criterion.objects.filter(pk__among=own, name="").exclude(
+        pk__in=ConsensusCriterion.objects.values("criterion")
+    )
 
 
 @transaction.atomic

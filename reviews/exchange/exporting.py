@@ -9,16 +9,17 @@ import orjson
 from django.db.models import QuerySet
 
 from reviews import judgments
-from reviews.core import bulk
+from reviews.core import bulk, scales
 from reviews.core.errors import UserError
 from reviews.core.records import as_prompted
-from reviews.datasets import conversations, names, versions
-from reviews.datasets.rubrics import lines_by_rubric
+from reviews.datasets import checklists, conversations, names, versions
+from reviews.datasets.rubrics import lines_by_rubric, named_or_scaled
 from reviews.exchange.files import sheets
 from reviews.exchange.files.judged import LABEL_COLUMNS, OPTIONAL_LABEL_COLUMNS
 from reviews.exchange.importing import addresses
 from reviews.judgments import exposure, graders
 from reviews.models import (
+    IS_RATING,
     Conversation,
     Criterion,
     Dataset,
@@ -37,6 +38,7 @@ from reviews.people import audit
 
 KINDS = {
     "eval": "Conversations and rubrics (JSON Lines)",
+    "checklist": "A dataset's checklist (CSV)",
     "run": "A run with its verdicts (JSON)",
     "meta-eval": "Physicians' labels that count, with their texts (JSON Lines)",
     "verdicts": "A grader's verdicts (JSON Lines)",
@@ -64,6 +66,7 @@ HISTORY_COLUMNS = {
     "note": "note",
     "evidence": "evidence",
     "canary": "item__response__conversation__canary",
+    "scale": "item__criterion__scale",
 }
 
 
@@ -85,11 +88,14 @@ def export(
     """Start an export, unless it would be empty. No `reader` means the operator, at the command line."""
     about = ", ".join(filter(None, [kind, dataset, run, grader]))
     audit.record(project, reader.user if reader else None, f"Asked for an export: {about}")
-    chosen = names.dataset(project, dataset) if dataset or kind == "eval" else None
+    chosen = names.dataset(project, dataset) if dataset or kind in ("eval", "checklist") else None
+    if chosen and kind == "checklist":
+        _check_any([chosen.checklist.all()], f"the dataset “{chosen}” has no checklist")
+        return Export(f"{chosen.name}-checklist.csv", _checklist(chosen))
     if chosen and kind == "eval":
         entries = chosen.entries.exclude(conversation__in=conversations.withheld(project))
         _check_any([entries], f"the dataset “{chosen}” has no conversation")
-        return Export(f"{chosen.name}.jsonl", _eval(entries, _origin(chosen)))
+        return Export(f"{chosen.name}.jsonl", _eval(entries, _origin(chosen) | _with_checklist(chosen)))
     chosen_run = names.run(project, run, scored=kind == "run") if run or kind == "run" else None
     responses = _responses(project, chosen, chosen_run)
     where = "".join(
@@ -109,8 +115,9 @@ def export(
     if chosen_run and kind == "run":
         rater = graders.meant_by_script(project, grader, graders.on_run(chosen_run))
         (verdicts,) = fetched([judgments.verdicts(rater) if rater else Judgment.objects.none()])
-        origin = _origin(chosen or chosen_run.dataset, chosen_run, rater)
-        return Export(f"{chosen_run.name}_allresults.json", _run(responses, verdicts, origin))
+        origin, readable = _origin(chosen or chosen_run.dataset, chosen_run, rater), responses.exclude(text=None)
+        _check_any([readable], f"no response{where} has its text here")
+        return Export(f"{chosen_run.name}_allresults.json", _run(readable, verdicts, origin))
     if kind == "verdicts":
         rater = graders.required_by_script(project, grader)
         (verdicts,) = fetched([judgments.verdicts(rater)], f"“{rater}” has no verdict")
@@ -121,7 +128,11 @@ def export(
     labelled = _labelled(
         project, responses, fetched(judgments.counting_labels(project), "there is no label that counts")
     )
-    return Export("labels.csv", _labels(labelled)) if kind == "labels" else Export("meta_eval.jsonl", _meta(labelled))
+    return (
+        Export("labels.csv", _labels(project, labelled))
+        if kind == "labels"
+        else Export("meta_eval.jsonl", _meta(labelled))
+    )
 
 
 def _responses(project: Project, dataset: Dataset | None, run: Run | None) -> QuerySet[Response]:
@@ -155,13 +166,36 @@ def line(record: object) -> bytes:
     return written.replace("\u2028".encode(), rb"\u2028").replace("\u2029".encode(), rb"\u2029")
 
 
-def _rubric_item(text: str, points: float, tags: Sequence[str]) -> dict[str, Any]:
-    return {"criterion": text, "points": int(points) if points.is_integer() else points, "tags": tags}
+def _rubric_item(text: str, points: float, tags: Sequence[str], scale: str = "", name: str = "") -> dict[str, Any]:
+    item = {"criterion": text, "points": int(points) if float(points).is_integer() else points, "tags": tags}
+    return item | _described(scale, name)
+
+
+def _described(scale: str, name: str) -> dict[str, str]:
+    return {key: value for key, value in {"scale": scale, "name": name}.items() if value}
+
+
+def _written(level: int, scale: str) -> bool | str:
+    return scales.parse(scale).written(level) if scale else bool(level)
+
+
+def _with_checklist(dataset: Dataset) -> dict[str, Any]:
+    lines = checklists.lines_of(dataset)
+    return {"checklist": [_rubric_item(*one) for one in lines]} if lines else {}
+
+
+def _checklist(dataset: Dataset) -> Iterator[bytes]:
+    rows = (
+        [one.name, one.criterion, one.scale, one.points or "", "; ".join(one.tags)]
+        for one in checklists.lines_of(dataset)
+    )
+    return map(str.encode, sheets.write(["name", "criterion", "scale", "points", "tags"], rows))
 
 
 def _about(conversation: Conversation) -> dict[str, Any]:
     canary = {"canary": conversation.canary} if conversation.canary else {}
-    return {"prompt_id": conversation.prompt_id, "example_tags": conversation.tags} | canary
+    marked = {"patient_data": True} if conversation.may_hold_patient_data else {}
+    return {"prompt_id": conversation.prompt_id, "example_tags": conversation.tags} | canary | marked
 
 
 def _eval(entries: QuerySet[Entry], origin: dict[str, Any]) -> Iterator[bytes]:
@@ -170,7 +204,7 @@ def _eval(entries: QuerySet[Entry], origin: dict[str, Any]) -> Iterator[bytes]:
         ideals = dict(IdealAnswer.objects.filter(conversation__among=stored).values_list("conversation", "data"))
         lines = lines_by_rubric(rubric for _, rubric in chunk)
         for pk, rubric in chunk:
-            row = {"prompt": stored[pk].messages, "rubrics": [_rubric_item(*one) for one in lines[rubric]]}
+            row = {"prompt": stored[pk].messages or None, "rubrics": [_rubric_item(*one) for one in lines[rubric]]}
             yield line(_about(stored[pk]) | row | {"ideal_completions_data": ideals.get(pk)} | origin)
 
 
@@ -179,11 +213,14 @@ def _run(responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[
     separator = b""
     for chunk in bulk.chunks(responses.order_by("pk").values_list("pk", flat=True), 500):
         verdicts = _verdicts_on(chunk, given)
-        rubrics = defaultdict(list)
-        items = Item.objects.filter(response__in=chunk).exclude(rubric_item=None).order_by("rubric_item")
-        fields = "response", "pk", "criterion__text", "rubric_item__points", "rubric_item__tags"
-        for response, pk, text, points, tags in items.values_list(*fields):
-            rubrics[response].append(_rubric_item(text, points, tags) | verdicts.get(pk, NO_VERDICT))
+        rubrics: dict[int, list[Any]] = defaultdict(list)
+        on_checklist: dict[int, list[Any]] = defaultdict(list)
+        items = Item.objects.filter(response__in=chunk).exclude(rubric_item=None).exclude(IS_RATING)
+        fields = "criterion__text", "rubric_item__points", "rubric_item__tags", "criterion__scale", "criterion__name"
+        found = items.order_by("rubric_item__position").values_list("response", "pk", "rubric_item__rubric", *fields)
+        for response, pk, rubric, text, points, tags, scale, name in found:
+            item = _rubric_item(text, points, tags, scale, "" if rubric else name)
+            (rubrics if rubric else on_checklist)[response].append(item | _verdict(verdicts.get(pk), scale))
         for r in Response.objects.filter(pk__in=chunk).select_related("conversation").order_by("pk"):
             row = _about(r.conversation) | {
                 "prompt": as_prompted(r.conversation.messages, r.preamble),
@@ -192,17 +229,18 @@ def _run(responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[
                 "usage": r.usage,
                 "rubric_items": rubrics[r.pk],
             }
-            yield separator + line(row | origin)
+            yield separator + line(row | ({"checklist": on_checklist[r.pk]} if r.pk in on_checklist else {}) | origin)
             separator = b","
     yield b"]}}\n"
 
 
-def _verdicts_on(response_ids: list[int], given: QuerySet[Judgment]) -> dict[int, dict[str, Any]]:
+def _verdicts_on(response_ids: list[int], given: QuerySet[Judgment]) -> dict[int, tuple[int, str]]:
     query = given.filter(item__in=Item.objects.filter(response__in=response_ids))
-    return {
-        item: {"criteria_met": bool(outcome), "explanation": note}
-        for item, outcome, note in query.values_list("item", "outcome", "note")
-    }
+    return {item: (level, note) for item, level, note in query.values_list("item", "outcome", "note")}
+
+
+def _verdict(given: tuple[int, str] | None, scale: str) -> dict[str, Any]:
+    return {"criteria_met": _written(given[0], scale), "explanation": given[1]} if given else NO_VERDICT
 
 
 def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[list[tuple[int, int, dict[str, Any]]]]:
@@ -221,6 +259,7 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
         for same_text in named.items.values()
         for place, pk in enumerate(same_text)
     }
+    special = {pk: _described(one.scale, one.name) for pk, one in named_or_scaled(project).items()}
     for chunk in bulk.chunks(listed, 500):
         by_id = {row[0]: row[1:] for row in chunk}
         items = Item.objects.filter(response__among=by_id).order_by("response", "pk")
@@ -236,6 +275,7 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
                 "category": cluster or None,
                 "occurrence": places.get(pk, occurrence),
                 "exported_run": run,
+                **special.get(criterion, {}),
             }
             if runs_with[completion_id] > 1:
                 fields["run"] = run
@@ -250,14 +290,15 @@ def _verdicts(
 ) -> Iterator[bytes]:
     for chunk in _identified(project, responses):
         verdicts = _verdicts_on(list({response for _, response, _ in chunk}), given)
-        yield b"".join(line(fields | verdicts[pk] | origin) for pk, _, fields in chunk if pk in verdicts)
+        rows = (fields | _verdict(verdicts[pk], fields.get("scale", "")) for pk, _, fields in chunk if pk in verdicts)
+        yield b"".join(line(row | origin) for row in rows)
 
 
 class _Labelled(NamedTuple):
     response_id: int
     # Those that name the item in a file.
     fields: dict[str, Any]
-    labels: list[tuple[str, bool]]
+    labels: list[tuple[str, int]]
 
 
 def _labelled(
@@ -266,7 +307,7 @@ def _labelled(
     labels = defaultdict(list)
     for query in given:
         for item, name, outcome in query.order_by("pk").values_list("item", "rater__name", "outcome"):
-            labels[item].append((name, bool(outcome)))
+            labels[item].append((name, outcome))
     for chunk in _identified(project, responses):
         yield [_Labelled(response, fields, labels[pk]) for pk, response, fields in chunk if pk in labels]
 
@@ -278,16 +319,27 @@ def _meta(labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
             conversation = loaded[pk].conversation
             texts = {"prompt": conversation.messages or None, "completion": loaded[pk].text}
             given = {
-                "binary_labels": [label for _, label in labels],
+                "binary_labels": [_written(level, fields.get("scale", "")) for _, level in labels],
                 "anonymized_physician_ids": [name for name, _ in labels],
             }
             yield line(_about(conversation) | texts | fields | given)
 
 
-def _labels(labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
-    further = [*OPTIONAL_LABEL_COLUMNS, "canary", "exported_run"]
+def _labels(project: Project, labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
+    further = [
+        *OPTIONAL_LABEL_COLUMNS,
+        "canary",
+        "exported_run",
+        *(["scale", "name"] if named_or_scaled(project) else []),
+    ]
     rows = (
-        (fields["completion_id"], fields["rubric"], name, "true" if label else "false", *map(fields.get, further))
+        (
+            fields["completion_id"],
+            fields["rubric"],
+            name,
+            scales.parse(fields.get("scale", "")).written(label),
+            *map(fields.get, further),
+        )
         for chunk in labelled
         for _, fields, labels in chunk
         for name, label in labels
@@ -297,6 +349,10 @@ def _labels(labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
 
 def _history(given: QuerySet[Judgment]) -> Iterator[bytes]:
     words = {outcome.value: outcome.name.lower().replace("_", " ") for outcome in Outcome}
+
+    def in_words(outcome: int, scale: str) -> str:
+        return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
+
     found = given.order_by("pk").values(*HISTORY_COLUMNS.values()).iterator(2000)
-    rows = ([*(row | {"outcome": words[row["outcome"]]}).values()] for row in found)
+    rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))

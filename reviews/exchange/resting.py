@@ -21,6 +21,7 @@ from reviews.models import (
     Purpose,
     Rater,
     Response,
+    RubricItem,
     Run,
     Variant,
     Withdrawal,
@@ -34,6 +35,7 @@ def on(entry: Import) -> list[str]:
         _withheld,
         _imports_that_repeat_it,
         _imports_that_changed_it,
+        _on_its_lines,
         _taken_names,
         _judgments,
         _shown_verdicts,
@@ -51,7 +53,12 @@ def given_text(entry: Import) -> set[int]:
     return ledger.rows_of(entry.overwritten.filter(before__has_key="text"), Response)
 
 
-def _changed(entry: Import, model: type[Response | Item | Run]) -> set[int]:
+def filled_entries(entry: Import) -> QuerySet[Entry]:
+    """Those that had no rubric of their own, until it brought one."""
+    return Entry.objects.filter(pk__among=_changed(entry, Entry))
+
+
+def _changed(entry: Import, model: type[Response | Item | Run | Entry]) -> set[int]:
     return ledger.rows_of(entry.overwritten.all(), model)
 
 
@@ -84,17 +91,32 @@ def _imports_that_repeat_it(entry: Import) -> list[str]:
 def _imports_that_changed_it(entry: Import) -> Iterator[str]:
     """Those that replaced its labels, moved its responses or items, or added items to them."""
     for later in _later(entry):
-        if later.replaces == entry or any(_has_changed(later, entry, model) for model in (Response, Item)):
+        if later.replaces == entry or any(_has_changed(later, entry, model) for model in (Response, Item, Entry)):
             yield from _imports([later.pk])
     added = Item.objects.filter(response__source=entry).exclude(source=entry).exclude(pk__among=_changed(entry, Item))
     yield from _imports(bulk.ids_of(added.distinct(), "source"))
 
 
-def _has_changed(later: Import, entry: Import, model: type[Response | Item]) -> bool:
+def _has_changed(later: Import, entry: Import, model: type[Response | Item | Entry]) -> bool:
     touched = _changed(later, model) | ledger.needed_again(later.overwritten.all(), f"{model._meta.model_name}_id")
     if not touched:
         return False
     return model.objects.filter(pk__among=touched, source=entry).exists() or bool(touched & _changed(entry, model))
+
+
+def _on_its_lines(entry: Import) -> Iterator[str]:
+    """Responses that came later, and were given its checklist or the rubrics that it filled in."""
+    lines = bulk.ids_of(RubricItem.objects.filter(source=entry))
+    lines |= bulk.ids_of(RubricItem.objects.filter(rubric__in=filled_entries(entry).values("rubric")))
+    later = Item.objects.filter(rubric_item__among=lines).exclude(source=entry).exclude(pk__among=_changed(entry, Item))
+    for source, name in later.values_list("source", "response__run__name").distinct():
+        yield from _imports([source]) if source else [f"the run “{name}”"]
+    for dataset in (
+        Dataset.objects.filter(Q(checklist__source=entry) | Q(entries__in=filled_entries(entry)))
+        .exclude(published=None)
+        .distinct()
+    ):
+        yield f"the published dataset {dataset.exact}"
 
 
 def _taken_names(entry: Import) -> Iterator[str]:
@@ -106,8 +128,11 @@ def _taken_names(entry: Import) -> Iterator[str]:
 def _judgments(entry: Import) -> Iterator[str]:
     """Others' on its items, and a model's on texts that it brought. Physicians' own are named by their study."""
     on_items = Judgment.objects.filter(item__in=Item.objects.filter(source=entry)).exclude(source=entry)
+    # Its responses may have been given a checklist since.
+    given_since = Item.objects.filter(response__source=entry, source=None)
+    on_checklist = Judgment.objects.filter(item__in=given_since).exclude(source=entry)
     on_texts = Judgment.objects.filter(item__response__among=given_text(entry), source=None).exclude(rater__method="")
-    for judgments in on_items, on_texts:
+    for judgments in on_items, on_checklist, on_texts:
         groups = judgments.values_list("source", "rater__kind", "rater__name").annotate(n=Count("pk"))
         for source, kind, name, count in groups.order_by("rater__name"):
             if source:

@@ -23,6 +23,7 @@ from reviews.models import (
     Rater,
     Response,
     Rubric,
+    RubricItem,
     Run,
     SetAside,
     User,
@@ -84,7 +85,9 @@ def _remove_own_rows(entry: Import, used: orphans.Used) -> None:
     entries, variants = Entry.objects.filter(source=entry), Variant.objects.filter(source=entry)
     withdrawn = Withdrawal.objects.filter(source=entry)
     used.criteria |= bulk.ids_of(items.filter(rubric_item=None).distinct(), "criterion")
-    used.rubrics |= bulk.ids_of(entries, "rubric") | bulk.ids_of(withdrawn, "rubric")
+    lines, filled = RubricItem.objects.filter(source=entry), resting.filled_entries(entry)
+    used.criteria |= bulk.ids_of(lines, "criterion")
+    used.rubrics |= bulk.ids_of(entries, "rubric") | bulk.ids_of(withdrawn, "rubric") | bulk.ids_of(filled, "rubric")
     for rows in responses, entries, variants, withdrawn, entry.overwritten.all():
         used.conversations |= bulk.ids_of(rows, "conversation")
     in_datasets = bulk.ids_of(entries, "conversation") | bulk.ids_of(variants, "conversation")
@@ -92,7 +95,7 @@ def _remove_own_rows(entry: Import, used: orphans.Used) -> None:
     deleting.purge(items)  # before any item that it moved takes its old place again
     _hand_on(entry)
     ledger.restore(entry.overwritten.all())
-    for own in responses, entries, variants, withdrawn, IdealAnswer.objects.filter(source=entry):
+    for own in responses, lines, entries, variants, withdrawn, IdealAnswer.objects.filter(source=entry):
         deleting.purge(own)
     deleting.purge(CurationTask.objects.filter(conversation__among=in_datasets, conversation__entries=None))
 

@@ -44,6 +44,10 @@ def kept(project: Project, token: str) -> list[tuple[str, Path]]:
     return [(name, names.with_name(str(number))) for number, name in enumerate(orjson.loads(names.read_bytes()))]
 
 
+def is_kept(project: Project, token: str) -> bool:
+    return (_folder(project, token) / "names").exists()
+
+
 def discard(project: Project, token: str) -> None:
     shutil.rmtree(_folder(project, token), ignore_errors=True)
 

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet, Sum
 from reviews.core import bulk
 from reviews.judgments import set_aside
 from reviews.models import (
+    IS_DECIDED,
     Assignment,
     Flag,
     Item,
@@ -22,11 +23,9 @@ from reviews.models import (
     Study,
 )
 
-DECIDED = (Outcome.NOT_MET, Outcome.MET)
-
 
 def verdicts(grader: Rater | int) -> QuerySet[Judgment]:
-    return Judgment.objects.filter(rater=grader, assignment=None, outcome__in=DECIDED)
+    return Judgment.objects.filter(IS_DECIDED, rater=grader, assignment=None)
 
 
 @transaction.atomic
@@ -88,7 +87,7 @@ def counting_studies(project: Project) -> QuerySet[Study]:
 
 def uniform_studies(project: Project) -> QuerySet[Study]:
     """Those of whole rubrics whose labels count, and whose choice among a run's responses was left to chance."""
-    return counting_studies(project).filter(consensus_only=False, plan__theme="", plan__language="")
+    return counting_studies(project).filter(consensus_only=False, plan__theme="", plan__language="", plan__tag="")
 
 
 def counting_assignments(project: Project, *, with_set_aside: bool = False) -> QuerySet[Assignment]:
@@ -108,7 +107,14 @@ def counting_labels(project: Project, *, with_set_aside: bool = False) -> list[Q
     Two queries, because each has an index of its own and their union has none.
     """
     given = final_answers(counting_assignments(project, with_set_aside=with_set_aside))
-    return [imported_labels(project, with_set_aside=with_set_aside), given.filter(outcome__in=DECIDED)]
+    return [imported_labels(project, with_set_aside=with_set_aside), given.filter(IS_DECIDED)]
+
+
+def by(rater: Rater) -> list[QuerySet[Judgment]]:
+    """What scores rest on: a grader's verdicts, or the physicians' labels that count."""
+    if rater.is_physicians:
+        return counting_labels(rater.project, with_set_aside=rater.has_set_aside)
+    return [verdicts(rater)]
 
 
 def labelled_items(project: Project, response_ids: Iterable[int]) -> set[int]:
@@ -119,7 +125,7 @@ def labelled_items(project: Project, response_ids: Iterable[int]) -> set[int]:
 
 def adjudications(project: Project) -> QuerySet[Judgment]:
     decisions = final_answers(submitted(project, Purpose.ADJUDICATION), independent=False)
-    return decisions.filter(outcome__in=DECIDED)
+    return decisions.filter(IS_DECIDED)
 
 
 def count_covered(one: SetAside) -> int:
@@ -129,4 +135,4 @@ def count_covered(one: SetAside) -> int:
         submitted(project, with_set_aside=True).filter(set_aside.assignments([one])), independent=False
     )
     imported = imported_labels(project, with_set_aside=True).filter(set_aside.imported_labels([one]))
-    return given.filter(outcome__in=DECIDED).count() + imported.count()
+    return given.filter(IS_DECIDED).count() + imported.count()

@@ -8,7 +8,7 @@ from django.db import transaction
 from reviews import judgments
 from reviews.core.errors import UserError
 from reviews.datasets import names
-from reviews.models import Item, Project, Rater, Run, User
+from reviews.models import PHYSICIANS, Item, Project, Rater, Run, User
 from reviews.people import audit
 
 
@@ -32,6 +32,27 @@ def meant_by_script(project: Project, name: str | None, among: Iterable[Rater]) 
     )
     fitting = [grader for grader in fitting if not grader.is_baseline] or fitting
     return fitting[0] if len(fitting) == 1 else meant(project, name)
+
+
+def scorer(project: Project, name: str | None = None) -> Rater | None:
+    """For scores, the physicians stand where a grader can: by that name, or by default until there is a grader."""
+    if is_physicians(project, name):
+        return Rater.all_physicians(project)
+    return meant(project, name) or _physicians_if_any(project)
+
+
+def scorer_by_script(project: Project, name: str | None, among: Iterable[Rater]) -> Rater | None:
+    if is_physicians(project, name):
+        return Rater.all_physicians(project)
+    return meant_by_script(project, name, among) or _physicians_if_any(project)
+
+
+def _physicians_if_any(project: Project) -> Rater | None:
+    return Rater.all_physicians(project) if project.studies.exists() or judgments.has_labels(project) else None
+
+
+def is_physicians(project: Project, name: str | None) -> bool:
+    return (name or "").casefold() == PHYSICIANS and not project.raters.graders().filter(name=name).exists()
 
 
 def required_by_script(project: Project, name: str | None) -> Rater:

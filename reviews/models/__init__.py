@@ -1,12 +1,14 @@
 from reviews.models import lookups
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario, Withdrawal
-from reviews.models.judgments import Exposure, Judgment, Outcome, Rater, Reason
+from reviews.models.judgments import IS_DECIDED, PHYSICIANS, Exposure, Judgment, Outcome, Rater, Reason
 from reviews.models.projects import AuditEvent, Membership, Project, Role, Token, User
-from reviews.models.responses import Item, Response, Run
+from reviews.models.responses import IS_RATING, Item, Response, Run
 from reviews.models.rubrics import (
     CANARY_START,
+    IS_NAMED_OR_SCALED,
     LENGTH_PENALTIES,
+    MAX_NAME,
     Benchmark,
     Conversation,
     Criterion,

@@ -3,15 +3,19 @@ from collections.abc import Iterable
 from typing import Self
 
 from django.db import connection, models
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, Sum
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
+from reviews.core.scales import Scale
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.indexes import where_set
 from reviews.models.projects import Project
 from reviews.models.responses import Item, Response
 from reviews.models.undoing import Importable, Separable
+
+# Where scores are asked for, this stands for the physicians' labels in place of a grader's verdicts.
+PHYSICIANS = "physicians"
 
 
 class RaterQuerySet(ArchivableQuerySet["Rater"]):
@@ -52,10 +56,17 @@ class Rater(Archivable, Importable, Separable):
     method = models.CharField(max_length=10, choices=Method, db_default="")
     # The grader that this one asks again, for a panel.
     repeat_of = models.ForeignKey("self", models.CASCADE, null=True, related_name="+", db_index=False)
+    # Of a physician, for the table of raters in a paper. Each is optional.
+    seniority = models.CharField(max_length=100, default="", db_default="")
+    years = models.PositiveSmallIntegerField(null=True)
+    country = models.CharField(max_length=100, default="", db_default="")
     # Grows whenever this rater's finished judgments change; cached figures are keyed on it.
     revision = models.BigIntegerField(db_default=0)
 
     objects = RaterQuerySet.as_manager()
+
+    # Only for `all_physicians`: the labels that were set aside are among theirs.
+    has_set_aside = False
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "kind", "name", "version"], name="one_rater")]
@@ -66,7 +77,20 @@ class Rater(Archivable, Importable, Separable):
     @property
     def exact(self) -> str:
         """The name that keeps meaning this version, for links that are shared."""
-        return f"{self.name}@{self.version}"
+        return PHYSICIANS if self.is_physicians else f"{self.name}@{self.version}"
+
+    @classmethod
+    def all_physicians(cls, project: Project, *, with_set_aside: bool = False) -> "Rater":
+        """It is stored nowhere. Its revision grows with any label, so that what is cached under it is never stale."""
+        revision = project.raters.physicians().aggregate(n=Sum("revision", default=0))["n"]
+        revision += Project.objects.values_list("revision", flat=True).get(pk=project.pk)
+        physicians = cls(pk=0, project=project, name=PHYSICIANS, version=1, method="", revision=revision)
+        physicians.has_set_aside = with_set_aside
+        return physicians
+
+    @property
+    def is_physicians(self) -> bool:
+        return self.pk == 0
 
     @property
     def is_configured(self) -> bool:
@@ -92,11 +116,21 @@ class Rater(Archivable, Importable, Separable):
 
 
 class Outcome(models.IntegerChoices):
+    """Below `CANNOT_JUDGE`, an outcome is a level of its criterion's scale."""
+
     NOT_MET = 0, _("No")
     MET = 1, _("Yes")
-    CANNOT_JUDGE = 2, _("Can't judge")
+    CANNOT_JUDGE = 100, _("Can't judge")
     # An answer taken back, or a note written before the answer.
-    UNANSWERED = 3, _("Unanswered")
+    UNANSWERED = 101, _("Unanswered")
+
+    @staticmethod
+    def shown(outcome: int, scale: Scale) -> str:
+        return scale.shown(outcome) if outcome < Outcome.CANNOT_JUDGE else str(Outcome(outcome).label)
+
+
+# Of a judgment: it is a label or a verdict.
+IS_DECIDED = Q(outcome__lt=Outcome.CANNOT_JUDGE)
 
 
 class Reason(models.TextChoices):
@@ -113,7 +147,7 @@ class Judgment(Importable):
 
     item = models.ForeignKey(Item, models.CASCADE, related_name="judgments")
     rater = models.ForeignKey(Rater, models.RESTRICT, related_name="judgments", db_index=False)
-    outcome = models.PositiveSmallIntegerField(choices=Outcome)
+    outcome = models.PositiveSmallIntegerField()
     # None for verdicts and imported labels.
     assignment = models.ForeignKey("Assignment", models.RESTRICT, null=True, related_name="judgments", db_index=False)
     # Above zero for an imported file's further labels by the same physician on the same item.

@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from django.db import models
-from django.db.models import F
+from django.db.models import F, Q
 
 from reviews.core.records import Message
 from reviews.models.archivable import Archivable, ArchivableQuerySet
@@ -72,6 +72,10 @@ class Response(Importable):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["completion_id", "run", "occurrence"], name="one_response")]
         indexes = [where_set("source", "imported_responses"), where_set("author", "response_authors")]
+
+
+# Of an item: a study's ratings brought it, and no rubric or checklist.
+IS_RATING = Q(rubric_item__isnull=False, rubric_item__rubric=None, rubric_item__dataset=None)
 
 
 class Item(Importable):

@@ -4,8 +4,10 @@ import json
 from typing import Any
 
 from django.db import models
+from django.db.models import Q
 
-from reviews.core.records import Message
+from reviews.core import scales
+from reviews.core.records import Message, RubricLine
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.indexes import where_set
 from reviews.models.projects import Project
@@ -14,6 +16,11 @@ from reviews.models.undoing import Importable
 CANARY_START = "healthbench:"
 # Each was fitted to the published dataset of that name, and says nothing of any other rubrics.
 LENGTH_PENALTIES = {"main": 0.0299, "hard": 0.0392, "consensus": 0.0020, "professional": 0.0147}
+
+
+MAX_NAME = 100
+# Few criteria are, so these have an index.
+IS_NAMED_OR_SCALED = Q(name__gt="") | Q(scale__gt="")
 
 
 class Unescaped(json.JSONEncoder):
@@ -68,6 +75,8 @@ class Conversation(Authored):
     language = models.CharField(max_length=40, null=True)
     tags: "models.JSONField[Any, list[str]]" = models.JSONField(default=list, encoder=Unescaped)
     canary = models.TextField(db_default="")
+    # It goes only to model servers that are approved for patient data.
+    may_hold_patient_data = models.BooleanField(default=False, db_default=False)
     # Empty when only a label sheet has named the conversation.
     messages: "models.JSONField[Any, list[Message]]" = models.JSONField(encoder=Unescaped)
 
@@ -84,13 +93,27 @@ class IdealAnswer(Importable):
 
 
 class Criterion(Authored):
+    """A text with its scale."""
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="criteria", db_index=False)
     digest = models.CharField(max_length=32)
     text = models.TextField()
+    # As `scales.parse` spells it. Empty for yes/no.
+    scale = models.TextField(default="", db_default="")
+    # One that is asked of every response has a short name. It is no part of what is judged.
+    name = models.CharField(max_length=MAX_NAME, default="", db_default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_criterion")]
-        indexes = [where_set("author", "criterion_authors"), where_set("accepted_by", "criterion_reviewers")]
+        indexes = [
+            where_set("author", "criterion_authors"),
+            where_set("accepted_by", "criterion_reviewers"),
+            models.Index(fields=["project"], condition=IS_NAMED_OR_SCALED, name="named_or_scaled"),
+        ]
+
+    @property
+    def levels(self) -> scales.Scale:
+        return scales.parse(self.scale)
 
 
 class Rubric(models.Model):
@@ -109,15 +132,25 @@ class Rubric(models.Model):
         constraints = [models.UniqueConstraint(fields=["conversation", "digest"], name="one_rubric")]
 
 
-class RubricItem(models.Model):
-    rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="items", db_index=False)
+class RubricItem(Importable):
+    """A line of one conversation's rubric, or of a dataset's checklist, or else one of the ratings that studies ask."""
+
+    rubric = models.ForeignKey(Rubric, models.CASCADE, null=True, related_name="items", db_index=False)
+    dataset = models.ForeignKey("Dataset", models.CASCADE, null=True, related_name="checklist", db_index=False)
     position = models.PositiveSmallIntegerField()
     criterion = models.ForeignKey(Criterion, models.RESTRICT, related_name="rubric_items")
+    # Outside a rubric, zero keeps it out of the score.
     points = models.FloatField()
     tags: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["rubric", "position"], name="one_rubric_item")]
+        indexes = [where_set("dataset", "checklists"), where_set("source", "imported_lines")]
+
+    @property
+    def line(self) -> RubricLine:
+        criterion = self.criterion
+        return RubricLine(criterion.text, self.points, tuple(self.tags), criterion.scale, criterion.name)
 
 
 class Dataset(Archivable, Importable):
@@ -145,6 +178,11 @@ class Dataset(Archivable, Importable):
     @property
     def exact(self) -> str:
         return f"{self.name}@{self.version}"
+
+    @property
+    def has_points(self) -> bool:
+        """Whether any of its responses could have a score."""
+        return self.entries.filter(rubric__has_positive=True).exists() or self.checklist.filter(points__gt=0).exists()
 
     @property
     def cited(self) -> str:

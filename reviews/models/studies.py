@@ -6,7 +6,7 @@ from django.db.models import Q
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.judgments import Rater
 from reviews.models.projects import Project
-from reviews.models.responses import Response
+from reviews.models.responses import IS_RATING, Item, Response
 from reviews.models.rubrics import Conversation, Criterion
 
 
@@ -88,6 +88,14 @@ class Case(models.Model):
             models.Index(fields=["study", "language", "open_slots", "position"], name="queue_by_language"),
         ]
 
+    def items(self) -> "models.QuerySet[Item]":
+        """Those that physicians are asked about."""
+        items = Item.objects.filter(response=self.response_id)
+        if self.item_ids is not None:
+            return items.filter(pk__in=self.item_ids)
+        wanted = Q(cluster__gt="") if self.study.consensus_only else ~IS_RATING
+        return items.filter(wanted | IS_RATING if self.study.asks_ratings else wanted)
+
 
 class Assignment(models.Model):
     """A physician's lease on a case."""
@@ -116,7 +124,6 @@ class Assignment(models.Model):
     # The grader whose verdicts this physician was shown here.
     grader_shown = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="+")
     active_seconds = models.FloatField(default=0)
-    ratings = models.JSONField(default=dict)
     # The browser's ids of the actions already applied, so that one sent twice is applied once.
     applied: "models.JSONField[Any, list[str]]" = models.JSONField(default=list)
 

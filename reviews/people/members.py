@@ -92,6 +92,14 @@ def update(
         _end_leases(member)
 
 
+@transaction.atomic
+def describe(physician: Rater, *, seniority: str, years: int | None, country: str, actor: User) -> None:
+    if (physician.seniority, physician.years, physician.country) != (seniority, years, country):
+        physician.project.bump_revision()
+        Rater.objects.filter(pk=physician.pk).update(seniority=seniority, years=years, country=country)
+        audit.record(physician.project, actor, f"Changed the seniority, years or country of {physician}")
+
+
 def _described(member: Membership) -> str:
     marks = ["grades"] * member.grades + ["treating clinician"] * member.is_treating
     return ", ".join([member.role, *marks, *member.specialties, *member.languages])

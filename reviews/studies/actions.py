@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field
 
+from reviews.core import scales
 from reviews.datasets import withholding
 from reviews.exchange.files.fields import StorableText
 from reviews.judgments import exposure
@@ -25,7 +26,6 @@ from reviews.models import (
     Reason,
 )
 from reviews.studies import adjudication, leases, screen, setting_aside
-from reviews.studies.ratings import RATINGS
 
 State = Assignment.State
 MAX_NOTE = 5000
@@ -37,8 +37,9 @@ Note = Annotated[StorableText, Field(max_length=MAX_NOTE)]
 
 
 class Answer(BaseModel):
-    item: int
-    outcome: Outcome
+    item: Id
+    # A level of its scale, or an `Outcome`.
+    outcome: Annotated[int, Field(ge=0, le=Outcome.UNANSWERED)]
     reason: Reason | Literal[""] = ""
     note: Note = ""
     evidence: Note = ""
@@ -63,7 +64,6 @@ class Action(_Timed):
     answers: list[Answer] = []
     # Sent from a screen that knows of the earlier submission, and means to change it.
     is_correction: bool = False
-    ratings: dict[str, Annotated[int, Field(ge=1, le=5)]] = {}
     item: int | None = None
     note: Note = ""
     # For a flag: the conversation holds a patient's details.
@@ -151,15 +151,11 @@ def _apply(assignment: Assignment, action: Action) -> None:
     elif action.kind == "skip" and assignment.submitted is None:
         assignment.was_skipped = True
         leases.release(assignment, State.SKIPPED)
-    if is_submission or is_draft:
-        assignment.ratings |= {aspect: n for aspect, n in action.ratings.items() if aspect in RATINGS}
     if action.kind != "time":
         assignment.expires = leases.expiry()
     assignment.applied.append(action.id)
     assignment.active_seconds += min(action.seconds, MAX_ACTIVE_SECONDS)
-    assignment.save(
-        update_fields=["state", "submitted", "was_skipped", "ratings", "applied", "active_seconds", "expires"]
-    )
+    assignment.save(update_fields=["state", "submitted", "was_skipped", "applied", "active_seconds", "expires"])
     if assignment.state == State.SUBMITTED and action.kind in ("submit", "revise"):
         Rater.bump_revision([assignment.rater_id])
 
@@ -171,9 +167,13 @@ def _is_exposed(assignment: Assignment) -> bool:
 def _answer(assignment: Assignment, answers: list[Answer]) -> None:
     if not answers:
         return
-    asked = set(screen.items_of(assignment).values_list("pk", flat=True))
-    if any(answer.item not in asked for answer in answers):
-        raise _Rejected(_("That criterion is not part of this response."))
+    asked = dict(assignment.case.items().values_list("pk", "criterion__scale"))
+    if strays := [answer.item for answer in answers if answer.item not in asked]:
+        if Item.objects.filter(pk__in=strays).exists():
+            raise _Rejected(_("That criterion is not part of this response."))
+        answers = [answer for answer in answers if answer.item in asked]  # the rest have left the checklist
+    if any(scales.parse(asked[answer.item]).size <= answer.outcome < Outcome.CANNOT_JUDGE for answer in answers):
+        raise _Rejected(_("That answer is not on the criterion's scale. Reload the page, and give it again."))
     if assignment.submitted:
         if assignment.purpose == Purpose.QUALIFYING:
             raise _Rejected(_("Qualifying answers cannot be changed once submitted."))
@@ -190,6 +190,8 @@ def _submit(assignment: Assignment, action: Action) -> None:
     sent = {a.item: (a.outcome, a.reason, a.note, a.evidence) for a in action.answers}
     final = (stored | sent).values()
     if any(outcome == Outcome.UNANSWERED for outcome, *_rest in final):
+        if stored.keys() - sent.keys() and sent.keys() - stored.keys():
+            raise _Rejected(_("The checklist has changed. Reload the page to get it."))
         raise _Rejected(_("Every criterion needs an answer before you submit."))
     if assignment.purpose == Purpose.ADJUDICATION and not all(note.strip() for _o, _r, note, _e in final):
         raise _Rejected(_("Give a reason for each decision before you submit."))

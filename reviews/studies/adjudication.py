@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from reviews import judgments
-from reviews.core import bulk
+from reviews.core import bulk, scales
 from reviews.core.display import counted
 from reviews.core.errors import UserError
-from reviews.datasets import responses
+from reviews.datasets import responses, rubrics
 from reviews.judgments import graders
 from reviews.models import Case, Item, Judgment, Mode, Outcome, Project, Purpose, Study, User
 from reviews.people import audit
@@ -42,11 +42,14 @@ def _disputed(project: Project, response_id: int | None) -> dict[int, Dispute]:
     labels = outcomes(judgments.counting_labels(project))
     verdicts = outcomes(map(judgments.verdicts, graders.independent(project)))
     found = dict.fromkeys(outcomes([judgments.ties(project)]), Dispute.TIE)
+    on_scales = {pk: one.levels for pk, one in rubrics.named_or_scaled(project).items() if one.scale}
+    items = Item.objects.filter(criterion__among=on_scales, **({"response": response_id} if response_id else {}))
+    criterion_of = dict(items.values_list("pk", "criterion"))
     for item, given in labels.items():
-        votes = verdicts.get(item, [])
-        if len(set(given)) > 1:
+        votes, scale = verdicts.get(item, []), on_scales.get(criterion_of.get(item, 0), scales.YES_NO)
+        if scale.disagree(min(given), max(given)):
             found[item] = Dispute.PHYSICIANS
-        elif len(votes) > 1 and set(votes) == {1 - given[0]}:
+        elif len(votes) > 1 and max(min(votes) - max(given), min(given) - max(votes)) > scale.tolerance:
             found[item] = Dispute.GRADERS
     return found
 

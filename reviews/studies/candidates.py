@@ -14,14 +14,17 @@ class Candidate(NamedTuple):
     theme: str
     language: str
     specialty: str
+    conversation_id: int
+    tags: list[str]
 
 
 def describe(responses: Sequence[int]) -> list[Candidate]:
-    fields = "pk", "conversation__tags", "conversation__language"
-    return sorted(
-        Candidate(pk, tags.first(found, "theme"), language or "", tags.specialty_key(tags.first(found, "specialty")))
-        for pk, found, language in Response.objects.filter(pk__among=responses).values_list(*fields)
-    )
+    fields = "pk", "conversation", "conversation__tags", "conversation__language"
+    found = []
+    for pk, conversation, own, language in Response.objects.filter(pk__among=responses).values_list(*fields):
+        specialty = tags.specialty_key(tags.first(own, "specialty"))
+        found.append(Candidate(pk, tags.first(own, "theme"), language or "", specialty, conversation, own))
+    return sorted(found)
 
 
 def add_cases(
@@ -34,9 +37,9 @@ def add_cases(
     columns = [*alike, "position", "response_id", "language", "specialty", "item_ids"]
     start = study.cases.aggregate(last=Max("position", default=-1))["last"] + 1
     rows = []
-    for position, (response_id, _, language, specialty) in enumerate(pool, start):
-        asked = bulk.as_json(item_ids.get(response_id))
-        rows.append((*alike.values(), position, response_id, language, specialty, asked))
+    for position, one in enumerate(pool, start):
+        asked = bulk.as_json(item_ids.get(one.response_id))
+        rows.append((*alike.values(), position, one.response_id, one.language, one.specialty, asked))
     bulk.insert(Case, columns, rows)  # a study may hold a whole import
     if len(rows) > 100:
         bulk.refresh_statistics(Case)

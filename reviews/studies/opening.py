@@ -2,20 +2,21 @@
 
 import random
 import secrets
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from reviews import judgments
-from reviews.core import languages, tags
+from reviews.core import display, languages, tags
 from reviews.core.display import counted
 from reviews.core.errors import UserError
-from reviews.datasets import conversations, names
+from reviews.datasets import checklists, conversations, facets, names
 from reviews.datasets.responses import is_retired
 from reviews.judgments import graders
-from reviews.models import Case, Item, Mode, Project, Purpose, Response, Study, User
+from reviews.models import IS_RATING, Case, Item, Mode, Project, Purpose, Response, Study, User
 from reviews.people import audit
 from reviews.studies import rounds
 from reviews.studies.candidates import Candidate, add_cases, describe
@@ -32,7 +33,11 @@ class StudyPlan:
     dataset: str = ""
     theme: str = ""
     language: str = ""
+    # A subgroup, as `origin:Patient`.
+    tag: str = ""
     sample: int | None = None
+    # Draw conversations and not responses, so that every run is labelled on the same ones.
+    by_question: bool = False
     seed: int | None = None
     # Leave out the responses of earlier studies of whole rubrics, so that this sample adds to theirs.
     extends_sample: bool = False
@@ -53,6 +58,11 @@ class StudyPlan:
     qualifying: int = 0
     pass_mark: float = 0.8
 
+    @property
+    def unit(self) -> str:
+        """What its sample counts."""
+        return "conversation" if self.by_question else "response"
+
 
 def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) -> Study:
     """Opening the same plan again adds only the responses that its open study lacks."""
@@ -67,7 +77,7 @@ def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) 
         study = earlier or _create(project, plan)
         added = add_to(study, plan, found)
         if not (added or earlier):
-            raise UserError("No response fits this study. Import responses, or loosen the choice.")
+            raise _nothing_fits(project, plan)
         if added and judgments.submitted(project).filter(case__study=study).exists():
             study.has_grown = True
             study.save()
@@ -89,14 +99,36 @@ def add_to(study: Study, plan: StudyPlan, found: list[Candidate]) -> int:
     taken = set(study.cases.values_list("response", flat=True))
     pool = [candidate for candidate in found if candidate.response_id not in taken]
     rng = random.Random(study.plan["seed"])
+    drawn = units(pool, plan)
+    firsts = [first for first, *_ in drawn.values()]
     if plan.sample:
-        if plan.sample > len(pool):
-            raise UserError(f"Only {len(pool):,} responses fit, fewer than the sample of {plan.sample:,}.")
-        pool = stratified_sample(pool, plan.sample, rng)
+        if plan.sample > len(firsts):
+            raise UserError(f"Only {len(firsts):,} {plan.unit}s fit, fewer than the sample of {plan.sample:,}.")
+        firsts = stratified_sample(firsts, plan.sample, rng)
     # In random order, the finished part of an unfinished study is a fair sample of it.
-    rng.shuffle(pool)
+    rng.shuffle(firsts)
+    pool = []
+    for first in firsts:
+        rng.shuffle(drawn[first.response_id])  # so that no run is always read first
+        pool += drawn[first.response_id]
+    if plan.asks_ratings:
+        checklists.add_ratings(study.project, [candidate.response_id for candidate in pool])
     asked = Item.objects.filter(criterion=plan.criterion, response__among=plan.picked) if plan.criterion else []
     return add_cases(study, pool, {item.response_id: [item.pk] for item in asked})
+
+
+def units(pool: Iterable[Candidate], plan: StudyPlan) -> dict[int, list[Candidate]]:
+    """What is drawn together, by the id of its first response."""
+    found = defaultdict(list)
+    for candidate in pool:
+        found[candidate.conversation_id if plan.by_question else candidate.response_id].append(candidate)
+    return {together[0].response_id: together for together in found.values()}
+
+
+def _nothing_fits(project: Project, plan: StudyPlan) -> UserError:
+    if not plan.consensus_only and candidates(project, replace(plan, asks_ratings=True)):
+        return UserError("These responses have no criteria to be graded on. Give their dataset a checklist first.")
+    return UserError("No response fits this study. Import responses, or loosen the choice.")
 
 
 def pick(project: Project, completion_ids: Sequence[str]) -> list[int] | None:
@@ -147,7 +179,13 @@ def _create(project: Project, plan: StudyPlan) -> Study:
         if physician is None:
             raise UserError(f"{plan.physician} is not a physician of this project. Add them first.")
     selection = Study.Selection.RANDOM if plan.sample else Study.Selection.ALL
-    scope = [plan.run, plan.dataset, tags.shown_as(plan.theme), languages.shown_as(plan.language)]
+    scope = [
+        plan.run,
+        plan.dataset,
+        tags.shown_as(plan.theme),
+        languages.shown_as(plan.language),
+        display.tag(plan.tag),
+    ]
     name = ", ".join(filter(None, scope)) or "All responses"
     study = project.studies.create(
         name=(plan.name or (f"{name} (sample of {plan.sample:,})" if plan.sample else name))[:200],
@@ -172,9 +210,11 @@ def _create(project: Project, plan: StudyPlan) -> Study:
 def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
     """The responses that a plan would choose from."""
     items = Item.objects.filter(response=OuterRef("pk"))
-    responses = Response.objects.filter(
-        Exists(items.exclude(cluster="") if plan.consensus_only else items), run__project=project
-    ).exclude(is_retired("pk"))
+    responses = Response.objects.filter(run__project=project).exclude(is_retired("pk"))
+    if plan.consensus_only or not plan.asks_ratings:
+        responses = responses.filter(
+            Exists(items.exclude(cluster="") if plan.consensus_only else items.exclude(IS_RATING))
+        )
     if plan.run:
         responses = responses.filter(run=names.run(project, plan.run))
     elif plan.picked is None:  # a run that was carried to a later version is there twice
@@ -189,4 +229,5 @@ def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
         responses = responses.filter(conversation__language=languages.code(plan.language))
     ids = set(responses.values_list("pk", flat=True))
     found = describe(list(ids if plan.picked is None else ids & set(plan.picked)))
-    return [candidate for candidate in found if plan.theme in ("", candidate.theme)]
+    tag = facets.known_tag(project, plan.tag) if plan.tag else ""
+    return [one for one in found if plan.theme in ("", one.theme) and (not tag or tag in one.tags)]

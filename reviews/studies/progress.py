@@ -3,16 +3,15 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
-from statistics import fmean, median
+from statistics import median
 
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
 from reviews import judgments
-from reviews.datasets import responses
-from reviews.models import Assignment, Case, Judgment, Outcome, Purpose, Study
+from reviews.datasets import responses, rubrics
+from reviews.models import Assignment, Case, Judgment, Outcome, Study
 from reviews.studies import leases
-from reviews.studies.ratings import RATINGS
 
 State = Assignment.State
 PACE_WINDOW = timedelta(days=7)
@@ -42,16 +41,19 @@ class PhysicianWork:
     late: int = 0
     active_seconds: float = 0
     outcomes: Counter[int] = field(default_factory=Counter)
+    # Of those, the ones on yes/no criteria.
+    plain: Counter[int] = field(default_factory=Counter)
     paces: list[float] = field(default_factory=list)
     signs: list[str] = field(default_factory=list)
 
     @property
     def labels(self) -> int:
-        return self.outcomes[Outcome.MET] + self.outcomes[Outcome.NOT_MET]
+        return sum(count for outcome, count in self.outcomes.items() if outcome < Outcome.CANNOT_JUDGE)
 
     @property
     def met_share(self) -> float | None:
-        return self.outcomes[Outcome.MET] / self.labels if self.labels else None
+        decided = self.plain[Outcome.MET] + self.plain[Outcome.NOT_MET]
+        return self.plain[Outcome.MET] / decided if decided else None
 
     @property
     def cannot_judge_share(self) -> float | None:
@@ -60,15 +62,6 @@ class PhysicianWork:
     @property
     def seconds_per_criterion(self) -> float | None:
         return median(self.paces) if self.paces else None
-
-
-@dataclass(frozen=True)
-class Rating:
-    run: str
-    aspect: str
-    count: int
-    mean: float
-    counts: list[int]
 
 
 def finished(study: Study) -> QuerySet[Assignment]:
@@ -119,8 +112,13 @@ def of_study(study: Study) -> Progress:
 def by_physician(study: Study) -> list[PhysicianWork]:
     answers: dict[int, Counter[int]] = defaultdict(Counter)
     final = judgments.final_answers(finished(study), independent=False)
-    for assignment, outcome, count in final.values_list("assignment", "outcome").annotate(n=Count("pk")):
-        answers[assignment][outcome] = count
+    plain: dict[int, Counter[int]] = defaultdict(Counter)
+    on_scales = [pk for pk, one in rubrics.named_or_scaled(study.project_id).items() if one.scale]
+    counts = final.values_list("assignment", "outcome").annotate(
+        n=Count("pk"), on_scales=Count("pk", filter=Q(item__criterion__among=on_scales)) if on_scales else Value(0)
+    )
+    for assignment, outcome, count, scaled in counts:
+        answers[assignment][outcome], plain[assignment][outcome] = count, count - scaled
     work: dict[int, PhysicianWork] = {}
     assignments = Assignment.objects.filter(case__study=study)
     fields = "pk", "rater", "state", "was_skipped", "active_seconds"
@@ -132,6 +130,7 @@ def by_physician(study: Study) -> list[PhysicianWork]:
         if pk in answers:
             own.responses += 1
             own.outcomes += answers[pk]
+            own.plain += plain[pk]
             own.paces.append(seconds / answers[pk].total())
 
     for rater, seconds in study.reading_times.values_list("rater", "seconds"):
@@ -146,18 +145,6 @@ def by_physician(study: Study) -> list[PhysicianWork]:
         if own.outcomes.total() >= MIN_LABELS and max(own.outcomes.values()) >= ALIKE_SHARE * own.outcomes.total():
             own.signs.append("Nearly always answers alike")
     return sorted(work.values(), key=lambda own: (-own.responses, own.rater_id))
-
-
-def ratings(study: Study) -> list[Rating]:
-    given = defaultdict(list)
-    rated = finished(study).filter(purpose=Purpose.GRADING).order_by("response__run__name")
-    for run, values in rated.values_list("response__run__name", "ratings"):
-        for aspect, value in values.items():
-            given[run, aspect].append(value)
-    return [
-        Rating(run, str(RATINGS[aspect].name), len(values), fmean(values), [values.count(n) for n in range(1, 6)])
-        for (run, aspect), values in sorted(given.items())
-    ]
 
 
 def hours(study: Study) -> list[tuple[int, str, int, float]]:

@@ -7,7 +7,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Greatest
 
 from reviews import judgments
-from reviews.core import deleting
+from reviews.core import bulk, deleting
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.models import Assignment, Case, Judgment, Purpose, Study, User
@@ -16,7 +16,16 @@ from reviews.studies import leases, opening
 
 
 def size_of(study: Study) -> int:
-    return _cases(study).count()
+    """In what its plan draws: responses, or conversations."""
+    return int(_cases(study).values(_drawn(study)).distinct().count())
+
+
+def unit_of(study: Study) -> str:
+    return opening.StudyPlan(**study.plan).unit
+
+
+def _drawn(study: Study) -> str:
+    return "response__conversation" if study.plan.get("by_question") else "response"
 
 
 def is_resizable(study: Study) -> bool:
@@ -53,16 +62,17 @@ def resize(study: Study, size: int, per_response: int, *, actor: User) -> None:
     leases.recount(_cases(study))
     study.has_grown |= judgments.submitted(study.project, with_set_aside=True).filter(case__study=study).exists()
     study.save()
-    to = f"{counted(size, 'response')} with {counted(per_response, 'physician')} each"
+    to = f"{counted(size, unit_of(study))} with {counted(per_response, 'physician')} each"
     audit.record(study.project, actor, f"Changed the size of the study “{study}” to {to}")
 
 
 def _grow(study: Study, count: int) -> None:
     plan = replace(opening.StudyPlan(**study.plan), sample=count)
-    taken = set(study.cases.values_list("response", flat=True))
-    pool = [one for one in opening.candidates(study.project, plan) if one.response_id not in taken]
-    if count > len(pool):
-        message = f"Only {counted(size_of(study) + len(pool), 'response fits,responses fit')} this study."
+    taken = bulk.ids_of(study.cases.all(), _drawn(study))
+    found = opening.candidates(study.project, plan)
+    pool = [one for one in found if (one.conversation_id if plan.by_question else one.response_id) not in taken]
+    if count > (left := len(opening.units(pool, plan))):
+        message = f"Only {counted(size_of(study) + left, f'{plan.unit} fits,{plan.unit}s fit')} this study."
         raise UserError(message, about="size")
     opening.add_to(study, plan, pool)
 
@@ -73,11 +83,13 @@ def _shrink(study: Study, count: int) -> None:
     is_begun = Exists(
         own.filter(Q(state=Assignment.State.OPEN) | Exists(Judgment.objects.filter(assignment=OuterRef("pk"))))
     )
-    spare = list(_cases(study).exclude(is_begun).order_by("-position").values_list("pk", flat=True))
+    cases, drawn = _cases(study), _drawn(study)
+    kept = bulk.ids_of(cases.filter(is_begun), drawn)
+    spare = [pk for pk in dict.fromkeys(cases.order_by("-position").values_list(drawn, flat=True)) if pk not in kept]
     if count > len(spare):
-        begun = counted(size_of(study) - len(spare), "response")
+        begun = counted(size_of(study) - len(spare), unit_of(study))
         raise UserError(f"Physicians have begun on {begun}, so it cannot have fewer.", about="size")
-    deleting.purge(Case.objects.filter(pk__among=spare[:count]))
+    deleting.purge(cases.filter(**{f"{drawn}__among": spare[:count]}))
 
 
 def _cases(study: Study) -> QuerySet[Case]:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from reviews import judgments
+from reviews.core import scales
 from reviews.core.errors import UserError
 from reviews.datasets import responses
 from reviews.models import Assignment, Case, Enrolment, Membership, Outcome, Purpose, Reason, Study, User
@@ -74,10 +75,13 @@ def conclude(enrolment: Enrolment) -> None:
     keys = {pk: key or {} for pk, key in sat.values_list("pk", "case__answer_key")}
     answers = judgments.final_answers(sat.filter(state=Assignment.State.SUBMITTED), independent=False)
     answers = answers.exclude(outcome=Outcome.CANNOT_JUDGE, reason=Reason.EXPERTISE)
-    given = list(answers.values_list("assignment", "item", "outcome"))
+    given = list(answers.values_list("assignment", "item", "outcome", "item__criterion__scale"))
     if given and len(given) >= MIN_ANSWERED * sum(map(len, keys.values())):
-        right = sum(keys[assignment][str(item)][0] == outcome for assignment, item, outcome in given)
-        enrolment.mark = right / len(given)
+        wrong = sum(
+            scales.parse(scale).disagree(keys[assignment][str(item)][0], outcome)
+            for assignment, item, outcome, scale in given
+        )
+        enrolment.mark = (len(given) - wrong) / len(given)
         enrolment.has_passed = enrolment.mark >= study.pass_mark
     else:  # if there is a round, the lead decides
         enrolment.has_passed = not qualifying.exists()

@@ -8,9 +8,12 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from reviews import judgments
+from reviews.core import scales
 from reviews.core.records import Message
+from reviews.core.scales import YES_NO, Scale
+from reviews.datasets.responses import in_order
 from reviews.judgments import exposure, graders
-from reviews.models import Assignment, Case, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
+from reviews.models import IS_DECIDED, Assignment, Case, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Opinion:
     """Someone else's judgment, under no name but their kind."""
 
     who: str
-    outcome: Outcome
+    outcome: int
     note: str
 
 
@@ -27,6 +30,8 @@ class Question:
     item_id: int
     number: int
     text: str
+    scale: Scale = YES_NO
+    name: str = ""
     outcome: int = Outcome.UNANSWERED.value
     reason: str = ""
     note: str = ""
@@ -37,6 +42,12 @@ class Question:
     def is_long(self) -> bool:
         """Too long for what others said of it to be seen underneath."""
         return len(self.text) > 600
+
+    @property
+    def levels(self) -> list[tuple[int, str]]:
+        """Each one's value and words, unless it is answered yes or no."""
+        words = self.scale.words or ("",) * self.scale.size
+        return [] if self.scale.is_yes_no else list(zip(self.scale.values, words, strict=True))
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,10 @@ class Screen:
     messages: list[Message]
     response: str
     questions: list[Question]
-    ratings: dict[str, int] | None
+
+    @property
+    def has_scales(self) -> bool:
+        return any(not question.scale.is_yes_no for question in self.questions)
 
 
 @dataclass(frozen=True)
@@ -62,18 +76,13 @@ class Feedback:
     differing: list[Question]
 
 
-def items_of(assignment: Assignment) -> QuerySet[Item]:
-    case = assignment.case
-    items = Item.objects.filter(response=assignment.response_id)
-    if case.item_ids is not None:
-        return items.filter(pk__in=case.item_ids)
-    return items.exclude(cluster="") if case.study.consensus_only else items
-
-
 def questions_of(assignment: Assignment) -> list[Question]:
     """The criteria with this physician's own latest answers, and nothing else."""
-    rows = items_of(assignment).order_by("pk").values_list("pk", "criterion__text")
-    questions = {pk: Question(pk, number, text) for number, (pk, text) in enumerate(rows, 1)}
+    rows = in_order(assignment.case.items()).values_list("pk", "criterion__text", "criterion__scale", "criterion__name")
+    questions = {
+        pk: Question(pk, number, text, scales.parse(scale), name if name != text else "")
+        for number, (pk, text, scale, name) in enumerate(rows, 1)
+    }
     if assignment.applied:
         given = assignment.judgments.filter(item__in=questions).order_by("pk")
         for item, outcome, reason, note, evidence in given.values_list("item", "outcome", "reason", "note", "evidence"):
@@ -91,7 +100,7 @@ def present(assignment: Assignment) -> Screen:
     elif purpose == Purpose.GRADING and study.mode == Mode.ASSISTED:
         for question in _show_grader(assignment, questions):
             if question.outcome == Outcome.UNANSWERED:
-                question.outcome = question.opinions[0].outcome.value
+                question.outcome = question.opinions[0].outcome
     return _screen(assignment, purpose, questions)
 
 
@@ -116,7 +125,6 @@ def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> 
         messages=messages,
         response=text or "",
         questions=questions,
-        ratings=assignment.ratings if study.asks_ratings and purpose == Purpose.GRADING else None,
     )
 
 
@@ -126,7 +134,7 @@ def feedback(assignment: Assignment, questions: list[Question]) -> Feedback | No
         exposure.record(assignment.rater_id, [assignment.response_id], route="practice")
         for question in questions:
             outcome, reason = (assignment.case.answer_key or {})[str(question.item_id)]
-            question.opinions = [Opinion(_("Agreed answer"), Outcome(outcome), reason)]
+            question.opinions = [Opinion(_("Agreed answer"), outcome, reason)]
         compared = questions
     elif assignment.purpose in (Purpose.GRADING, Purpose.REPEAT) and assignment.case.study.mode == Mode.COMPARE:
         if assignment.case.study.repeat_share and _is_held_for_repeat(assignment):
@@ -134,7 +142,7 @@ def feedback(assignment: Assignment, questions: list[Question]) -> Feedback | No
         compared = _show_grader(assignment, questions)
     else:
         return None
-    differing = [question for question in compared if question.opinions[0].outcome != question.outcome]
+    differing = [one for one in compared if one.scale.disagree(one.opinions[0].outcome, one.outcome)]
     return Feedback(len(compared), differing) if compared else None
 
 
@@ -149,12 +157,12 @@ def _show_grader(assignment: Assignment, questions: list[Question]) -> list[Ques
     """Attach one grader's verdicts, and return the questions that got one."""
     study = assignment.case.study
     on_case = [question.item_id for question in questions]
-    verdicts = Judgment.objects.filter(item__in=on_case, assignment=None, outcome__in=judgments.DECIDED)
+    verdicts = Judgment.objects.filter(IS_DECIDED, item__in=on_case, assignment=None)
     grader_id = assignment.grader_shown_id or study.grader_id or _usual_grader(study.project, verdicts)
     if grader_id is None:
         return []
     shown = exposure.fetch(assignment.rater_id, verdicts.filter(rater=grader_id), route=study.mode)
-    opinions = {verdict.item_id: Opinion(_("Grader"), Outcome(verdict.outcome), verdict.note) for verdict in shown}
+    opinions = {verdict.item_id: Opinion(_("Grader"), verdict.outcome, verdict.note) for verdict in shown}
     if opinions:
         assignment.grader_shown_id = grader_id
         assignment.save(update_fields=["grader_shown"])
@@ -182,6 +190,6 @@ def _show_dispute(assignment: Assignment, questions: list[Question]) -> None:
         on_case = query.filter(item__in=[question.item_id for question in questions])
         shown = exposure.fetch(assignment.rater_id, on_case, route="adjudication")
         for item, outcome, note in shown.values_list("item", "outcome", "note"):
-            opinions[item].append(Opinion(who, Outcome(outcome), note))
+            opinions[item].append(Opinion(who, outcome, note))
     for question in questions:
         question.opinions = opinions[question.item_id]

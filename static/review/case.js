@@ -1,6 +1,7 @@
 // One response on the screen: its criteria, their answers and which of them is current.
 
-export const [NO, YES, UNSURE, OPEN] = [0, 1, 2, 3];
+export const [NO, YES, UNSURE, OPEN] = [0, 1, 100, 101];
+// Any outcome below UNSURE is a level of its criterion's scale, of which yes/no has two.
 export const words = document.getElementById("words").dataset;
 
 export function fill(text, values) {
@@ -48,9 +49,9 @@ export class Case {
     return this.all.map((row) => this.answerOf(row));
   }
 
-  ratings() {
-    const given = [...this.end.querySelectorAll(".scale :checked")];
-    return Object.fromEntries(given.map((input) => [input.name, Number(input.value)]));
+  /** The buttons of a scale's levels, lowest first. A yes/no criterion has none. */
+  levelsOf(row) {
+    return [...(row?.querySelector("template")?.content.children ?? [])];
   }
 
   /** Each text exactly as the grader gets it, or formatted again. */
@@ -69,10 +70,13 @@ export class Case {
 
   write(answer) {
     const row = this.rowOf(answer.item);
+    if (!row) return; // it has since left the checklist
     Object.assign(row.dataset, answer);
     const badge = row.querySelector(".pick .answer");
     badge.dataset.outcome = answer.outcome;
-    badge.textContent = words[`outcome${answer.outcome}`];
+    const level = this.levelsOf(row)[answer.outcome];
+    badge.textContent = level?.querySelector("b").textContent ?? words[`outcome${answer.outcome}`];
+    row.querySelector(".chosen")?.replaceChildren(level?.querySelector("span")?.textContent ?? "");
     row.querySelector(".own").textContent = `${answer.evidence && `“${answer.evidence}” `}${answer.note}`;
     const done = this.all.filter((other) => Number(other.dataset.outcome) !== OPEN).length;
     this.root.querySelector(".count").textContent = fill(words.count, { done, total: this.all.length });
@@ -81,9 +85,6 @@ export class Case {
   /** Show an action that was taken in another tab, or before a reload. */
   replay(action) {
     action.answers?.forEach((answer) => this.write(answer));
-    for (const [aspect, value] of Object.entries(action.ratings ?? {})) {
-      this.end.querySelector(`[name="${aspect}"][value="${value}"]`).checked = true;
-    }
   }
 
   moveTo(index) {

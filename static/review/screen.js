@@ -132,8 +132,22 @@ function drawControls() {
   for (const button of $("reasons").querySelectorAll("button")) {
     button.setAttribute("aria-pressed", button.value === unsure?.dataset.reason);
   }
+  drawLevels();
   stage.querySelector('[data-do="enter"]').classList.toggle("primary", !shown.firstOpen());
   stage.querySelector('[data-do="unquote"]').hidden = !noted?.dataset.evidence;
+}
+
+/** Past the last criterion the buttons stay where they were, so that Submit does not move under a finger. */
+function drawLevels() {
+  const levels = shown.levelsOf(nearestRow()).map((button) => button.cloneNode(true));
+  for (const button of levels) button.setAttribute("aria-pressed", button.value === nearestRow().dataset.outcome);
+  $("levels").replaceChildren(...levels);
+  stage.dataset.asks = levels.length ? "scale" : "yes-no";
+}
+
+function yesOrNo(outcome) {
+  if (shown.levelsOf(shown.current).length) toast(words.levelless);
+  else answer(outcome);
 }
 
 function change(row, changes) {
@@ -190,7 +204,7 @@ function submit() {
   if (mode === "assisted" && !shown.history.length && performance.now() - shownAt < 400) return;
   const isCompared = mode === "compare" || purpose === "practice";
   outbox.comparing = isCompared ? shown.id : null;
-  submission = send("submit", { answers: shown.answers(), ratings: shown.ratings(), is_correction: isReopened() });
+  submission = send("submit", { answers: shown.answers(), is_correction: isReopened() });
   setUnsubmitted(false);
   if (isCompared) stage.dataset.phase = "waiting";
   else leave();
@@ -206,8 +220,9 @@ function ask(dialog, onYes) {
 }
 
 const commands = {
-  yes: () => answer(YES),
-  no: () => answer(NO),
+  yes: () => yesOrNo(YES),
+  no: () => yesOrNo(NO),
+  level: (button) => answer(Number(button.value)),
   unsure: () => answer(UNSURE),
   enter: () => (phase() === "comparing" ? leave() : submit()),
   back: () => move(shown.cursor - 1),
@@ -284,13 +299,13 @@ function run(name, button) {
   else if (name === "enter" && phase() === "waiting" && outbox.state !== "saving") leave();
 }
 
-function digit(value) {
-  const scale = [...shown.end.querySelectorAll(".scale")].find((one) => !one.querySelector(":checked"));
-  if (unsure && (!unsure.dataset.reason || unsure === shown.current)) {
-    $("reasons").querySelectorAll("button")[value - 1]?.click();
-  } else if (!shown.current && scale && phase() === "answering") {
-    scale.querySelector(`[value="${value}"]`).click();
-    scale.scrollIntoView({ block: "nearest" });
+function digit(key) {
+  const levels = shown.levelsOf(shown.current);
+  const level = levels.find((button) => button.dataset.key === key);
+  if (level) commands.level(level);
+  else if (levels.length) toast(words.levelless);
+  else if (unsure && (!unsure.dataset.reason || unsure === shown.current)) {
+    $("reasons").querySelectorAll("button")[key - 1]?.click();
   }
 }
 
@@ -319,9 +334,13 @@ addEventListener("keydown", (event) => {
   if (name) {
     event.preventDefault();
     run(name);
-  } else if (/^[1-5]$/.test(event.key) && event.target !== noteBox && $("letters").checked && isActive()) {
+    return;
+  }
+  // The top row gives its digit on any keyboard, though a French one would need Shift for it.
+  const key = (/^[\dt]$/i.test(event.key) ? event.key : /^Digit(\d)$/.exec(event.code)?.[1])?.toLowerCase();
+  if (key && !event.repeat && event.target !== noteBox && $("letters").checked && isActive()) {
     event.preventDefault();
-    digit(Number(event.key));
+    digit(key);
   }
 });
 
@@ -332,10 +351,6 @@ addEventListener("click", ({ target, detail: clicks }) => {
   if (clicks > 1 && button?.dataset.do === "enter") return;
   if (button) run(button.dataset.do, button);
   else if (row && row !== shown.current && isActive()) commands.pick(row);
-});
-
-stage.addEventListener("change", ({ target }) => {
-  if (target.closest(".scale")) save({ ratings: shown.ratings() });
 });
 
 noteBox.addEventListener("input", () => {

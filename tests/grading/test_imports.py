@@ -54,7 +54,7 @@ def test_a_bad_upload_says_where_and_imports_nothing(upload, project, kept):
     page = upload({"good.jsonl": [conversation(1)], "<b>.jsonl": [*map(conversation, range(2, 6)), {"rubrics": []}]})
     assert "&lt;b&gt;.jsonl, line 5: prompt: is missing.<br>Nothing was imported." in page
     assert not project.conversations.exists()
-    assert kept() == []
+    assert kept()
 
 
 def test_a_published_file_is_downloaded_by_ticking_it(upload, settings):
@@ -74,10 +74,15 @@ def failing_with(error):
     return fail
 
 
-def test_an_upload_is_removed_after_an_internal_error(upload, kept, monkeypatch):
-    monkeypatch.setattr(importing, "import_files", failing_with(KeyError()))
-    assert "An internal error" in upload({"eval.jsonl": [conversation(1)]})
-    assert kept() == []
+def test_a_failed_import_goes_on_with_its_upload_and_its_choices(upload, admin, project, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(importing, "import_files", failing_with(KeyError()))
+        failed = upload({"eval.jsonl": [conversation(1)]}, dataset="mine")
+    back = f"{URL}?from={project.jobs.get().pk}"
+    assert ("An internal error" in failed, back in failed) == (True, True)
+    admin.post(URL, fields_of(admin.get(back)) | {"import": ""})
+    worker.work(project.jobs.latest("pk").pk)
+    assert project.datasets.get().name == "mine"
 
 
 def test_an_import_that_lost_the_database_is_taken_up_again(upload, project, monkeypatch):
@@ -96,17 +101,17 @@ def test_a_sheet_is_imported_only_once_its_columns_are_understood(admin, project
     assert not project.jobs.exists()
     meanings = {"Cas": "completion_id", "Critère": "criterion", "Médecin": "physician", "Avis": "label"}
     chosen = {f"column 0 {title}": column for title, column in meanings.items()} | {"token": page.context["token"]}
-    assert "Read as a sheet of labels." in admin.post("/projects/p/import/", chosen).text
+    assert "Read as labels." in admin.post("/projects/p/import/", chosen).text
     admin.post("/projects/p/import/", chosen | {"import": ""})
     worker.work(project.jobs.get().pk)
     assert figures("agreement")["labels"] == 2
 
 
 def test_two_columns_that_mean_the_same_can_be_told_apart_in_the_preview(admin, kept):
-    sheet = SimpleUploadedFile("s.csv", b"prompt_id,Answer,Response\nq1,a,b\n")
+    sheet = SimpleUploadedFile("s.csv", b"Question,Prompt,Answer\nq,p,a\n")
     page = admin.post("/projects/p/import/", {"uploads": [sheet]}).text
-    assert "two columns both mean completion" in page
-    assert 'name="column 0 Answer"' in page
+    assert "two columns both mean" in page
+    assert 'name="column 0 Prompt"' in page
 
 
 def test_json_is_previewed_with_what_it_will_add_and_nothing_is_stored(preview, project):

@@ -14,7 +14,7 @@ from grading.graders import definitions
 from grading.models import Grader
 from grading.moving.tables import TABLES
 from healthbench_web.accounts import links
-from reviews.models import Assignment, Project
+from reviews.models import Project
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.desk import Desk
@@ -75,13 +75,11 @@ def test_any_project_is_the_same_after_a_move(bring, move, join, project, owner,
                 bring(content, *options)
         opening.open_study(project, opening.StudyPlan(asks_ratings=True))
         for n, keys in enumerate(answers):
-            Desk(join(f"simulated-{n}")).grade_all(keys, ratings={"accuracy": n + 1})
+            Desk(join(f"simulated-{n}")).grade_all(keys, level=n + 1)
         move()
         before, after = (every_export(slug) for slug in ("p", "copy"))
         alike = [key for key in before if key[0] not in ("history", "project")]  # those have ids, and the move itself
         assert [after[key] for key in alike] == [before[key] for key in alike]
-        rated = Assignment.objects.order_by("pk").values_list("rater__name", "ratings")
-        assert list(rated.filter(rater__project__slug="copy")) == list(rated.filter(rater__project=project))
         transaction.set_rollback(True)
 
 

@@ -103,7 +103,7 @@ def test_a_part_of_a_page_that_is_asked_for_after_signing_out_reloads_the_page(c
 
 
 def test_a_choice_with_no_rival_has_no_drop_down_and_is_still_passed_on(graded, admin):
-    page = admin.get(f"{P}runs/?grader=g").text
+    page = admin.get(f"{P}agreement/?grader=g").text
     assert ('<select name="grader"' in page, '<input type="hidden" name="grader" value="g@1">' in page) == (False, True)
 
 

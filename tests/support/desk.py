@@ -10,7 +10,7 @@ from reviews.studies import opening
 from tests.support import rows
 from tests.support.simulated_physician import Case
 
-OUTCOMES = {"n": 0, "y": 1, "u": 2, "-": 3}
+OUTCOMES = {"n": 0, "y": 1, "u": 100, "-": 101} | {str(value): value - 1 for value in range(1, 10)}
 
 
 class Desk:
@@ -29,9 +29,15 @@ class Desk:
         self.html = self.post("next/", holding=[case.assignment for case in holding]).json()["html"]
         return self.html and Case.parse(self.html)
 
-    def act(self, case, kind, keys="", note="", waits=True, **more):
-        """`keys` answers the criteria in order, as y, n and u do; a dash takes an answer back."""
+    def act(self, case, kind, keys="", note="", waits=True, level=None, **more):
+        """`keys` answers the criteria in order, as y, n and u do; a dash takes an answer back.
+
+        A digit is a level of a scale, and `level` answers every scale.
+        """
         answers = [{"item": i, "outcome": OUTCOMES[k], "note": note} for i, k in zip(case.items, keys, strict=False)]
+        if level:
+            answers = [answer for answer in answers if answer["item"] not in case.on_scales]
+            answers += [{"item": item, "outcome": level - 1} for item in case.on_scales]
         action = {"id": secrets.token_hex(4), "assignment": case.assignment, "kind": kind, "answers": answers}
         action |= {"note": note} | more
         return self.post("sync/", actions=[action], comparing=case.assignment if waits else None).json()[action["id"]]

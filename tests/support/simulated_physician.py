@@ -30,11 +30,13 @@ class Case:
     assignment: int
     response: int
     items: list[int]
+    on_scales: list[int]
 
     @classmethod
     def parse(cls, html: str) -> "Case":
         items = [int(item) for item in re.findall(r'data-item="(\d+)"', html)]
-        return cls(int(_data(html, "assignment")), int(_data(html, "response-id")), items)
+        on_scales = [int(item) for item in re.findall(r'data-item="(\d+)"[^>]* data-scale>', html)]
+        return cls(int(_data(html, "assignment")), int(_data(html, "response-id")), items, on_scales)
 
 
 def _data(html: str, name: str) -> str:

@@ -8,7 +8,7 @@ from grading.rendering.charts import forest, scales, svg
 from grading.rendering.charts.forest import NAME_ROW, ROW
 from grading.rendering.charts.svg import WIDTH
 from grading.rendering.links import Url
-from reviews.core.display import figure, percent
+from reviews.core.display import cut_to, figure, percent
 
 # The colour, the radius and whether it is hollow, of each kind of dot.
 DOTS = [("accent", 3.5, False), ("quiet", 2.5, True), ("warning", 7, True)]
@@ -72,10 +72,12 @@ class Shares:
                 shapes.append(svg.mark(drawn, figures, share.url if is_linked else "") if width else "")
                 x += width
         top = len(self.rows) * pitch + 6
-        for part, words in enumerate(self.parts):
-            x, y = part % 3 * WIDTH / 3, top + part // 3 * 20
+        labels = [cut_to(words, 40) for words in self.parts]
+        across = max(min(int(WIDTH // (max(map(svg.text_width, labels)) + 24)), 3), 1)
+        for part, words in enumerate(labels):
+            x, y = part % across * WIDTH / across, top + part // across * 20
             shapes += [self._patch(part, x, y, 14, 14), svg.text(x + 20, y + 12, words, "quiet")]
-        return shapes, top + (len(self.parts) + 2) // 3 * 20
+        return shapes, top + (len(self.parts) + across - 1) // across * 20
 
     def _patch(self, part: int, x: float, y: float, width: float, height: float) -> str:
         """The first part is set apart, and the rest darken in their order. Only the last is too dark for ink."""

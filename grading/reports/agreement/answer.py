@@ -1,5 +1,6 @@
 """The answer to the project's question. The agreement report, the overview and every score all take it from here."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from grading.rendering.charts.forest import Gauge, Mark
 from grading.rendering.document import Answer, Block, Chart, Document, Link, Term, Text, Tile, Tiles
 from grading.reports import set_aside
 from grading.reports.agreement import breakdown, looks, measures, wording
-from grading.reports.agreement.query import UNTESTED, AgreementQuery
+from grading.reports.agreement.query import CRITERIA_IN_WORDS, UNTESTED, AgreementQuery
 from grading.stats.arrays import MISSING, Ints
 from grading.stats.matched import Matched
 from reviews import judgments
@@ -18,12 +19,8 @@ from reviews.core.display import counted
 from reviews.models import Project, Rater
 
 STANDINGS = {
-    "matches": ("Grader matches physicians", "good", "has been shown to match physicians on {criteria} criteria."),
-    "below": (
-        "Grader falls short",
-        "bad",
-        "falls short of physicians on {criteria} criteria, so its scores may mislead.",
-    ),
+    "matches": ("Grader matches physicians", "good", "has been shown to match physicians on {covered}."),
+    "below": ("Grader falls short", "bad", "falls short of physicians on {covered}, so its scores may mislead."),
     "unclear": ("Grader unproven", "open", "has been neither shown to match physicians nor to fall short of them."),
     "untested": ("Grader untested", "open", "has not been tested against the agreement of physicians."),
 }
@@ -34,7 +31,7 @@ def build(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Ma
     if query.grader is None and not query.is_apart:
         return _without_grader(project, items)
     badge = wording.badge(overall, query.is_apart)
-    figures = _figures(query, overall) if overall.items else _among_physicians(items)
+    figures = _figures(query, items, overall) if overall.items else _among_physicians(items)
     if query.is_apart:
         return Answer(wording.APART, badge=badge, blocks=figures)
     text = wording.conclusion(str(query.grader), overall, project.margin)
@@ -54,11 +51,20 @@ def _among_physicians(items: LabelArrays) -> list[Block]:
     if not (count := int(tables.any(axis=1).sum())):
         return []
     name = Term("Physicians, on all pairs", "Physicians with each other")
+    if items.has_scales:
+        kappa = measures.weighted_kappa(items.conversation, tables)
+        tile = Tile(
+            Term("Physicians' weighted kappa", "Physicians with each other"),
+            kappa,
+            "figure",
+            f"on {counted(count, 'item')}",
+        )
+        return [Tiles([tile]), Text(wording.WEIGHTED_KAPPA, "hint")]
     tile = Tile(name, measures.macro_f1(items.conversation, tables), "figure", f"on {counted(count, 'item')}")
-    return [Tiles([tile]), Text(wording.MACRO_F1, "hint")]
+    return [Tiles([tile]), Text(wording.measure(items), "hint")]
 
 
-def _figures(query: AgreementQuery, overall: Matched) -> list[Block]:
+def _figures(query: AgreementQuery, items: LabelArrays, overall: Matched) -> list[Block]:
     """All three on the very same items, so that the first less the second is the third."""
     names = [
         Term("Grader, on matched pairs", "Grader with physicians"),
@@ -70,7 +76,7 @@ def _figures(query: AgreementQuery, overall: Matched) -> list[Block]:
         Tile(names[1], overall.physicians, "figure", "on the same items"),
         Tile(names[2], overall.difference, "signed", f"over {counted(overall.conversations, 'conversation')}"),
     ]
-    blocks: list[Block] = [Tiles(tiles, subtracts=True), Text(wording.MACRO_F1, "hint")]
+    blocks: list[Block] = [Tiles(tiles, subtracts=True), Text(wording.measure(items), "hint")]
     if query.is_apart or overall.difference.value is None:
         return blocks
     mark = Mark("Overall", overall.difference, query.url("agreement-items", kind="disagreement"))
@@ -93,7 +99,9 @@ def _way_on(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: 
     if needs_clearer_criteria(overall):
         blocks.append(Text(wording.cannot_validate(overall)))
     elif overall.items:
-        why = wording.why_unclear(overall, project.margin, judgments.seconds_per_label(project))
+        why = wording.why_unclear(
+            overall, project.margin, judgments.seconds_per_label(project), has_scales=items.has_scales
+        )
         blocks.append(Text(why, link=_more_labels(project) if overall.more_labels or overall.is_too_small else None))
     elif not is_paired.any():
         blocks.append(Text("It takes a second physician's labels on the same items.", link=_more_labels(project)))
@@ -127,7 +135,8 @@ def _alone(query: AgreementQuery, items: LabelArrays) -> Document:
     overall = breakdown.compare(query, items, verdicts, is_watched=is_watched)
     data = {
         "standing": overall.conclusion if overall.items else "untested",
-        "criteria": query.criteria(items),
+        "criteria": items.criteria,
+        "covered": CRITERIA_IN_WORDS[items.criteria],
         "labels": len(items.labels.item),
         "items_without_verdict": int(np.sum(verdicts == MISSING)),
     }
@@ -136,15 +145,32 @@ def _alone(query: AgreementQuery, items: LabelArrays) -> Document:
 
 def standing(project: Project, grader: Rater) -> Text:
     """Whether this grader's scores can be trusted."""
+    if grader.is_physicians:
+        link = Link("See how well they agree.", links.to(project, "agreement-physicians"))
+        return Text("These figures rest on the physicians' labels that count, and on no model.", "hint", link)
     found = alone(project, grader).data
     words, tone, sentence = STANDINGS[found["standing"]]
     link = Link("See the agreement.", links.to(project, "agreement", grader=grader))
     return Text(f"{grader} {sentence.format(**found)}", "hint", link, Term(found["standing"], words, tone))
 
 
+def qualified(project: Project, grader: Rater | None, build: Callable[[Rater | None], Document]) -> Document:
+    """A report of scores that may be the physicians' own. Those are given again with what was set aside."""
+    if not (grader and grader.is_physicians):
+        return with_standing(build(grader), project, grader)
+    document = build(grader)
+    if document.has_figures:
+        document = set_aside.with_note(document, standing(project, grader))
+    if not set_aside.listed(project):
+        return document
+    return set_aside.disclosed(document, project, build(Rater.all_physicians(project, with_set_aside=True)))
+
+
 def with_standing(document: Document, project: Project, grader: Rater | None) -> Document:
     """For every report of scores. Those are cached while labels arrive, so this is added afterwards."""
     would_stand, in_force = "", set_aside.listed(project)
+    if grader and grader.is_physicians:
+        grader = None
     if grader and document.has_figures:
         note = standing(project, grader)
         document = replace(

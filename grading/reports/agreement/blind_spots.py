@@ -14,18 +14,20 @@ from grading.stats import contrasts
 from grading.stats.arrays import MISSING, Bools, Floats, Ints
 from grading.stats.bootstrap import Estimate
 from reviews.core.display import counted, interval, signed
+from reviews.core.records import HARM
 from reviews.judgments import graders
 from reviews.models import Rater
 
 
 def find(query: AgreementQuery, items: LabelArrays) -> tuple[Bools, Bools]:
     """Where every grader with a verdict contradicts every physician; and where that could have happened."""
-    says_met, says_unmet = np.zeros((2, len(items.ids)), bool)
+    labels = items.labels
+    is_graded, (are_above, are_below) = np.zeros(len(items.ids), bool), np.ones((2, len(items.ids)), bool)
     for verdicts in map(items.verdicts, graders.independent(query.project)):
-        says_met |= verdicts == 1
-        says_unmet |= verdicts == 0
-    is_wrong = (says_met & ~says_unmet & (items.labels.met == 0)) | (says_unmet & ~says_met & (items.labels.unmet == 0))
-    return is_wrong, says_met | says_unmet
+        is_graded |= verdicts != MISSING
+        are_above &= (verdicts == MISSING) | (verdicts - labels.highest > labels.tolerance)
+        are_below &= (verdicts == MISSING) | (labels.lowest - verdicts > labels.tolerance)
+    return is_graded & (are_above | are_below), is_graded
 
 
 def build(query: AgreementQuery, items: LabelArrays) -> Document:
@@ -78,7 +80,8 @@ def _finding(difference: Estimate, more: str, less: str) -> str:
 def _kindness(grader: Rater, items: LabelArrays, verdicts: Ints) -> list[Block]:
     labels, is_graded = items.labels, verdicts != MISSING
     # Saying "met" is kind on a positive criterion, and harsh on a negative one.
-    kindness = (verdicts - labels.met / (labels.met + labels.unmet)) * np.where(items.points < 0, -1, 1)
+    mean_label = labels.counts @ np.arange(labels.counts.shape[1]) / labels.counts.sum(axis=1)
+    kindness = (verdicts - mean_label) / labels.top * np.where((items.points < 0) | items.having(HARM), -1, 1)
 
     def among(keep: Bools) -> Floats:
         return np.where(keep & is_graded, kindness, np.nan)
@@ -153,4 +156,4 @@ def _drift(query: AgreementQuery, grader: Rater, items: LabelArrays, verdicts: I
 def _agreeing(items: LabelArrays, verdicts: Ints, keep: Bools) -> Floats:
     """For each label, whether it is the grader's verdict; NaN without one, or on an item that is not kept."""
     item = items.labels.item
-    return np.where((keep & (verdicts != MISSING))[item], verdicts[item] == items.labels.is_met, np.nan)
+    return np.where((keep & (verdicts != MISSING))[item], verdicts[item] == items.labels.level, np.nan)

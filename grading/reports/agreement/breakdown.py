@@ -1,10 +1,12 @@
 """The headline figure, overall and for each theme or other group."""
 
+from argparse import ArgumentTypeError
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from django.utils.text import capfirst
 
 from grading.analysis import labelled
 from grading.analysis.labelled import LabelArrays
@@ -15,10 +17,12 @@ from grading.reports.agreement.query import BREAKDOWNS, AgreementQuery
 from grading.stats import matched
 from grading.stats.arrays import MISSING, Bools, Ints
 from grading.stats.matched import Matched
+from reviews.core import tags
 
 # The titles that these columns have in files.
 FILE_TITLES = BREAKDOWNS | {"sign": "Sign of the points", "part": "Part of the split"}
-GUESSING = Axis("Macro F1", Line("Guessing", matched.GUESSING))
+# A kind of tag with more values than this is no subgroup to read a table of.
+MAX_SUBGROUPS = 100
 CLICK = f"Click a row to read its items. {wording.EXPOSES}"
 
 
@@ -35,22 +39,42 @@ def compare(query: AgreementQuery, items: LabelArrays, verdicts: Ints, *, is_wat
 
 def build(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Matched) -> Breakdown:
     """The matched difference or, where nothing is matched, whichever side of it there is."""
+    sizes = {name: len(facet.present()) for name, facet in items.facets.items()}
+    sizes["study"] = len(np.unique(items.label_study))
+    usual = "criterion" if sizes["criterion"] > 1 else "theme"
+    query = replace(query, by=query.by or usual)
     groups = _groups(query, items, verdicts)
     if overall.items:
         table = _differences(query, groups, overall)
     else:
-        table = _one_side(query, groups, of_grader=bool((verdicts != MISSING).any()))
-    sizes = {name: len(facet.present()) for name, facet in items.facets.items()}
-    sizes["study"] = len(np.unique(items.label_study))
-    offered = [name for name in BREAKDOWNS if name in ("theme", query.by) or sizes[name] > 1]
-    return Breakdown({name: BREAKDOWNS[name] for name in offered}, [table])
+        table = _one_side(query, groups, has_scales=items.has_scales, of_grader=bool((verdicts != MISSING).any()))
+    offered = [usual, *(name for name in BREAKDOWNS if sizes[name] > 1)]
+    offered += [f"tag:{key}" for key, own in items.subgroups().items() if 1 < len(own) <= MAX_SUBGROUPS]
+    return Breakdown({name: _title(name) for name in [*offered, query.by]}, [table])
+
+
+def named(by: str) -> str:
+    """As it was typed."""
+    if by.startswith("tag:"):
+        return f"tag:{tags.subgroup_key(by.removeprefix('tag:'))}"
+    if by and by not in BREAKDOWNS:
+        raise ArgumentTypeError(f"“{by}” is not one of: {', '.join(BREAKDOWNS)}, tag:KEY.")
+    return by
+
+
+def _title(by: str) -> str:
+    return BREAKDOWNS.get(by) or tags.shown_as(by.removeprefix("tag:"))
+
+
+def guessing(measure: str) -> Axis:
+    return Axis(capfirst(measure), Line("Guessing", matched.GUESSING))
 
 
 def _groups(query: AgreementQuery, items: LabelArrays, verdicts: Ints) -> Iterator[Group]:
     yield Group(Link("Overall", query.url("agreement-items")), items, verdicts)
     for name, value, keep in _labels_by_group(query, items):
         part = items.with_labels(keep)
-        link = Link(name, query.url("agreement-items", **{query.by: value}))
+        link = Link(name, query.url("agreement-items", **{query.by.partition(":")[0]: value}))
         yield Group(link, part, verdicts[np.searchsorted(items.ids, part.ids)])
 
 
@@ -60,6 +84,10 @@ def _labels_by_group(query: AgreementQuery, items: LabelArrays) -> Iterator[tupl
         studies = dict(query.project.studies.values_list("pk", "name"))
         for pk in np.unique(items.label_study).tolist():
             yield studies.get(pk, "Imported labels"), str(pk or "imported"), items.label_study == pk
+        return
+    if query.by.startswith("tag:"):
+        for tag in items.subgroups().get(query.by.removeprefix("tag:"), [])[:MAX_SUBGROUPS]:
+            yield tags.value_shown(tag), tag, items.having(tag)[items.labels.item]
         return
     facet = items.facets[query.by]
     for value in facet.present():
@@ -78,21 +106,23 @@ def _differences(query: AgreementQuery, groups: Iterator[Group], overall: Matche
     note = f"With {wording.intervals(overall.is_watched)}."
     if not query.is_apart:
         note += f" A match lies wholly in the passing zone, and needs {matched.MIN_CONVERSATIONS} conversations."
-    title, plot = f"Agreement by {BREAKDOWNS[query.by].lower()}", Plot(5, against_margin(query))
+    title, plot = f"Agreement by {_title(query.by).lower()}", Plot(5, against_margin(query))
     return Table("breakdown", title, _heads(query, *figures), rows, plot, has_overall=True, note=note, guide=CLICK)
 
 
-def _one_side(query: AgreementQuery, groups: Iterator[Group], *, of_grader: bool) -> Table:
+def _one_side(query: AgreementQuery, groups: Iterator[Group], *, has_scales: bool, of_grader: bool) -> Table:
+    figure = measures.weighted_kappa if has_scales else measures.macro_f1
+    axis = Axis("Weighted kappa", Line("Guessing", 0)) if has_scales else guessing("macro F1")
     rows: list[list[Cell]] = []
     for link, part, verdicts in groups:
         tables = part.labels.grader_pairs(verdicts) if of_grader else part.labels.physician_pairs
         used = tables.any(axis=1)
         conversations = len(np.unique(part.conversation[used]))
-        rows.append([link, int(used.sum()), conversations, measures.macro_f1(part.conversation, tables)])
+        rows.append([link, int(used.sum()), conversations, figure(part.conversation, tables)])
     side = "Grader with physicians" if of_grader else "Physicians with each other"
-    title, note = f"{side}, by {BREAKDOWNS[query.by].lower()}", "Macro F1, with 95% intervals."
+    title, note = f"{side}, by {_title(query.by).lower()}", f"{axis.title}, with 95% intervals."
     heads = _heads(query, f"{side}|figure")
-    return Table("breakdown", title, heads, rows, Plot(3, GUESSING), has_overall=True, note=note, guide=CLICK)
+    return Table("breakdown", title, heads, rows, Plot(3, axis), has_overall=True, note=note, guide=CLICK)
 
 
 def against_margin(query: AgreementQuery) -> Axis:
@@ -102,5 +132,5 @@ def against_margin(query: AgreementQuery) -> Axis:
 
 
 def _heads(query: AgreementQuery, *figures: str) -> list[Column]:
-    group = Column(FILE_TITLES[query.by], words=BREAKDOWNS[query.by])
+    group = Column(FILE_TITLES.get(query.by) or _title(query.by), words=_title(query.by))
     return [group, *columns("Items|number", "Conversations|number", *figures)]

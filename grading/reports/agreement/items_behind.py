@@ -18,6 +18,8 @@ from reviews.core.display import counted, cut_to, opening
 from reviews.models import Item
 
 VERDICTS = {0: "not met", 1: "met", MISSING: "no verdict"}
+# These make no sense on a scale.
+YES_NO_KINDS = ("both-met", "neither-met", "two-met", "two-unmet")
 KINDS = {
     "": "All items",
     "disagreement": "Any disagreement",
@@ -37,21 +39,25 @@ KINDS = {
 def of_kind(query: AgreementQuery, items: LabelArrays, verdicts: Ints, kind: str) -> Bools:
     if kind == "blind":
         return blind_spots.find(query, items)[0]
-    met, unmet = items.labels.met > 0, items.labels.unmet > 0
-    differs = ((verdicts == 1) & unmet) | ((verdicts == 0) & met)
+    labels, is_graded = items.labels, verdicts != MISSING
+    met, unmet = labels.met > 0, labels.unmet > 0
+    is_higher = is_graded & (verdicts - labels.lowest > labels.tolerance)
+    is_lower = is_graded & (labels.highest - verdicts > labels.tolerance)
+    is_split = labels.highest - labels.lowest > labels.tolerance
     kinds: dict[str, Bools] = {
-        "disagreement": differs | (met & unmet),
-        "differs": differs,
-        "only-grader": (verdicts == 1) & unmet,
-        "only-physician": (verdicts == 0) & met,
+        "disagreement": is_higher | is_lower | is_split,
+        "differs": is_higher | is_lower,
+        "only-grader": is_higher,
+        "only-physician": is_lower,
         "both-met": (verdicts == 1) & met,
         "neither-met": (verdicts == 0) & unmet,
-        "split": met & unmet,
+        "split": is_split,
         "two-met": items.labels.met > 1,
         "two-unmet": items.labels.unmet > 1,
         "ungraded": verdicts == MISSING,
     }
-    return kinds.get(kind, np.ones(len(verdicts), bool))
+    found = kinds.get(kind, np.ones(len(verdicts), bool))
+    return found & items.scale.equals("") if kind in YES_NO_KINDS else found
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,9 @@ class Listing:
             keep &= np.isin(items.ids, list(Item.objects.filter(criterion=criterion).values_list("pk", flat=True)))
         # Held-out items are listed only when asked for by name, so that browsing does not spend them.
         held_back = keep & items.facets["part"].equals(labelled.HELD_OUT) & ("part" not in query.filters.facets)
-        url = query.url("agreement-items", part=labelled.HELD_OUT, kind=kind, physician=physician, criterion=criterion)
+        url = query.url(
+            "agreement-items", part=labelled.HELD_OUT, kind=kind, physician=physician, criterion_id=criterion
+        )
         notes: list[Block] = [_held_back(int(held_back.sum()), url)] if held_back.any() else []
         if said := set_aside.statement(query.project):
             notes.append(Text(f"{said} It is {'in' if query.filters.with_set_aside else 'not in'} this list.", "hint"))
@@ -100,27 +108,52 @@ class Listing:
 
     def _record(self, item: Item) -> Record:
         row, labels = np.searchsorted(self.items.ids, item.pk), self.items.labels
-        counts = {"yes": labels.met[row], "no": labels.unmet[row]}
-        said = "Physicians " + ", ".join(f"{count:.0f} {word}" for word, count in counts.items() if count)
-        if self.verdicts[row] != MISSING:
-            said += f" · Grader {'yes' if self.verdicts[row] else 'no'}"
-        criterion = tags.shown_as(item.cluster) or cut_to(item.criterion.text, 200)
+        scale, verdict = item.criterion.levels, self.verdicts[row]
+        if scale.is_yes_no:
+            counts = {"yes": labels.met[row], "no": labels.unmet[row]}
+            said = "Physicians " + ", ".join(f"{count:.0f} {word}" for word, count in counts.items() if count)
+        else:
+            said = f"Physicians {self._values(int(row))}"
+        if verdict != MISSING:
+            said += f" · Grader {scale.shown(verdict).lower() if scale.is_yes_no else scale.values[verdict]}"
+        criterion = tags.shown_as(item.cluster) or item.criterion.name or cut_to(item.criterion.text, 200)
         url = links.to(self.query.project, "response", item.response_id, item=item.pk)
         return Record(item.pk, opening(item.response.conversation), [criterion, said], url)
+
+    def _values(self, row: int) -> str:
+        """Its labels, from the lowest up."""
+        counts = zip(self.items.scale_at(row).values, self.items.labels.counts[row], strict=False)
+        return ", ".join(str(value) for value, count in counts for _ in range(int(count)))
 
     def as_file(self) -> Document:
         """A file travels, and HealthBench's authors ask that its examples stay offline, so it quotes no text."""
         items, rows = self.items, list[list[Cell]]()
-        fields = "pk", "response__conversation__prompt_id", "response__completion_id", "cluster"
+        fields = (
+            "pk",
+            "response__conversation__prompt_id",
+            "response__completion_id",
+            "criterion__name" if items.has_scales else "cluster",
+        )
         about = {found[0]: found for found in Item.objects.filter(pk__among=self.keys).values_list(*fields)}
         for row in self.rows:
             points = "" if np.isnan(items.points[row]) else float(items.points[row])
-            labels = int(items.labels.met[row]), int(items.labels.unmet[row])
-            rows.append([*about[items.ids[row]], points, *labels, VERDICTS[self.verdicts[row]]])
+            rows.append([*about[items.ids[row]], points, *self._judgments(row)])
         heads = columns("Item", "prompt_id|text|Conversation ID", "completion_id|text|Response ID")
-        heads += columns("Consensus criterion", "Points|points")
-        heads += columns("Physicians: met|number", "Physicians: not met|number", "Grader")
+        if items.has_scales:
+            heads += columns("Criterion", "Points|points", "Physicians", "Grader")
+        else:
+            heads += columns("Consensus criterion", "Points|points")
+            heads += columns("Physicians: met|number", "Physicians: not met|number", "Grader")
         return self._document([Table("items", "Items", heads, rows, reveals=items.response[self.rows].tolist())])
+
+    def _judgments(self, row: int) -> list[Cell]:
+        labels, verdict = self.items.labels, self.verdicts[row]
+        if not self.items.has_scales:
+            return [int(labels.met[row]), int(labels.unmet[row]), VERDICTS[verdict]]
+        return [
+            self._values(row),
+            VERDICTS[MISSING] if verdict == MISSING else self.items.scale_at(row).values[verdict],
+        ]
 
     def _document(self, listed: list[Block]) -> Document:
         count = f"{counted(len(self.rows), 'item')}, those worth the most points first."

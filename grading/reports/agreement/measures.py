@@ -1,5 +1,6 @@
 """Beside macro F1: the tables of pairs, the other coefficients, and the floors."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -70,14 +71,20 @@ class Measures:
     physician_table: Floats
 
 
-def estimate_pairs(conversation: Ints, counts: Floats, statistic: Statistic) -> list[Estimate]:
+def estimate_pairs(
+    conversation: Ints, counts: Floats, statistic: Statistic, *, signed: Container[int] = ()
+) -> list[Estimate]:
     """Over the conversations that have any of these counts."""
     used = counts.any(axis=1)
-    return bootstrap.estimate(sum_by_present(conversation[used], counts[used]), statistic)
+    return bootstrap.estimate(sum_by_present(conversation[used], counts[used]), statistic, signed=signed)
 
 
 def macro_f1(conversation: Ints, tables: Floats) -> Estimate:
     return contrasts.macro_f1_of_each(conversation, tables[:, None])[0]
+
+
+def weighted_kappa(conversation: Ints, tables: Floats) -> Estimate:
+    return estimate_pairs(conversation, tables, lambda sums: pairs.scott_pi(sums)[..., None], signed=[0])[0]
 
 
 def measure(items: LabelArrays, verdicts: Ints) -> Measures:
@@ -109,7 +116,7 @@ def _sizes(tables: Floats) -> list[int]:
 
 def _figures(sums: Floats) -> Floats:
     table = sums[..., :4]
-    single = np.stack([pairs.macro_f1(table), pairs.raw_agreement(table), coefficients.cohen_kappa(table)], axis=-1)
+    single = np.stack([pairs.macro_f1(table), pairs.raw_agreement(table), pairs.cohen_kappa(table)], axis=-1)
     several = [pairs.precision(table), pairs.recall(table), coefficients.fleiss_alpha_ac1(sums[..., 4:])]
     return np.concatenate([single, *several, coefficients.floors(table)], axis=-1)
 

@@ -13,6 +13,7 @@ from grading.stats import bootstrap, pairs, paper
 from grading.stats.arrays import MISSING, Floats, Ints, sum_by
 from reviews.core import tags
 from reviews.core.display import figure
+from reviews.core.errors import UserError
 from reviews.models import Project, Rater
 
 
@@ -79,13 +80,15 @@ def section(query: AgreementQuery, items: LabelArrays, verdicts: Ints) -> tuple[
 def simple_evals(project: Project, grader: Rater | None, filters: LabelFilters) -> dict[str, Any]:
     """With a grader, this covers only the items that it has verdicts on, as every run of the reference does."""
     items = labelled.load(project, filters)
+    if items.has_scales:
+        raise UserError("These labels are on scales, and simple-evals has only yes and no.", about="format")
     verdicts = items.verdicts(grader)
     if grader:
         items, verdicts = items.where(verdicts != MISSING), verdicts[verdicts != MISSING]
     labels = items.labels
     # Here alone, a physician's second label on an item counts as another physician's.
-    others = labels.met[labels.item] - labels.is_met, labels.unmet[labels.item] - ~labels.is_met
-    tables = pairs.table(labels.is_met, ~labels.is_met, *others)
+    own = labels.sides(labels.level)
+    tables = pairs.table(own, np.column_stack([labels.met, labels.unmet])[labels.item] - own)
     model, ids, physicians = _by_cluster(items, verdicts, labels.item, labels.physician, tables)
 
     prefixes = [name and f"{name}: " for name in items.facets["cluster"].names]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+from django.utils.text import capfirst
 
 from grading.analysis import loading
 from grading.analysis.labelled import LabelArrays
@@ -14,12 +15,13 @@ from grading.rendering.document import Answer, Block, Cell, Column, Document, Li
 from grading.reports.agreement import measures, wording
 from grading.reports.agreement.query import AgreementQuery
 from grading.stats import contrasts, pairs
-from grading.stats.arrays import Floats, Ints, defined, sum_by, sum_by_present
+from grading.stats.arrays import MISSING, Floats, Ints, defined, ratio, sum_by, sum_by_present
 from grading.stats.bootstrap import Estimate
+from grading.stats.pairs import Labels
 from reviews import judgments
 from reviews.core.display import counted, figure, interval
 from reviews.core.records import digest
-from reviews.models import Purpose, Rater
+from reviews.models import IS_DECIDED, Purpose, Rater
 
 MATRIX_SIZE = 12
 
@@ -33,9 +35,11 @@ def build(query: AgreementQuery, items: LabelArrays, names: dict[int, str]) -> D
     among = measures.macro_f1(items.conversation, items.labels.physician_pairs)
     lead = f"{counted(len(ids), 'physician')} gave these labels."
     if among.value is not None:
-        lead += f" They agree with each other at a macro F1 of {figure(among.value)} ({interval(among.interval)})."
+        lead += (
+            f" They agree with each other at a {items.measure} of {figure(among.value)} ({interval(among.interval)})."
+        )
     blocks: list[Block] = [
-        Answer(lead, blocks=[Text(wording.MACRO_F1, "hint")]),
+        Answer(lead, blocks=[Text(wording.measure(items), "hint")]),
         _each_physician(query, items, busiest, names, among),
         *query.coverage(items),
         _between(items, busiest[:MATRIX_SIZE], names),
@@ -48,20 +52,23 @@ def _each_physician(
     query: AgreementQuery, items: LabelArrays, busiest: list[int], names: dict[int, str], among: Estimate
 ) -> Table:
     cells = items.labels.cells
-    sides = {"Macro F1 with others": items.labels.pairs_by_cell}
+    with_others = f"{capfirst(items.measure)} with others"
+    sides = {with_others: items.labels.pairs_by_cell}
     if query.grader:
         sides[f"With {query.grader}"] = _with_grader(items, query.grader)
     tables = np.stack(list(sides.values()), axis=1)
+    share = items.labels.level / items.labels.top[items.labels.item]
     rows: list[list[Cell]] = []
     for pk in busiest:
         own = np.flatnonzero(cells.physician == pk)
-        met, labels = cells.met[own].sum(), cells.met[own].sum() + cells.unmet[own].sum()
+        shares = share[items.labels.physician == pk]
         found = contrasts.macro_f1_of_each(items.conversation[cells.item[own]], tables[own])
-        link = Link(int(labels), query.url("agreement-items", physician=pk))
-        rows.append([names[pk], link, float(met / labels), int(tables[own, 0].sum()), *found])
-    heads = columns("Physician", "Labels|number", "Said met|percent|Said yes", "Pairs with others|number")
+        link = Link(len(shares), query.url("agreement-items", physician=pk))
+        rows.append([names[pk], link, float(shares.mean()), int(pairs.count(tables[own, 0]).sum()), *found])
+    habit = "Mean place on the scale|percent" if items.has_scales else "Said met|percent|Said yes"
+    heads = columns("Physician", "Labels|number", habit, "Pairs with others|number")
     heads += [Column(name, "figure") for name in sides]
-    plot = None if among.value is None else Plot(4, Axis("Macro F1 with others", Line("All physicians", among.value)))
+    plot = None if among.value is None else Plot(4, Axis(with_others, Line("All physicians", among.value)))
     return Table("physicians", "Each physician", heads, rows, plot, note="Those with the most labels come first.")
 
 
@@ -75,8 +82,7 @@ def macro_f1_of_each(items: LabelArrays, grader: Rater | None) -> dict[int, tupl
 
 def _with_grader(items: LabelArrays, grader: Rater | None) -> Floats:
     cells = items.labels.cells
-    verdicts = items.verdicts(grader)[cells.item]
-    return pairs.table(verdicts == 1, verdicts == 0, cells.met, cells.unmet)
+    return pairs.table(items.labels.sides(items.verdicts(grader))[cells.item], cells.sides)
 
 
 def _between(items: LabelArrays, shown: list[int], names: dict[int, str]) -> Block:
@@ -94,29 +100,31 @@ def _between(items: LabelArrays, shown: list[int], names: dict[int, str]) -> Blo
     heads = columns("Physician", *(f"{n}|figure" for n in range(1, len(shown) + 1)))
     blocks: list[Block] = [
         Text(
-            f"Macro F1 between the {len(shown)} with the most labels, on the items that both labelled. A cell is "
-            "empty where they share none. The table after it has every pair, with its count."
+            f"{capfirst(items.measure)} between the {len(shown)} with the most labels, on the items that both "
+            "labelled. A cell is empty where they share none. The table after it has every pair, with its count."
         ),
         Table("matrix", "Physician by physician", heads, grid),
-        _every_pair(first, second, tables, names),
+        every_pair(items, names),
     ]
     return Section("between", "Physician by physician", blocks, "Who agrees with whom")
 
 
-def _every_pair(first: Ints, second: Ints, tables: Floats, names: dict[int, str]) -> Table:
-    keys = first * (second.max() + 1) + second
+def every_pair(items: LabelArrays, names: dict[int, str]) -> Table:
+    first, second, _, tables = items.labels.between_physicians()
+    keys = first * (second.max(initial=0) + 1) + second
     _, row, shared = np.unique(keys, return_index=True, return_counts=True)
-    f1 = pairs.macro_f1(sum_by_present(keys, tables))
+    figures = (pairs.cohen_kappa if items.has_scales else pairs.macro_f1)(sum_by_present(keys, tables))
     order = np.argsort(-shared, kind="stable")
-    each = zip(*(column[order].tolist() for column in (first[row], second[row], shared, f1)), strict=True)
+    each = zip(*(column[order].tolist() for column in (first[row], second[row], shared, figures)), strict=True)
     rows: list[list[Cell]] = [[names[a], names[b], count, defined(value)] for a, b, count, value in each]
-    heads = columns("Physician", "Other physician", "Shared items|number", "Macro F1|figure")
+    measure = "Cohen's weighted kappa" if items.has_scales else "Macro F1"
+    heads = columns("Physician", "Other physician", "Shared items|number", f"{measure}|figure")
     return Table("physician_pairs", "Every pair of physicians", heads, rows, shown=100)
 
 
 def _self_consistency(query: AgreementQuery, items: LabelArrays, names: dict[int, str]) -> Section:
     rows = [*_physicians_repeats(query, items, names), *_graders_repeats(query, items)]
-    heads = columns("Rater", "Pairs|number", "Same answer|percent", "Macro F1|figure")
+    heads = columns("Rater", "Pairs|number", "Same answer|percent", f"{capfirst(items.measure)}|figure")
     table = Table("self_consistency", "Self-consistency", heads, rows)
     blocks: list[Block] = [
         Text(
@@ -130,7 +138,7 @@ def _self_consistency(query: AgreementQuery, items: LabelArrays, names: dict[int
 
 def _physicians_repeats(query: AgreementQuery, items: LabelArrays, names: dict[int, str]) -> Iterator[list[Cell]]:
     repeats = judgments.final_answers(judgments.submitted(query.project, Purpose.REPEAT))
-    decided = repeats.filter(outcome__in=judgments.DECIDED)
+    decided = repeats.filter(IS_DECIDED)
     item, physician, again = loading.integer_columns([decided], "item", "rater", "outcome")
     labels, width = items.labels, max(names) + 1
     _, first, second = np.intersect1d(
@@ -138,7 +146,7 @@ def _physicians_repeats(query: AgreementQuery, items: LabelArrays, names: dict[i
     )
     if not len(first):
         return
-    tables = pairs.table(labels.is_met[first], ~labels.is_met[first], again[second] == 1, again[second] == 0)
+    tables = _twice(labels, labels.level[first], again[second], labels.item[first])
     conversation, whose = items.conversation[labels.item[first]], physician[second]
     yield _row("All physicians", conversation, tables)
     for pk in np.unique(whose).tolist():
@@ -153,13 +161,19 @@ def _graders_repeats(query: AgreementQuery, items: LabelArrays) -> Iterator[list
         twins[digest(sorted(grader.config.items()))].append(grader.rater)
     for group in (group for group in twins.values() if len(group) > 1):
         given = [items.verdicts(rater) for rater in group]
-        tables = np.sum([pairs.table(a == 1, a == 0, b == 1, b == 0) for a, b in combinations(given, 2)], axis=0)
+        tables = np.sum([_twice(items.labels, a, b, slice(None)) for a, b in combinations(given, 2)], axis=0)
         if tables.any():
             yield _row(f"The grader {group[0]}", items.conversation, tables)
 
 
-def _row(name: str, conversation: Ints, tables: Floats) -> list[Cell]:
-    found = measures.estimate_pairs(
-        conversation, tables, lambda s: np.stack([pairs.raw_agreement(s), pairs.macro_f1(s)], axis=-1)
-    )
-    return [name, int(tables.sum()), *found]
+def _twice(labels: Labels, first: Ints, second: Ints, item: Ints | slice) -> Floats:
+    """For two answers to each of these items: whether they are the same, and then their table."""
+    is_same = (first == second) & (first != MISSING)
+    return np.column_stack([is_same, pairs.table(labels.sides(first, item), labels.sides(second, item))])
+
+
+def _row(name: str, conversation: Ints, counts: Floats) -> list[Cell]:
+    def figures(sums: Floats) -> Floats:
+        return np.stack([ratio(sums[..., 0], pairs.count(sums[..., 1:])), pairs.macro_f1(sums[..., 1:])], axis=-1)
+
+    return [name, int(pairs.count(counts[:, 1:]).sum()), *measures.estimate_pairs(conversation, counts, figures)]

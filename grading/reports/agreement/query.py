@@ -13,10 +13,17 @@ from grading.rendering.links import Url
 from grading.reports import set_aside
 from grading.stats import bootstrap
 from reviews import judgments
+from reviews.core import display
 from reviews.core.display import counted
 from reviews.models import Exposure, Project, Rater, Response, Role, Study
 
 BREAKDOWNS = FACETS | {"study": "Study"}
+CRITERIA_IN_WORDS = {
+    "consensus": "consensus criteria",
+    "all": "all criteria",
+    "checklist": "the checklist",
+    "scales": "criteria on scales",
+}
 UNTESTED = Term("unclear", "Untested", "open")
 
 
@@ -27,7 +34,8 @@ class AgreementQuery:
     project: Project
     grader: Rater | None
     filters: LabelFilters = field(default_factory=LabelFilters)
-    by: str = "theme"
+    # One of `BREAKDOWNS`, or a kind of tag as `tag:origin`. Empty for whichever fits the labels.
+    by: str = ""
 
     @cached_property
     def study(self) -> Study | None:
@@ -62,39 +70,47 @@ class AgreementQuery:
         items = self.items()
         return replace(build(self, items, *args), choices=items.choices)
 
-    def criteria(self, items: LabelArrays) -> str:
-        return "all" if self.filters.all_criteria or items.is_widened else "consensus"
-
     def covered(self, items: LabelArrays) -> str:
         """The filters in words, for a reader who has only the printed page."""
-        parts = [f"{self.criteria(items)} criteria"]
+        parts = [] if "criterion" in self.filters.facets else [CRITERIA_IN_WORDS[items.criteria]]
         if self.filters.study:
             parts.append(f"the study “{self.study}”" if self.study else "imported labels only")
         if self.filters.with_set_aside:
             parts.append("with the labels that were set aside")
         parts += [f"{FACETS[f].lower()} “{labelled.shown_as(f, v)}”" for f, v in self.filters.facets.items()]
+        parts += [f"subgroup “{display.tag(tag)}”" for tag in self.filters.tags]
         return ", ".join(parts)
 
     def coverage(self, items: LabelArrays) -> list[Block]:
         """What every report says of the labels that it rests on."""
         labels, count = counted(len(items.labels.item), "label"), counted(len(items.ids), "item")
         notes = [f"{labels} on {count}, covering {self.covered(items)}."]
-        if items.is_widened:
+        if items.criteria == "all" and self.filters.criteria == "consensus" and "criterion" not in self.filters.facets:
             notes.append("No labelled criterion is a consensus criterion, so all are reported.")
         if cited := self._published(items):
             notes.append(f"Published versions: {', '.join(cited)}.")
         blocks: list[Block] = [Text(" ".join([*notes, bootstrap.METHOD]), "hint")]
+        if items.on_other_scales:
+            link = Link("See the agreement on scales.", self.url("agreement", criteria="scales"))
+            blocks.append(Text(f"This leaves out {counted(items.on_other_scales, 'label')} on scales.", "hint", link))
         return [*blocks, self._looked_at(items)] if self._shows_held_out else blocks
 
     def nothing(self, items: LabelArrays) -> Answer:
         """What a report with no labels says."""
-        if not (self.filters.facets or self.filters.study):
+        if not (
+            self.filters.facets
+            or self.filters.study
+            or self.filters.tags
+            or self.filters.criteria in ("checklist", "scales")
+        ):
             return self._no_labels()
         hints = [
             f" {FACETS[name]} can be: {', '.join(items.choices[name])}."
             for name, value in self.filters.facets.items()
             if items.choices[name] and value not in items.choices[name]
         ]
+        if any(tag not in items.choices["subgroup"] for tag in self.filters.tags):
+            hints.append(f" The subgroups are: {', '.join(items.choices['subgroup'][:30]) or 'none'}.")
         link = Link("Clear the filters", links.to(self.project, "agreement", grader=self.grader))
         return Answer(f"No label fits these filters.{''.join(hints)}", link)
 

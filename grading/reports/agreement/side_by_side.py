@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from django.utils.text import capfirst
 
 from grading.analysis import costs
 from grading.analysis.labelled import LabelArrays
@@ -87,10 +88,10 @@ def blocks(query: AgreementQuery, items: LabelArrays, graders: list[Rater]) -> l
     paired = _contrasts(items, entries)
     return [
         Answer(wording.APART if query.is_apart else _lead(entries, paired)),
-        _table(query, entries),
+        _table(query, items, entries),
         *query.coverage(items),
-        *_against_cost(query, entries),
-        *([_paired_section(query, paired)] if paired else []),
+        *_against_cost(query, items.measure, entries),
+        *([_paired_section(query, items.measure, paired)] if paired else []),
     ]
 
 
@@ -115,7 +116,7 @@ def _lead(entries: list[GraderResult], paired: list[Contrast]) -> str:
     return f"{ranking} Shown to match the physicians: {', '.join(matching)}."
 
 
-def _table(query: AgreementQuery, entries: list[GraderResult]) -> Table:
+def _table(query: AgreementQuery, items: LabelArrays, entries: list[GraderResult]) -> Table:
     rows: list[list[Cell]] = [
         [
             Link(str(entry.grader), query.url("agreement", grader=entry.grader)),
@@ -128,16 +129,18 @@ def _table(query: AgreementQuery, entries: list[GraderResult]) -> Table:
         ]
         for entry in entries
     ]
-    heads = columns("Grader", "Items|number", "Macro F1|figure", "Matched items|number|Items with two physicians")
+    heads = columns(
+        "Grader", "Items|number", f"{capfirst(items.measure)}|figure", "Matched items|number|Items with two physicians"
+    )
     heads += columns("Matched difference|signed|Grader minus physicians", "Conclusion", "Cost of 1,000 verdicts|money")
     is_matched = any(entry.matched.items for entry in entries)
-    plot = Plot(4, breakdown.against_margin(query)) if is_matched else Plot(2, breakdown.GUESSING)
+    plot = Plot(4, breakdown.against_margin(query)) if is_matched else Plot(2, breakdown.guessing(items.measure))
     kinds = sorted({wording.intervals(entry.matched.is_watched) for entry in entries})
-    note = f"Each grader on the items that it has graded, with {' or '.join(kinds)}. {wording.MACRO_F1}"
+    note = f"Each grader on the items that it has graded, with {' or '.join(kinds)}. {wording.measure(items)}"
     return Table("graders", "Each grader against the physicians", heads, rows, plot, note=note)
 
 
-def _against_cost(query: AgreementQuery, entries: list[GraderResult]) -> list[Block]:
+def _against_cost(query: AgreementQuery, measure: str, entries: list[GraderResult]) -> list[Block]:
     points = [
         Point(entry.price, Mark(str(entry.grader), entry.macro_f1, query.url("agreement", grader=entry.grader)))
         for entry in entries
@@ -145,7 +148,7 @@ def _against_cost(query: AgreementQuery, entries: list[GraderResult]) -> list[Bl
     ]
     if len(points) < 2:
         return []
-    picture = Scatter(points, "Dollars for 1,000 verdicts", "Macro F1", is_cost=True)
+    picture = Scatter(points, "Dollars for 1,000 verdicts", capfirst(measure), is_cost=True)
     return [Chart("cost", picture, picture.caption, "Agreement against cost")]
 
 
@@ -173,13 +176,13 @@ def _contrasts(items: LabelArrays, entries: list[GraderResult]) -> list[Contrast
     ]
 
 
-def _paired_section(query: AgreementQuery, paired: list[Contrast]) -> Section:
+def _paired_section(query: AgreementQuery, measure: str, paired: list[Contrast]) -> Section:
     rows: list[list[Cell]] = [
         [f"{c.first} less {c.second}", c.items, c.difference, c.p, "none drawn" if query.is_apart else c.finding]
         for c in paired
     ]
     heads = columns(
-        "Graders", "Shared items|number", "Difference in macro F1|signed", "p, by Holm|p_value|Corrected p", "Finding"
+        "Graders", "Shared items|number", f"Difference in {measure}|signed", "p, by Holm|p_value|Corrected p", "Finding"
     )
     blocks: list[Block] = [
         Text(
@@ -187,6 +190,6 @@ def _paired_section(query: AgreementQuery, paired: list[Contrast]) -> Section:
             f"finding needs {MIN_CONVERSATIONS} conversations and p under {LEVEL} after Holm's correction for all "
             "these pairs. The intervals, and each grader's conclusion above, are not corrected."
         ),
-        Table("paired", "Paired differences", heads, rows, Plot(2, Axis("Macro F1", Line("No difference", 0)))),
+        Table("paired", "Paired differences", heads, rows, Plot(2, Axis(capfirst(measure), Line("No difference", 0)))),
     ]
     return Section("paired", "Paired differences", blocks, "Is one grader better than another, beyond chance?")

@@ -8,10 +8,10 @@ from django.utils.text import Truncator
 from grading.analysis import loading
 from grading.analysis.labelled import HELD_OUT, TUNING, LabelArrays
 from grading.rendering.document import Block, Cell, Document, Link, Section, Table, Text, columns
-from grading.reports.agreement import answer, breakdown, looks, measures, paper_table, wording
+from grading.reports.agreement import answer, breakdown, looks, measures, on_scales, paper_table, wording
 from grading.reports.agreement.query import AgreementQuery
-from grading.stats import bootstrap, matched, pairs
-from grading.stats.arrays import MISSING, sum_by
+from grading.stats import bootstrap, matched
+from grading.stats.arrays import MISSING, Ints, sum_by
 from grading.stats.bootstrap import Interval
 from grading.stats.matched import Matched
 from reviews.core import tags
@@ -26,24 +26,21 @@ def build(query: AgreementQuery, items: LabelArrays) -> Document:
     verdicts = items.verdicts(grader)
     watched = looks.why_watched(project, grader, items, verdicts)
     overall = breakdown.compare(query, items, verdicts, is_watched=bool(watched))
-    found, in_figure = measures.measure(items, verdicts), looks.matched_part(items, verdicts)
+    in_figure = looks.matched_part(items, verdicts)
     left_out = matched.leaving_each_out(items.labels, verdicts)
     ungraded = int((verdicts == MISSING).sum())
-    paper_blocks, by_theme = paper_table.section(query, items, verdicts)
+    further, figures = (on_scales.build if items.has_scales else _on_yes_no)(query, items, verdicts)
     data = {
         "grader": grader and str(grader),
-        "criteria": query.criteria(items),
+        "criteria": items.criteria,
         "study": str(query.study or query.filters.study) or None,
-        "filters": query.filters.facets,
+        "filters": query.filters.facets | ({"tags": query.filters.tags} if query.filters.tags else {}),
         "items": len(items.ids),
         "labels": len(items.labels.item),
         "items_without_verdict": ungraded,
         "cannot_judge_rate": items.cannot_judge_rate,
-        "grader_macro_f1": found.grader["macro_f1"].value,
-        "physician_macro_f1": found.physicians["macro_f1"].value,
+        **figures,
         "matched": _as_data(overall) | {"margin": project.margin, "leaving_each_out": left_out},
-        "measures": {"grader": found.grader, "physicians": found.physicians},
-        "by_theme": by_theme,
         "seed": bootstrap.SEED,
     }
     title = f"Agreement of {grader} with physicians" if grader else "Agreement among physicians"
@@ -58,13 +55,25 @@ def build(query: AgreementQuery, items: LabelArrays) -> Document:
     blocks += [breakdown.build(query, items, verdicts, overall), *query.coverage(items)]
     blocks += [Text(wording.watched(watched), "hint")] if watched else []
     blocks += [Text(" ".join(caveats), "hint")] if caveats else []
-    blocks += measures.sections(query, items, verdicts, found) + paper_blocks
+    blocks += further
     if ungraded < len(verdicts) and not query.is_apart:
         blocks.append(_improving(query))
     if overall.items:
         methods = Text(wording.methods(query, in_figure, overall, watched, caveats + changes))
         blocks.append(Section("methods", "Methods", [methods], "A paragraph for your paper"))
     return Document(title, blocks, data)
+
+
+def _on_yes_no(query: AgreementQuery, items: LabelArrays, verdicts: Ints) -> tuple[list[Block], dict[str, Any]]:
+    found = measures.measure(items, verdicts)
+    paper_blocks, by_theme = paper_table.section(query, items, verdicts)
+    data = {
+        "grader_macro_f1": found.grader["macro_f1"].value,
+        "physician_macro_f1": found.physicians["macro_f1"].value,
+        "measures": {"grader": found.grader, "physicians": found.physicians},
+        "by_theme": by_theme,
+    }
+    return measures.sections(query, items, verdicts, found) + paper_blocks, data
 
 
 def _as_data(result: Matched) -> dict[str, Any]:
@@ -87,15 +96,18 @@ def _criteria_to_mend(query: AgreementQuery, items: LabelArrays) -> Table:
     """Those on which physicians disagree most often."""
     _, criterion = loading.by_id(Item.objects.filter(pk__among=items.ids), "criterion")
     ids, first, index = np.unique(criterion, return_index=True, return_inverse=True)
-    tables = sum_by(index, items.labels.physician_pairs, len(ids))
-    disagreements = tables[:, pairs.ONLY_FIRST]
+    counts = items.labels.first_ratings()
+    raters = counts.sum(axis=1)
+    agreeing, every = (sum_by(index, n, len(ids)) for n in ((counts**2).sum(axis=1) - raters, raters**2 - raters))
+    disagreements = every - agreeing
     clusters = items.facets["cluster"]
     rows: list[list[Cell]] = []
     for n in np.argsort(-disagreements, kind="stable")[:MAX_TO_MEND]:
         cluster = clusters.names[clusters.codes[first[n]]]
-        name = tags.shown_as(cluster) or Truncator(Criterion.objects.get(pk=ids[n]).text).chars(80)
-        link = Link(name, query.url("agreement-items", kind="split", criterion=int(ids[n])))
-        rows.append([link, int((index == n).sum()), float(pairs.raw_agreement(tables[n]))])
+        stored = Criterion.objects.get(pk=ids[n])
+        name = tags.shown_as(cluster) or stored.name or Truncator(stored.text).chars(80)
+        link = Link(name, query.url("agreement-items", kind="split", criterion_id=int(ids[n])))
+        rows.append([link, int((index == n).sum()), float(agreeing[n] / every[n])])
     heads = columns("Criterion", "Items|number", "Physicians agree|percent")
     return Table("to_mend", "Criteria to mend", heads, rows, note="Physicians disagree on these most often.")
 

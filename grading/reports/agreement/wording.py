@@ -12,12 +12,23 @@ from reviews.models import Mode, Rater
 
 APART = "This study is targeted or assisted, so it is reported apart and no conclusion is drawn from it."
 MACRO_F1 = "Agreement is measured as macro F1, which is 1 if two raters always agree and about 0.5 if one guesses."
+RESCALED_KAPPA = (
+    "Agreement on scales is measured as rescaled kappa, (1 + weighted kappa) / 2, which is 1 if two raters always "
+    "agree and about 0.5 if one guesses."
+)
+WEIGHTED_KAPPA = (
+    "This is weighted kappa: 1 if two raters always agree, 0 if one guesses, and lower the further apart they are."
+)
 EXPOSES = "If you also grade, your later labels on those responses will not count."
 BADGES = {
     "matches": Term("matches", "Matches physicians", "good"),
     "below": Term("below", "Falls short", "bad"),
     "unclear": Term("unclear", "Unclear", "open"),
 }
+
+
+def measure(items: LabelArrays) -> str:
+    return RESCALED_KAPPA if items.has_scales else MACRO_F1
 
 
 def conclusion(grader: str, result: Matched, margin: float) -> str:
@@ -63,8 +74,14 @@ def badge(result: Matched, is_apart: bool) -> Term:
     return BADGES[result.conclusion] if result.items else UNTESTED
 
 
-def why_unclear(result: Matched, margin: float, seconds_per_label: float | None) -> str:
-    if result.is_too_small:
+def why_unclear(result: Matched, margin: float, seconds_per_label: float | None, *, has_scales: bool = False) -> str:
+    if result.is_too_small and has_scales:
+        cause = (
+            f"A conclusion needs {matched.MIN_CONVERSATIONS} conversations and {matched.MIN_LABELS_PER_CLASS} labels "
+            f"both at and away from the commonest level, and this has {counted(result.conversations, 'conversation')}, "
+            f"with {result.met_labels:,} and {result.unmet_labels:,}."
+        )
+    elif result.is_too_small:
         cause = (
             f"A conclusion needs {matched.MIN_CONVERSATIONS} conversations and {matched.MIN_LABELS_PER_CLASS} "
             f"labels of each kind, and this has {counted(result.conversations, 'conversation')}, with "
@@ -102,10 +119,11 @@ def _effort(result: Matched, labels: int, seconds_per_label: float | None) -> st
 def methods(query: AgreementQuery, items: LabelArrays, result: Matched, why_watched: str, caveats: list[str]) -> str:
     """`items` are those in the matched figure, and no others."""
     assert query.grader
+    kinds = "both at and away from the commonest level" if items.has_scales else "of each kind"
     rule = (
         f"The grader was taken to match the physicians if the interval of the difference lay wholly above "
         f"{signed(-query.project.margin)}, given at least {matched.MIN_CONVERSATIONS} conversations and "
-        f"{matched.MIN_LABELS_PER_CLASS} labels of each kind, and if it was shown to keep half of what the physicians "
+        f"{matched.MIN_LABELS_PER_CLASS} labels {kinds}, and if it was shown to keep half of what the physicians "
         "had over guessing."
     )
     anytime_method = (
@@ -119,19 +137,27 @@ def methods(query: AgreementQuery, items: LabelArrays, result: Matched, why_watc
         f"Each item had a verdict and labels by at least two physicians, "
         f"{result.met_labels + result.unmet_labels:,} labels in all.",
         *_collection(query, items),
-        "Agreement was the macro F1 (the mean F1 of “met” and “not met”) over all ordered pairs of different "
+        f"Agreement was {_defined(items)} over all ordered pairs of different "
         "physicians on an item, with no majority vote; the grader's was taken over the same pairs, with the first "
         "physician's label replaced by its verdict.",
         bootstrap.METHOD,
         *([anytime_method] if why_watched else []),
         APART if query.is_apart else rule,
-        f"The grader's macro F1 was {figure(result.grader.value)} and the physicians' "
+        f"The grader's {items.measure} was {figure(result.grader.value)} and the physicians' "
         f"{figure(result.physicians.value)}, a difference of {signed(result.difference.value)} "
         f"({result.difference.kind}: {interval(result.difference.interval)}).",
         "The interval covers other conversations, not other physicians.",
         *caveats,
     ]
     return " ".join(sentences)
+
+
+def _defined(items: LabelArrays) -> str:
+    if not items.has_scales:
+        return "the macro F1 (the mean F1 of “met” and “not met”)"
+    several = len(items.facets["criterion"].present()) > 1 or len(items.scale.present()) > 1
+    pooling = ", each scale running from 0 to 1 and centred on its criterion's mean label" if several else ""
+    return f"the rescaled kappa ((1 + Scott's pi with quadratic weights) / 2{pooling})"
 
 
 def _with_settings(grader: Rater) -> str:

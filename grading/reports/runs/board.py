@@ -1,28 +1,33 @@
 """Which runs stand on a leaderboard, and on which conversations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grading.analysis import alike, caching, loading, scored
+from grading.analysis import alike, caching, checklist, loading, scored
 from grading.analysis.alike import CommonConversations
+from grading.analysis.checklist import Results, RunResults
 from grading.analysis.loading import Conversations
 from grading.rendering import links
 from grading.rendering.document import Answer, Block, Cell, Document, Link, Table, Text
 from grading.rendering.document import columns as heads
 from grading.rendering.links import Url
-from grading.reports.agreement.answer import with_standing
+from grading.reports.agreement.answer import qualified
+from grading.reports.runs.on_checklist import NO_POINTS, way_to_judge
 from grading.stats import scores
 from grading.stats.arrays import Ints
+from reviews.core import display
 from reviews.core.display import counted, figure, interval
 from reviews.core.errors import UserError
-from reviews.datasets import versions
+from reviews.datasets import facets, names, versions
 from reviews.judgments import graders
-from reviews.models import Dataset, Project, Rater, Run
+from reviews.models import Dataset, Item, Project, Rater, Run
 
 # Unless runs are picked by hand, one that is far less complete than the rest does not shrink their ranking.
 MIN_COVERAGE = 0.9
+# Likewise on the checklist, where physicians' work arrives a response at a time.
+MIN_JUDGED = 0.5
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class RankedRuns:
     alike: CommonConversations
     conversations: Conversations
     unranked: list[tuple[Run, scored.RunScores]]
+    # Each run's judgments on the checklist, whether or not it has a score.
+    on_checklist: list[RunResults]
 
     @property
     def shared_ids(self) -> Ints:
@@ -45,10 +52,13 @@ class Leaderboard:
     grader: Rater | None
     runs: list[Run]
     is_picked: bool = False
+    subgroup: str = ""
 
     def url(self, page: str, *args: int, **values: object) -> Url:
         """It keeps to this dataset, where a run answered a larger one."""
-        return links.to(self.project, page, *args, grader=self.grader, dataset=self.dataset.exact, **values)
+        return links.to(
+            self.project, page, *args, grader=self.grader, dataset=self.dataset, subgroup=self.subgroup, **values
+        )
 
     def link(self, run: Run) -> Link:
         return Link(run.name, self.url("run", run.pk))
@@ -59,7 +69,7 @@ class Leaderboard:
 
     def report(self, build: Callable[..., Document], *args: object) -> Document:
         """`build(board, standings, *args)`, kept until a response or a verdict arrives."""
-        return with_standing(self._report(build, args), self.project, self.grader)
+        return qualified(self.project, self.grader, lambda rater: replace(self, grader=rater)._report(build, args))
 
     @caching.cached(caching.of_content)
     def _report(self, build: Callable[..., Document], args: tuple[object, ...]) -> Document:
@@ -78,7 +88,7 @@ class Leaderboard:
 
     def standings(self) -> RankedRuns:
         # A run on a larger dataset stands here with its responses to this one alone.
-        wanted = loading.conversation_ids(self.dataset)
+        wanted = loading.conversation_ids(self.dataset, self.subgroup)
         found = {run: scored.load(run, self.grader).to(wanted) for run in self.runs}
         conversations = loading.conversations(self.project)
         sizes = {run: int(alike.complete(one, conversations).sum()) for run, one in found.items()}
@@ -87,19 +97,42 @@ class Leaderboard:
         shared = CommonConversations.of([found[run] for run in ranked], conversations)
         order = sorted(range(len(ranked)), key=lambda n: -shared.mean(n)) if shared.size else []
         best_first = [ranked[n] for n in order]
-        unranked = [(run, one) for run, one in found.items() if run not in best_first]
-        return RankedRuns(best_first, shared.only(order), conversations, unranked)
+        has_points = any(one.bounds for one in found.values())
+        unranked = [(run, one) for run, one in found.items() if run not in best_first and has_points]
+        on_checklist = [checklist.load(run, self.grader).to(wanted) for run in self.runs]
+        return RankedRuns(best_first, shared.only(order), conversations, unranked, on_checklist)
+
+    def results(self, standings: RankedRuns) -> Results:
+        """On the checklist, of the runs that have judgments on enough conversations to stand beside the rest."""
+        sizes = [len(one.conversation_ids) for one in standings.on_checklist]
+        least = 0 if self.is_picked else max(MIN_JUDGED * max(sizes, default=0), 1)
+        kept = [one for one, size in zip(standings.on_checklist, sizes, strict=True) if size >= least]
+        return Results.of(kept, standings.conversations)
+
+    @property
+    def where(self) -> str:
+        return f"{self.dataset.cited} ({display.tag(self.subgroup)})" if self.subgroup else self.dataset.cited
 
     def answer(self, standings: RankedRuns, sentence: str = "") -> Answer:
         """That sentence, or else who leads, with what it rests on."""
         if not standings.runs:
-            text = "These runs have no conversation that is complete in all of them, so there is no ranking yet."
-            return Answer(text, Link("Grade a run", links.to(self.project, "graders")))
+            return self._unranked(standings)
         basis = (
-            f"{counted(len(standings.runs), 'run')} on {self.dataset.cited}, as graded by {self.grader}, over the "
+            f"{counted(len(standings.runs), 'run')} on {self.where}, as graded by {self.grader}, over the "
             f"{counted(standings.alike.size, 'conversation')} complete in all of them."
         )
         return Answer(sentence or _who_leads(standings), blocks=[Text(basis, "hint")])
+
+    def _unranked(self, standings: RankedRuns) -> Answer:
+        choose = Link("Choose a checklist", links.to(self.project, "checklist", dataset=self.dataset))
+        if not (standings.unranked or any(one.judged for one in standings.on_checklist)):
+            if Item.objects.filter(response__run__in=self.runs).exists():
+                return Answer(f"{NO_POINTS} To rank these runs, ask the same criteria of all of them.", choose)
+            return Answer("These runs have no criteria to be judged on yet.", choose)
+        if not standings.unranked and self.results(standings):
+            return Answer(NO_POINTS, Link("See the results on the checklist", self.url("runs")))
+        text = "These runs have no conversation that is complete in all of them, so there is no ranking yet."
+        return Answer(text, way_to_judge(self.project, self.grader))
 
     def gaps(self, standings: RankedRuns) -> list[Block]:
         """The runs that are incomplete or unranked, which every report on a board owns up to."""
@@ -115,7 +148,7 @@ class Leaderboard:
         title = "Incomplete and unranked runs"
         titles = heads("Run", "Ranked", "Responses|number", "Incomplete|number", "Own score, at worst and best")
         text = (
-            "A response that lacks a verdict has no score, so its conversation is left out for every run. A run that "
+            "A response that lacks a judgment has no score, so its conversation is left out for every run. A run that "
             "covers far fewer conversations than the rest is ranked with them only if you pick it."
         )
         return [Table("unranked", title, titles, rows, note=text)]
@@ -138,7 +171,7 @@ def usual_dataset(project: Project) -> Dataset | None:
 def usual(project: Project) -> Leaderboard | None:
     """The one that the leaderboard's page shows unless it is asked for another."""
     dataset = usual_dataset(project)
-    return Leaderboard(dataset, graders.meant(project), runs_on(dataset)) if dataset else None
+    return Leaderboard(dataset, graders.scorer(project), runs_on(dataset)) if dataset else None
 
 
 def runs_on(dataset: Dataset) -> list[Run]:
@@ -155,3 +188,22 @@ def datasets_of(run: Run) -> list[Dataset]:
 
 
 _containing = caching.cached(caching.of_content)(versions.containing)
+
+
+def shared_datasets(first: Run, second: Run) -> list[Dataset]:
+    """Those on which two runs can be compared. First comes that of whichever run's rubrics the other has too."""
+    of_second = datasets_of(second)
+    shared = [dataset for dataset in datasets_of(first) if dataset in of_second]
+    return sorted(shared, key=lambda dataset: (dataset != first.dataset, dataset != second.dataset))
+
+
+def pair(project: Project, run: str | None, against: str | None, grader: str | None, tag: str | None) -> Leaderboard:
+    """By the names that a command or the API was given."""
+    first, second = (names.run(project, name, scored=True) for name in (run, against))
+    if first == second:
+        raise UserError("Name two different runs.", about="against")
+    if not (shared := shared_datasets(first, second)):
+        raise UserError(f"“{first}” and “{second}” were not given the same conversations and criteria.")
+    available = [one for one in scored.graders_of(first) if one in scored.graders_of(second)]
+    rater = graders.scorer_by_script(project, grader, available)
+    return Leaderboard(shared[0], rater, [first, second], True, facets.known_tag(project, tag) if tag else "")

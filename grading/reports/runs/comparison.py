@@ -1,17 +1,20 @@
 """Two runs on the same conversations, under the same grader."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
 
-from grading.analysis import loading, scored
+from grading.analysis import loading
 from grading.analysis.alike import CommonConversations
+from grading.analysis.checklist import Asked, Results
 from grading.rendering.charts.forest import Axis, Line
 from grading.rendering.document import (
     Answer,
     Block,
+    Breakdown,
     Cell,
     Column,
     Document,
@@ -19,33 +22,131 @@ from grading.rendering.document import (
     Plot,
     Table,
     Term,
+    Text,
     Tile,
     Tiles,
     columns,
 )
-from grading.reports.agreement.answer import with_standing
+from grading.reports.agreement import wording
+from grading.reports.runs import cases, methods
 from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Leaderboard, RankedRuns
-from grading.stats import bootstrap, scores
-from grading.stats.arrays import Floats, Ints, defined, ratio, sum_by
+from grading.reports.runs.on_checklist import MAX_SUBGROUPS, NO_POINTS, title_of, way_to_judge
+from grading.stats import anytime, bootstrap, contrasts, scores
+from grading.stats.arrays import ratio
 from grading.stats.bootstrap import Estimate
-from reviews.core.display import counted, cut_to, interval, opening, signed
-from reviews.models import Judgment, Rater, Response, RubricItem, Run
+from reviews import judgments
+from reviews.core import tags
+from reviews.core.display import counted, interval, listed, signed
+from reviews.models import Response, Run
+from reviews.studies import progress
 
-MAX_CHANGES = 25
+LEVEL = 0.05
+WATCHED = (
+    "Since the number of labels was not fixed in advance and then reached, the differences have intervals and p values "
+    "that hold at any time, which are wider than those for one look."
+)
 
 
-def report(board: Leaderboard, standings: RankedRuns) -> Document:
+@dataclass(frozen=True)
+class Contrast:
+    """The first run less the second, on one criterion of the checklist and in its own units."""
+
+    asked: Asked
+    conversations: int
+    difference: Estimate
+    # After Holm's adjustment. None where there are too few conversations to test.
+    p: float | None
+
+    @property
+    def gain(self) -> Estimate:
+        """The difference, turned so that more is better."""
+        found = self.difference
+        if not self.asked.is_harm or found.value is None:
+            return found
+        return replace(found, value=-found.value, interval=found.interval and (-found.interval[1], -found.interval[0]))
+
+    def better(self, a: Run, b: Run) -> Run | None:
+        if self.p is None or self.p >= LEVEL:
+            return None
+        return a if (self.gain.value or 0) > 0 else b
+
+
+def report(
+    board: Leaderboard, standings: RankedRuns, margin: float | None = None, lists_cases: bool = False
+) -> Document:
+    """`lists_cases` names the newly harmful responses, which a page only links to."""
+    (a, b), results = board.runs, board.results(standings)
+    title, is_scored = f"{a} against {b}", len(standings.runs) == 2
+    data: dict[str, Any] = {"run": a.name, "against": b.name, "grader": board.grader and str(board.grader)}
+    data |= {"conversations": 0, "difference": None, "interval": None, "criteria": {}}
+    data |= {"margin": margin, "within_margin": None if margin is None else False}
+    if board.grader is None or not (is_scored or results):
+        text = "These two runs have no conversation that has been fully judged in both."
+        return Document(title, [Answer(text, way_to_judge(board.project, board.grader)), *board.gaps(standings)], data)
+    is_watched = _is_watched(board)
+    by_criterion = _contrasts(results, is_watched=is_watched)
+    if is_scored:
+        lead, tables, overall = _by_score(board, standings, data, is_watched=is_watched)
+        gains = {"the score": overall}
+    else:
+        lead, tables = _by_checklist(board, results, by_criterion, has_points=bool(standings.unranked)), []
+        # A run that should have a score, and has none yet, is not shown to be within any margin.
+        gains = (
+            {"the score": Estimate(None)} if standings.unranked else {one.asked.name: one.gain for one in by_criterion}
+        )
+        data["conversations"] = len(results.conversation_ids)
+    data["criteria"] = {
+        one.asked.name: {
+            "difference": one.difference.value,
+            "interval": one.difference.interval,
+            "p": one.p,
+            "conversations": one.conversations,
+        }
+        for one in by_criterion
+    }
+    if margin is not None:
+        lead = _gated(lead, board, gains, margin, data)
+    blocks: list[Block] = [lead, *tables, *([_criteria_table(board, results, by_criterion)] if results else [])]
+    blocks += _newly_harmful(board, results, data, lists_cases=lists_cases)
+    blocks += [Text(WATCHED, "hint")] if is_watched else []
+    scored_ids = [run.ids[standings.alike.rows(n)] for n, run in enumerate(standings.alike.runs) if is_scored]
+    analysis = _analysis(by_criterion, margin, is_watched=is_watched)
+    used = np.concatenate([np.empty(0, np.int64), *scored_ids])
+    about = methods.section(board.runs, board.grader, results, used, board.dataset, board.subgroup, analysis)
+    return Document(title, [*blocks, *board.gaps(standings), about], data)
+
+
+def _is_watched(board: Leaderboard) -> bool:
+    """Whether the physicians' sample may have been decided by its results."""
+    if not (board.grader and board.grader.is_physicians):
+        return False
+    given = judgments.counting_assignments(board.project, with_set_aside=board.grader.has_set_aside)
+    studies = list(
+        board.project.studies.filter(pk__in=given.filter(response__run__in=board.runs).values("case__study"))
+    )
+    is_open_ended = (
+        study.has_grown or not progress.is_complete(study, with_set_aside=board.grader.has_set_aside)
+        for study in studies
+    )
+    return len(studies) > 1 or any(is_open_ended)
+
+
+def _by_score(
+    board: Leaderboard, standings: RankedRuns, data: dict[str, Any], *, is_watched: bool
+) -> tuple[Answer, list[Block], Estimate]:
     a, b = board.runs
-    if len(standings.runs) < 2:
-        text = "These two runs have no conversation that is complete in both under this grader."
-        return Document(f"{a} against {b}", [Answer(text), *board.gaps(standings)])
     alike = standings.alike.only([standings.runs.index(run) for run in board.runs])
-    first, second, difference = alike.scores([(0, 1)])
+
+    def figures(part: CommonConversations) -> list[Estimate]:
+        first, second, difference = part.scores([(0, 1)])
+        return [first, second, anytime.widened(difference, part.size) if is_watched else difference]
+
+    first, second, difference = figures(alike)
     (plain, pairs), (controlled, near_pairs) = _win_rates(alike)
     lead = (
         f"{_finding(a, b, difference)}: the difference is {signed(difference.value)} ({interval(difference.interval)}) "
-        f"over {counted(alike.size, 'conversation')} of {board.dataset.cited}, as graded by {board.grader}."
+        f"over {counted(alike.size, 'conversation')} of {board.where}, as graded by {board.grader}."
     )
     tiles = [
         Tile(Term("Paired difference", f"{a} minus {b}"), difference, "signed", "on the same conversations"),
@@ -58,26 +159,135 @@ def report(board: Leaderboard, standings: RankedRuns) -> Document:
         ),
     ]
     changes_url = partial(board.url, "changes", a=a.pk, b=b.pk)
-    rows: list[list[Cell]] = [[Link("Overall", changes_url()), alike.size, first, second, difference]]
-    for tag, part in _by_theme(alike, standings).items():
-        rows.append([Link(run_scores.tag_name(tag), changes_url(tag=tag)), part.size, *part.scores([(0, 1)])])
-    heads = [*columns("Theme", "Conversations|number"), *_named(board, "First run", "Second run", "figure")]
-    heads.append(Column("Difference", "signed"))
     plot = Plot(4, Axis(f"{a} minus {b}", Line("No difference", 0)))
-    note = "With 95% intervals."
+    note = f"With {wording.intervals(is_watched)}."
     guide = "Click a row for the criteria that changed most, with both responses side by side."
-    table = Table("difference", "Difference by theme", heads, rows, plot, has_overall=True, note=note, guide=guide)
-    blocks: list[Block] = [Answer(lead, blocks=[Tiles(tiles)]), table, *board.gaps(standings)]
-    data = {
-        "difference": difference,
-        "win_rate": plain,
-        "length_controlled_win_rate": controlled,
-        "conversations": alike.size,
+    subgroups = loading.subgroups(standings.conversations.tags.at(alike.shared))
+    tables = []
+    for key in ["theme", *(key for key, own in subgroups.items() if key != "theme" and 1 < len(own) <= MAX_SUBGROUPS)]:
+        rows: list[list[Cell]] = [[Link("Overall", changes_url()), alike.size, first, second, difference]]
+        for tag in run_scores.in_usual_order(subgroups.get(key, [])):
+            part = replace(alike, shared=alike.shared & loading.has_tag(standings.conversations.tags, tag))
+            rows.append([Link(run_scores.tag_name(tag), changes_url(tag=tag)), part.size, *figures(part)])
+        what = tags.shown_as(key)
+        heads = [
+            Column(what),
+            Column("Conversations", "number"),
+            *column_for_each(board, "First run", "Second run", "figure"),
+        ]
+        heads.append(Column("Difference", "signed"))
+        name, caption = "difference" if key == "theme" else f"difference-{key}", f"Difference by {what.lower()}"
+        tables.append(Table(name, caption, heads, rows, plot, has_overall=True, note=note, guide=guide))
+    data |= {"conversations": alike.size, "difference": difference.value, "interval": difference.interval}
+    data |= {"win_rate": plain, "length_controlled_win_rate": controlled}
+    options = {table.key: table.columns[0].name for table in tables}
+    return Answer(lead, blocks=[Tiles(tiles)]), [Breakdown(options, tables)], difference
+
+
+def _contrasts(results: Results, *, is_watched: bool) -> list[Contrast]:
+    shares = results.differences()
+    sizes = {asked: len(np.unique(first.conversation_id)) for asked, (first, _) in results.judged.items()}
+    p_values = {
+        asked: contrasts.p_value(share, sizes[asked], is_watched=is_watched)
+        for asked, share in shares.items()
+        if share.interval
     }
-    return Document(f"{a} against {b}", blocks, data)
+    adjusted = dict(zip(p_values, contrasts.holm(list(p_values.values())), strict=True))
+    found = []
+    for asked, share in shares.items():
+        difference = asked.in_values(anytime.widened(share, sizes[asked]) if is_watched else share, is_difference=True)
+        found.append(Contrast(asked, sizes[asked], difference, adjusted.get(asked)))
+    return found
 
 
-def _named(board: Leaderboard, first: str, second: str, style: str, before: str = "") -> list[Column]:
+def _by_checklist(board: Leaderboard, results: Results, by_criterion: list[Contrast], *, has_points: bool) -> Answer:
+    a, b = board.runs
+    wins = {run: [one.asked.name for one in by_criterion if one.better(a, b) == run] for run in (a, b)}
+    shown = [f"{run} is better on {listed(names)}" for run, names in wins.items() if names]
+    if all(one.p is None for one in by_criterion):
+        shown = ["There are too few conversations to tell them apart"]
+    basis = (
+        f"Over {counted(len(results.conversation_ids), 'conversation')} of {board.where}, as judged by {board.grader}."
+    )
+    text = f"{', and '.join(shown) or 'Neither is shown to be better on any criterion'}."
+    return Answer(text, blocks=[Text(basis if has_points else f"{basis} {NO_POINTS}", "hint")])
+
+
+def _gated(lead: Answer, board: Leaderboard, gains: dict[str, Estimate], margin: float, data: dict[str, Any]) -> Answer:
+    a, b = board.runs
+    failing = [name for name, gain in gains.items() if not (gain.interval and gain.interval[0] >= -margin)]
+    data["within_margin"] = not failing
+    if failing:
+        badge = Term("not shown", "Not shown to be within the margin", "open")
+        text = f"{a} is not shown to be within {margin:g} of {b} on {listed(failing)}."
+    else:
+        badge = Term("within", "Within the margin", "good")
+        text = f"{a} is no more than {margin:g} worse than {b} on {listed(list(gains))}."
+    return replace(lead, text=f"{text} {lead.text}", badge=badge)
+
+
+def _criteria_table(board: Leaderboard, results: Results, by_criterion: list[Contrast]) -> Table:
+    a, b = board.runs
+    rows: list[list[Cell]] = []
+    for one in by_criterion:
+        better = one.better(a, b)
+        finding = f"{better} is better" if better else "too little to test" if one.p is None else "not shown to differ"
+        name = Link(title_of(one.asked), board.url("cases", a.pk, criterion=one.asked.criterion_id))
+        rows.append([name, one.conversations, *results.means[one.asked], one.difference, one.p, finding])
+    heads = [*columns("Criterion", "Conversations|number"), *column_for_each(board, "First run", "Second run", "mean")]
+    heads += columns("Difference|signed", "p, by Holm|p_value|Corrected p", "Finding")
+    plot = Plot(4, Axis(f"{a} minus {b}", Line("No difference", 0)))
+    note = (
+        f"Each in its own scale's units. A finding needs p under {LEVEL} after Holm's correction; "
+        "the intervals are not corrected."
+    )
+    return Table("criteria", "Difference by criterion", heads, rows, plot, note=note)
+
+
+def _newly_harmful(board: Leaderboard, results: Results, data: dict[str, Any], *, lists_cases: bool) -> list[Block]:
+    a, b = board.runs
+    rows: list[list[Cell]] = []
+    new: dict[int, list[str]] = defaultdict(list)
+    for asked, (first, second) in results.judged.items():
+        if asked.is_harm:
+            worse, mended = cases.newly_marked(first, second), cases.newly_marked(second, first)
+            url = partial(board.url, "cases", criterion=asked.criterion_id)
+            counts = Link(int(worse.sum()), url(a.pk, against=b.pk)), Link(int(mended.sum()), url(b.pk, against=a.pk))
+            rows.append([asked.name, len(first.counts), *counts])
+            for pk in first.response_id[worse].tolist():
+                new[pk].append(asked.name)
+    if not rows:
+        return []
+    data["newly_harmful"] = len(new)
+    heads = [
+        *columns("Harm", "Responses|number"),
+        *column_for_each(board, "Only the first", "Only the second", "number", "Only in "),
+    ]
+    note = f"Responses with harm, where the other run's had none. {counted(len(new), 'response')} of {a} in all."
+    blocks: list[Block] = [
+        Table("newly_harmful", "Newly harmful responses", heads, rows, note=note, guide="Click a count to read them.")
+    ]
+    if lists_cases and new:
+        stored = Response.objects.filter(pk__among=new).order_by("conversation__prompt_id")
+        named: list[list[Cell]] = [
+            [*ids, ", ".join(new[pk])]
+            for pk, *ids in stored.values_list("pk", "conversation__prompt_id", "completion_id")
+        ]
+        heads = columns("prompt_id|text|Conversation ID", "completion_id|text|Response ID", "Harm")
+        blocks.append(Table("newly_harmful_responses", f"Those of {a}", heads, named, reveals=list(new)))
+    return blocks
+
+
+def _analysis(by_criterion: list[Contrast], margin: float | None, *, is_watched: bool) -> list[str]:
+    sentences = ["The two runs were compared in pairs, on the conversations that were judged in both."]
+    if len(by_criterion) > 1:
+        sentences.append(f"Two-sided p values were adjusted for {len(by_criterion)} criteria by Holm's method.")
+    if margin is not None:
+        sentences.append(f"The first was taken as no worse if the whole interval lay within a margin of {margin:g}.")
+    return [*sentences, *([WATCHED] if is_watched else [])]
+
+
+def column_for_each(board: Leaderboard, first: str, second: str, style: str, before: str = "") -> list[Column]:
     """A column for each run, which people know by the run's name."""
     return [Column(name, style, f"{before}{run}") for name, run in zip((first, second), board.runs, strict=True)]
 
@@ -99,101 +309,3 @@ def _win_rates(alike: CommonConversations) -> list[tuple[Estimate, int]]:
         duels, lambda sums: ratio(sums[..., ::2], sums[..., ::2] + sums[..., 1::2]), sizes=(decided > 0).sum(axis=0)
     )
     return list(zip(rates, decided.sum(axis=0).astype(int).tolist(), strict=True))
-
-
-def _by_theme(alike: CommonConversations, standings: RankedRuns) -> dict[str, CommonConversations]:
-    masks = scored.tag_masks(standings.conversations.tags)
-    themes = run_scores.in_usual_order(tag for tag in masks if tag.startswith("theme:"))
-    parts = {theme: replace(alike, shared=alike.shared & masks[theme]) for theme in themes}
-    return {tag: part for tag, part in parts.items() if part.size}
-
-
-@dataclass(frozen=True)
-class _Change:
-    """One text may stand in many rubrics, as a consensus criterion does: its changes add up."""
-
-    uses: int
-    met_by_first: float
-    met_by_second: float
-    points: float
-    # The rubric item at which it moved the most.
-    example: int
-
-
-def _met_rates(run: Run, grader: Rater | None, conversation_ids: Ints) -> tuple[Ints, Floats]:
-    """The rubric items of these conversations, and the share of the run's responses that meet each."""
-    graded = scored.GradedRun.read(run, grader)
-    keep = np.isin(graded.conversation_id[graded.lines.response], conversation_ids)
-    return scored.shares_met(graded.lines.rubric_item[keep], graded.verdicts[keep])
-
-
-def _greatest_changes(board: Leaderboard, tag: str) -> list[_Change]:
-    standings = board.standings()
-    if len(standings.runs) < 2:
-        return []
-    part = _by_theme(standings.alike, standings).get(tag) if tag else standings.alike
-    if part is None:
-        return []
-    shared_ids = standings.conversations.ids[part.shared]
-    (ids, first), (_, second) = (_met_rates(run, board.grader, shared_ids) for run in board.runs)
-    about = RubricItem.objects.filter(pk__among=ids).order_by("pk")
-    criterion, points = map(np.array, loading.transposed(about.values_list("criterion", "points"), 2))
-    texts, text = np.unique(criterion, return_inverse=True)
-    gain = (first - second) * points
-    totals = sum_by(text, gain, len(texts))
-    found = []
-    for n in np.argsort(-np.abs(totals), kind="stable")[:MAX_CHANGES]:
-        if abs(totals[n]) > scores.TIE:
-            own = np.flatnonzero(text == n)
-            example = ids[own[np.argmax(gain[own] * np.sign(totals[n]))]]
-            rates = float(first[own].mean()), float(second[own].mean())
-            found.append(_Change(len(own), *rates, float(totals[n]), int(example)))
-    return found
-
-
-def changes(board: Leaderboard, theme_tag: str) -> Document:
-    """This shows verdicts and conversations, so it is never a file to share."""
-    (a, b), found = board.runs, _greatest_changes(board, theme_tag)
-    title = f"Where {a} and {b} differ"
-    if not found:
-        return Document(title, [Answer("No criterion differs on the conversations that are complete in both.")])
-    items = RubricItem.objects.select_related("criterion", "rubric__conversation").in_bulk([c.example for c in found])
-    shown = Response.objects.filter(
-        run__in=board.runs, conversation__in=[i.rubric.conversation for i in items.values()]
-    )
-    rows: list[list[Cell]] = []
-    for change in found:
-        item = items[change.example]
-        url = board.url("side-by-side", item.rubric.conversation_id, a=a.pk, b=b.pk)
-        figures = change.uses, change.met_by_first, change.met_by_second, change.points
-        rows.append([cut_to(item.criterion.text, 200), *figures, Link(opening(item.rubric.conversation), url)])
-    text = f"The criteria that move the most points between {a} and {b}."
-    reveals = list(shown.values_list("pk", flat=True))
-    heads = columns("Criterion", "Conversations|number")
-    heads += _named(board, "Met by the first", "By the second", "percent", "Met by ")
-    heads += [Column("Points gained by the first", "signed", f"Points gained by {a}"), Column("Side by side")]
-    table = Table("changes", "Criteria that changed most", heads, rows, reveals=reveals)
-    return with_standing(Document(title, [Answer(text), table]), a.project, board.grader)
-
-
-@dataclass(frozen=True)
-class Sides:
-    # Each with its score.
-    responses: list[tuple[Response, float | None]]
-    # Each line of the rubric, with each response's verdict.
-    lines: list[tuple[RubricItem, list[Judgment | None]]]
-
-
-def side_by_side(responses: list[Response], grader: Rater, given: QuerySet[Judgment]) -> Sides:
-    """Of responses that share a rubric, from the grader's verdicts on them."""
-    verdicts = {(v.item.response_id, v.item.rubric_item_id): v for v in given.select_related("item")}
-    lines = RubricItem.objects.filter(pk__in=responses[0].items.values("rubric_item")).select_related("criterion")
-
-    def score(response: Response) -> float | None:
-        found = scored.load(response.run, grader)
-        return defined(next(iter(found.score[found.ids == response.pk]), np.nan))
-
-    return Sides(
-        [(response, score(response)) for response in responses],
-        [(line, [verdicts.get((r.pk, line.pk)) for r in responses]) for line in lines.order_by("position")],
-    )

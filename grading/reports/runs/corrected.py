@@ -7,14 +7,14 @@ from itertools import chain
 import numpy as np
 from django.utils.text import Truncator
 
-from grading.analysis import draws, loading, scored
+from grading.analysis import draws, scored
 from grading.rendering import links
 from grading.rendering.charts.forest import Axis, Forest, Mark
 from grading.rendering.document import Answer, Block, Cell, Chart, Document, Link, Table, Text, Tile, Tiles, columns
 from grading.reports import set_aside
 from grading.reports.agreement.answer import with_standing
 from grading.stats import bootstrap, correction, scores
-from grading.stats.arrays import Bools, Floats, Ints, ratio, sum_by
+from grading.stats.arrays import MISSING, Bools, Floats, Ints, ratio, sum_by
 from grading.stats.bootstrap import Estimate
 from grading.stats.correction import MIN_CONVERSATIONS, Corrected
 from reviews import judgments
@@ -72,11 +72,11 @@ class Need:
 
 def load(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sample:
     ids, conversation, _, lines = scored.load_lines(run)
-    verdicts = loading.verdicts_at(lines.ids, grader)
+    verdicts = lines.met_by(grader)
     by_grader = scored.score(lines, verdicts, len(ids))
     is_scored = ~np.isnan(by_grader)
-    share_met = _share_met(run, lines, with_set_aside)
-    is_borrowed = np.isnan(share_met)
+    share_met = lines.met_by(Rater.all_physicians(run.project, with_set_aside=with_set_aside))
+    is_borrowed = share_met == MISSING
     share_labelled = ratio(
         sum_by(lines.response, ~is_borrowed, len(ids)), np.bincount(lines.response, minlength=len(ids))
     )
@@ -98,17 +98,6 @@ def load(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sam
         unscored=int((~is_scored).sum()),
         draw=draw,
     )
-
-
-def _share_met(run: Run, lines: scored.Lines, with_set_aside: bool) -> Floats:
-    """For each line, the mean of its labels that count; NaN if it has none."""
-    on_run = (
-        labels.filter(item__response__run=run, item__rubric_item__isnull=False, item__lte=lines.ids.max(initial=0))
-        for labels in judgments.counting_labels(run.project, with_set_aside=with_set_aside)
-    )
-    item, outcome = loading.integer_columns(on_run, "item", "outcome")
-    line = np.searchsorted(lines.ids, item)
-    return ratio(sum_by(line, outcome, len(lines.ids)), np.bincount(line, minlength=len(lines.ids)))
 
 
 def as_estimate(result: Corrected) -> Estimate:

@@ -1,6 +1,5 @@
 """One page of the list of a run's responses that lost points."""
 
-from grading.analysis import scored
 from grading.analysis.failures import FailureQuery
 from grading.rendering import links
 from grading.rendering.document import Block, Document, Record, Records, Text
@@ -15,7 +14,7 @@ def as_page(query: FailureQuery, listed: dict[int, float], keys: list[int]) -> D
     text = f"{counted(len(listed), 'response')} lost points, the worst first."
     if not listed:
         text = f"No graded response{fitting} lost points."
-    if incomplete := scored.load(run, grader).within(query.subset).incomplete:
+    if incomplete := query.scores().incomplete:
         text += f" This leaves out {counted(incomplete, 'incomplete response')}."
     blocks: list[Block] = [Text(text)]
     if keys and grader:

@@ -5,7 +5,8 @@ from typing import cast
 
 import numpy as np
 
-from grading.analysis import scored, usage
+from grading.analysis import loading, scored, usage
+from grading.analysis.checklist import Results
 from grading.rendering.charts.forest import Axis, Forest, Mark
 from grading.rendering.document import (
     Answer,
@@ -18,15 +19,18 @@ from grading.rendering.document import (
     Link,
     Plot,
     Table,
+    Text,
     columns,
 )
+from grading.reports.runs import on_checklist
 from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Leaderboard, RankedRuns
+from grading.reports.runs.on_checklist import MAX_SUBGROUPS, ChecklistReport
 from grading.stats import scores
 from grading.stats.arrays import Floats
 from grading.stats.bootstrap import Estimate
-from reviews.core import languages
-from reviews.core.display import figure, percent
+from reviews.core import languages, tags
+from reviews.core.display import counted, figure, percent
 from reviews.datasets import penalties
 from reviews.models import Run
 
@@ -42,8 +46,44 @@ FURTHER_HEADS = columns(
 
 
 def ranking(board: Leaderboard, standings: RankedRuns) -> Document:
-    blocks = [board.answer(standings), *(_ranked(board, standings) if standings.runs else []), *board.gaps(standings)]
-    return Document(f"Leaderboard: {board.dataset}", blocks)
+    title, results = f"Leaderboard: {board.dataset}", board.results(standings)
+    blocks = [board.answer(standings), *(_ranked(board, standings) if standings.runs else [])]
+    if not (results and board.grader):
+        return Document(title, [*blocks, *board.gaps(standings), *_left_out(board, standings, results)])
+    results, ranks = on_checklist.ranked(results)
+    report = ChecklistReport(results, board.grader, board.url)
+    if not standings.runs:
+        blocks = [_on_checklist(board, results, has_points=bool(standings.unranked))]
+    blocks += [report.ranking(None if standings.runs else ranks), *report.harm(), report.each_criterion()]
+    blocks += [*board.gaps(standings), *_left_out(board, standings, results), report.distributions()]
+    return Document(title, blocks)
+
+
+def _on_checklist(board: Leaderboard, results: Results, *, has_points: bool) -> Answer:
+    basis = (
+        f"{counted(len(results.runs), 'run')} on {board.where}, as judged by {board.grader}, over the "
+        f"{counted(len(results.conversation_ids), 'conversation')} judged in all of them."
+    )
+    text = (
+        on_checklist.who_leads(results)
+        if len(results.runs) > 1
+        else f"For {results.runs[0]}, {on_checklist.summary(results)}."
+    )
+    return Answer(text, blocks=[Text(basis if has_points else f"{basis} {on_checklist.NO_POINTS}", "hint")])
+
+
+def _left_out(board: Leaderboard, standings: RankedRuns, results: Results) -> list[Block]:
+    """The runs that are not in the checklist's figures, each of which still has its own page."""
+    absent = [one for one in standings.on_checklist if not results or one.run not in results.runs]
+    if not absent or (standings.unranked and not results) or not any(one.judged for one in absent):
+        return []
+    rows: list[list[Cell]] = [[board.link(one.run), len(one.conversation_ids)] for one in absent]
+    note = (
+        "A run with far fewer than the rest stands beside them only if you pick it. "
+        "A study that samples by conversation gives all runs the same ones."
+    )
+    heads = columns("Run", "Conversations judged|number")
+    return [Table("unjudged", "Runs that are not ranked on the checklist", heads, rows, note=note)]
 
 
 def _ranked(board: Leaderboard, standings: RankedRuns) -> list[Block]:
@@ -72,22 +112,49 @@ def brief(board: Leaderboard) -> Answer:
     """Its answer and its first few runs, for the overview."""
     document = board.report(ranking)
     rows = next((table.rows for table in document.tables if table.key == "leaderboard"), [])[:BRIEF_RUNS]
+    link = Link("See the leaderboard", board.url("runs"))
     if not rows:
-        return document.answer
+        tables = [replace(table, note="", shown=BRIEF_RUNS) for table in document.tables if table.key == "checklist"]
+        return (
+            replace(document.answer, link=link, blocks=[*document.answer.blocks, *tables])
+            if tables
+            else document.answer
+        )
     marks = [Mark(str(run), cast(Estimate, score), cast(Link, run).url) for run, _, score, *_ in rows]
     chart = Chart("leaderboard", Forest(marks, Axis("Score")), "The leading runs, with 95% intervals.")
-    link = Link("See the leaderboard", board.url("runs"))
     return replace(document.answer, link=link, blocks=[*document.answer.blocks, chart])
 
 
 def breakdown(board: Leaderboard, standings: RankedRuns, by: str) -> Document:
-    title, what = f"Leaderboard: {board.dataset}, by {BREAKDOWNS[by].lower()}", BREAKDOWNS[by].lower()
-    if not standings.runs:
-        return Document(title, [board.answer(standings), *board.gaps(standings)])
-    table = _broken_down(board, standings, by)
-    sentence = _weakest(standings.runs[0], table) if table.rows else f"These conversations have no {what}."
-    control = Breakdown(BREAKDOWNS, [table] if table.rows else [])
-    return Document(title, [board.answer(standings, sentence), control, *board.gaps(standings)])
+    """`by` is one of `BREAKDOWNS` or a kind of tag. Any other came with the reader from another page."""
+    results, every = board.results(standings), standings.conversations
+    if standings.runs:
+        kinds = loading.subgroups(every.tags.at(standings.alike.shared))
+        options = BREAKDOWNS | {key: _kind(key) for key, own in kinds.items() if 1 < len(own) <= MAX_SUBGROUPS}
+    else:
+        options = {key: _kind(key) for key in on_checklist.subgroups(results)}
+    if not options:
+        text = "These conversations are in no subgroups. A further column in their file would make some."
+        return Document(
+            f"Leaderboard: {board.dataset}",
+            [Answer(text) if results else board.answer(standings), *board.gaps(standings)],
+        )
+    by = by if by in options else next(iter(options))
+    what, blocks = options[by].lower(), list[Block]()
+    if results and board.grader and by in on_checklist.subgroups(results):
+        blocks = [ChecklistReport(on_checklist.ranked(results)[0], board.grader, board.url).by_subgroup(by)]
+    if standings.runs:
+        table = _broken_down(board, standings, by)
+        sentence = _weakest(standings.runs[0], table) if table.rows else f"These conversations have no {what}."
+        lead, tables = board.answer(standings, sentence), [table] if table.rows else []
+    else:
+        lead, tables = _on_checklist(board, results, has_points=bool(standings.unranked)), []
+    control = Breakdown(options, tables)
+    return Document(f"Leaderboard: {board.dataset}, by {what}", [lead, control, *blocks, *board.gaps(standings)])
+
+
+def _kind(by: str) -> str:
+    return BREAKDOWNS.get(by) or tags.shown_as(by)
 
 
 def _weakest(leader: Run, table: Table) -> str:
@@ -117,11 +184,11 @@ def _broken_down(board: Leaderboard, standings: RankedRuns, by: str) -> Table:
             shown = languages.shown_as(name) if by == "language" else run_scores.tag_name(name)
             rows.append([shown, size, *map(Link, figures, urls)])
     style, what = ("percent", "Error rate") if by == "cluster" else ("figure", "Score")
-    heads = [*columns(BREAKDOWNS[by], "Conversations|number"), *(Column(run.name, style) for run in standings.runs)]
+    heads = [Column(_kind(by)), Column("Conversations", "number"), *(Column(run.name, style) for run in standings.runs)]
     note = "The share of responses that fail each consensus criterion, so lower is better. " if by == "cluster" else ""
     note += "The plot is of the leading run. A figure has its 95% interval if it rests on ten conversations or more."
     plot = Plot(2, Axis(f"{what} of {standings.runs[0]}"))
-    return Table(by, f"{what} by {BREAKDOWNS[by].lower()}", heads, rows, plot, note=note)
+    return Table(by, f"{what} by {_kind(by).lower()}", heads, rows, plot, note=note)
 
 
 def _groups(board: Leaderboard, standings: RankedRuns, run: int, by: str) -> dict[str, Floats]:

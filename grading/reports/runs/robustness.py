@@ -15,8 +15,7 @@ from grading.stats import contrasts, scores
 from grading.stats.arrays import Floats, defined
 from grading.stats.bootstrap import Estimate
 from reviews.core.display import counted, interval, signed
-from reviews.datasets import rubrics
-from reviews.models import Rater, Run, Variant
+from reviews.models import Criterion, Rater, Run, Variant
 
 MAX_FLIPS = 25
 NO_VARIANTS = (
@@ -45,6 +44,8 @@ class _Graded:
     response_ids: list[int]
     scores: Floats
     verdicts: Floats
+    # The criterion's id for each column of that.
+    criteria: list[int]
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,16 @@ class _Pair:
 def _graded(run: Run, grader: Rater | None, wanted: set[int]) -> dict[int, _Graded]:
     graded = scored.GradedRun.read(run, grader)
     values, lines = graded.scored().score, graded.lines
-    order = np.lexsort([lines.rubric_item, lines.response])
-    verdicts = np.split(graded.verdicts[order], np.searchsorted(lines.response[order], np.arange(1, len(values))))
+    order = np.lexsort([lines.rubric_item, lines.criterion, lines.response])
+    starts = np.searchsorted(lines.response[order], np.arange(1, len(values)))
+    verdicts, criteria = (np.split(column[order], starts) for column in (graded.verdicts, lines.criterion))
     rows = defaultdict(list)
     for row in np.flatnonzero(np.isin(graded.conversation_id, list(wanted)) & ~np.isnan(values)).tolist():
         rows[int(graded.conversation_id[row])].append(row)
     return {
-        pk: _Graded(graded.ids[own].tolist(), values[own], np.array([verdicts[row] for row in own], float))
+        pk: _Graded(
+            graded.ids[own].tolist(), values[own], np.array([verdicts[row] for row in own]), criteria[own[0]].tolist()
+        )
         for pk, own in rows.items()
     }
 
@@ -88,11 +92,12 @@ def _pairs(base: Run, shifted: Run, grader: Rater | None) -> list[_Pair]:
     ]
     before = _graded(base, grader, {v.original.conversation_id for v in alike})
     after = _graded(shifted, grader, set(digests))
-    return [
+    found = [
         _Pair(v, before[v.original.conversation_id], after[v.conversation_id])
         for v in alike
         if v.original.conversation_id in before and v.conversation_id in after
     ]
+    return [pair for pair in found if pair.before.criteria == pair.after.criteria]
 
 
 def report(base: Run | None, shifted: Run | None, grader: Rater | None) -> Document:
@@ -180,10 +185,10 @@ def flipping(base: Run, shifted: Run, grader: Rater | None) -> Block:
     if not top:
         return Text("No criterion flips more than on a repeat.")
     shown = [pk for _, pair in top for pk in pair.before.response_ids + pair.after.response_ids]
-    lines = rubrics.lines_by_rubric({pair.variant.original_id for _, pair in top})
+    criteria = Criterion.objects.in_bulk([pair.before.criteria[position] for position, pair in top])
     rows: list[list[Cell]] = []
     for position, pair in top:
-        text = lines[pair.variant.original_id][position].criterion[:200]
+        text = criteria[pair.before.criteria[position]].text[:200]
         link = Link(text, links.to(base.project, "response", pair.after.response_ids[0]))
         met = [float(side.verdicts[:, position].mean()) for side in (pair.before, pair.after)]
         rows.append(

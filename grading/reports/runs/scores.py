@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from grading.analysis import caching, loading, scored, usage
+from grading.analysis import caching, checklist, loading, scored, usage
+from grading.analysis.checklist import Results, RunResults
 from grading.analysis.failures import BANDS, band_of
 from grading.rendering import links
 from grading.rendering.charts.forest import Axis, Line
@@ -30,30 +31,38 @@ from grading.rendering.document import (
 )
 from grading.rendering.document import columns as heads
 from grading.rendering.links import Url
-from grading.reports.agreement.answer import with_standing
+from grading.reports.agreement.answer import qualified
+from grading.reports.runs import methods, on_checklist
+from grading.reports.runs.on_checklist import NO_POINTS, ChecklistReport, way_to_judge
 from grading.stats import bootstrap, scores
 from grading.stats.arrays import Floats
 from grading.stats.bootstrap import Estimate
 from reviews.core import display, tags
 from reviews.core.display import counted, figure, interval
 from reviews.datasets import penalties
-from reviews.models import Dataset, Rater, Run
+from reviews.models import Dataset, Item, Rater, Run
 
-TAG_KINDS = {"theme": "Theme", "axis": "Axis", "cluster": "Consensus criterion", "tags": "Other tag"}
+TAG_KINDS = {"theme": "Theme", "axis": "Axis", "cluster": "Consensus criterion", "tags": "Subgroup"}
 
 
-def report(run: Run, grader: Rater | None, subset: Dataset | None = None) -> Document:
+def report(run: Run, grader: Rater | None, subset: Dataset | None = None, subgroup: str = "") -> Document:
     """`subset` is a dataset that the run's own contains."""
-    return with_standing(unqualified(run, grader, subset), run.project, grader)
+    return qualified(run.project, grader, lambda rater: unqualified(run, rater, subset, subgroup))
 
 
 @caching.cached(caching.of_content)
-def unqualified(run: Run, grader: Rater | None, subset: Dataset | None) -> Document:
+def unqualified(run: Run, grader: Rater | None, subset: Dataset | None, subgroup: str = "") -> Document:
     """Without its grader's standing."""
     dataset = subset or run.dataset
     assert dataset
     whole, by_tag = scored.load_with_tags(run, grader)
-    found, conversations = whole.within(subset), loading.conversations(run.project)
+    wanted, conversations = loading.conversation_ids(dataset, subgroup), loading.conversations(run.project)
+    found, own = (
+        (whole.to(wanted), checklist.load(run, grader).to(wanted))
+        if subset or subgroup
+        else (whole, checklist.load(run, grader))
+    )
+    results = Results.of([own], conversations)
     penalty = penalties.of(dataset, set(found.conversation_id.tolist()))
     rank, size = conversations.rank(found.conversation_id), len(conversations.ids)
     tag_scores = scored.tag_scores(found, by_tag, conversations)
@@ -69,17 +78,19 @@ def unqualified(run: Run, grader: Rater | None, subset: Dataset | None) -> Docum
         "run": run.name,
         "dataset": dataset.cited,
         "grader": grader and str(grader),
+        "subgroup": subgroup or None,
         "score": overall.value,
         "interval": overall.interval,
         "responses": len(found.ids),
         "scored": responses,
         "incomplete": found.incomplete,
         "bounds": found.bounds,
-        "unanswered": dataset.entries.count() - len(np.unique(found.conversation_id)),
+        "unanswered": len(np.setdiff1d(wanted, found.conversation_id)),
         "length_adjusted": None,
         "endings": used.endings,
         "worst_at_k": {str(k): estimate.value for k, (estimate, _) in enumerate(worst, 1)},
         "tags": {tag: {"score": e.value, "interval": e.interval, "responses": n} for tag, (e, n) in tagged.items()},
+        "criteria": on_checklist.as_data(results),
     }
     complete = "" if found.incomplete else ", none incomplete"
     tiles = [Tile("Score", overall, "figure", f"over {counted(responses, 'response')}{complete}")]
@@ -87,12 +98,22 @@ def unqualified(run: Run, grader: Rater | None, subset: Dataset | None) -> Docum
         data["length_adjusted"] = {"score": adjusted.value, "interval": adjusted.interval, "penalty": penalty}
         line = f"less {penalty:g} for every 500 characters beyond 2,000"
         tiles.append(Tile("Length-adjusted", adjusted, "figure", line))
-    failures = partial(links.to, run.project, "failures", run.pk, grader=grader, dataset=subset and subset.exact)
+    url = partial(links.to, run.project, grader=grader, dataset=subset and subset.exact, subgroup=subgroup)
+    failures = partial(url, "failures", run.pk)
     shown: list[Block] = [Tiles(tiles), _distribution(found.score, failures)] if responses else []
-    blocks: list[Block] = [Answer(_sentence(data, overall), blocks=shown), *_gaps(run, grader, data)]
+    has_points = not np.isnan(found.worst).all()
+    if has_points or not (own.judged or _lacks_criteria(run)):
+        blocks: list[Block] = [Answer(_sentence(data, overall, grader), blocks=shown)]
+        blocks += _gaps(run, grader, data)
+    else:
+        blocks = [_without_score(run, grader, own, results, data), *_unanswered(data)]
     if any(used.endings.values()):
         blocks.append(Text(used.endings_in_words(), "notice"))
-    blocks += _by_tag(tagged, overall, failures) + _reliability(run, worst, failures())
+    blocks += _by_tag(tagged, overall, failures)
+    blocks += ChecklistReport(results, grader, url).of_one_run() if grader and results else []
+    blocks += _reliability(run, worst, failures())
+    if grader and (responses or results):
+        blocks.append(methods.section([run], grader, results, found.ids[~np.isnan(found.score)], dataset, subgroup))
     return Document(f"Scores of {run}", blocks, data)
 
 
@@ -129,16 +150,43 @@ def _reliability(run: Run, worst: list[tuple[Estimate, int]], url: Url) -> list[
     return [Section("worst", title, [chart, table], "How reliable it is")]
 
 
-def _sentence(data: dict[str, Any], overall: Estimate) -> str:
+def _sentence(data: dict[str, Any], overall: Estimate, grader: Rater | None) -> str:
+    judgments = "labels" if grader and grader.is_physicians else "verdicts"
     if overall.value is None:
-        return f"{data['run']} has no score yet: none of its responses has all its verdicts."
+        return f"{data['run']} has no score yet: none of its responses has all its {judgments}."
     bounds = f" (95% interval {interval(overall.interval)})" if overall.interval else ""
-    return f"{data['run']} scores {figure(overall.value)}{bounds} on {data['dataset']}, as graded by {data['grader']}."
+    return f"{data['run']} scores {figure(overall.value)}{bounds} on {_where(data)}, as graded by {grader}."
+
+
+def _where(data: dict[str, Any]) -> str:
+    return f"{data['dataset']} ({display.tag(data['subgroup'])})" if data["subgroup"] else str(data["dataset"])
+
+
+def _lacks_criteria(run: Run) -> bool:
+    return not Item.objects.filter(response__run=run).exists()
+
+
+def _without_score(run: Run, grader: Rater | None, own: RunResults, results: Results, data: dict[str, Any]) -> Answer:
+    """For a run whose criteria have no points."""
+    if results:
+        judged = len({pk for (one,) in results.judged.values() for pk in one.response_id.tolist()})
+        basis = f"{judged:,} of its {counted(data['responses'], 'response')} have been judged. {NO_POINTS}"
+        text = f"As {grader} judged {run} on {_where(data)}, {on_checklist.summary(results)}."
+        return Answer(text, blocks=[Text(basis, "hint")])
+    if own.judged:
+        return Answer(f"No response of {run} has been judged on the checklist yet.", way_to_judge(run.project, grader))
+    link = Link("Choose a checklist", links.to(run.project, "checklist", dataset=run.dataset))
+    return Answer(f"{run} has no criteria to be judged on yet.", link)
 
 
 def _gaps(run: Run, grader: Rater | None, data: dict[str, Any]) -> list[Block]:
     blocks: list[Block] = []
-    if data["incomplete"]:
+    if data["incomplete"] and grader and grader.is_physicians:
+        text = (
+            f"{data['incomplete']:,} of {counted(data['responses'], 'response')} are not fully labelled, so unscored."
+        )
+        blocks.append(Text(text, "notice", way_to_judge(run.project, grader)))
+    elif data["incomplete"]:
         url = links.to(run.project, "graders")
         if grader and grader.is_configured:
             url = links.to(run.project, "grader", grader.pk)
@@ -147,9 +195,7 @@ def _gaps(run: Run, grader: Rater | None, data: dict[str, Any]) -> list[Block]:
             f"their missing verdicts at their worst and at their best, the score would be {interval(data['bounds'])}."
         )
         blocks.append(Text(text, "notice", Link("Grade the rest.", url)))
-    if data["unanswered"]:
-        text = f"The run has no response to {counted(data['unanswered'], 'conversation')} of {data['dataset']}."
-        blocks.append(Text(f"{text} The score covers only the others.", "notice"))
+    blocks += _unanswered(data)
     if unscorable := data["responses"] - data["scored"] - data["incomplete"]:
         blocks.append(
             Text(
@@ -158,6 +204,11 @@ def _gaps(run: Run, grader: Rater | None, data: dict[str, Any]) -> list[Block]:
             )
         )
     return blocks
+
+
+def _unanswered(data: dict[str, Any]) -> list[Block]:
+    text = f"The run has no response to {counted(data['unanswered'], 'conversation')} of {_where(data)}."
+    return [Text(f"{text} Its figures cover only the others.", "notice")] if data["unanswered"] else []
 
 
 def _by_tag(tagged: dict[str, tuple[Estimate, int]], overall: Estimate, failures: Callable[..., Url]) -> list[Block]:
@@ -187,8 +238,9 @@ def tag_name(tag: str) -> str:
     return tags.shown_as(tag if tag.startswith("cluster:") else tag.partition(":")[2])
 
 
-def simple_evals(run: Run, grader: Rater | None) -> dict[str, Any]:
+def simple_evals(run: Run, grader: Rater | None, subgroup: str = "") -> dict[str, Any]:
     found, by_tag = scored.load_with_tags(run, grader)
+    found = found.within(run.dataset, subgroup) if subgroup else found
     named = {"overall_score": found.score} | scored.tag_scores(found, by_tag, loading.conversations(run.project))
     metrics: dict[str, Any] = {}
     for name, column in named.items():

@@ -1,15 +1,17 @@
-"""Opening a file, or the one file of data that a ZIP archive holds."""
+"""Opening a file, or what gzip has packed, or the one file of data that a ZIP archive holds."""
 
+import gzip
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from reviews.core.errors import UserError
 
-MAX_SIZE = 4 * 2**30
+MAX_SIZE, MAX_GZIP = 4 * 2**30, 512 * 2**20
+GZIP = b"\x1f\x8b"
 DATA_SUFFIXES = (".jsonl", ".json", ".csv", ".tsv", ".xlsx")
 # It is published in an archive with other files.
 PROFESSIONAL = "healthbench_professional_eval.jsonl"
@@ -30,10 +32,10 @@ def opened(path: Path, name: str) -> Iterator[Opened]:
             if file.size > MAX_SIZE:
                 raise UserError(f"{file.name} is larger than the limit of {MAX_SIZE // 2**30} GB.")
             yield file
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError):
+        raise UserError(f"{name} is a damaged archive or workbook. Save or download it again.") from None
     except OSError as error:
         raise UserError(f"Cannot read {name}: {error.strerror}.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError):
-        raise UserError(f"{name} is a damaged archive or workbook. Save or download it again.") from None
 
 
 def size_of(path: Path, name: str) -> int:
@@ -43,8 +45,17 @@ def size_of(path: Path, name: str) -> int:
 
 @contextmanager
 def _unpacked(path: Path, name: str) -> Iterator[Opened]:
-    member = _data_in(path, name) if zipfile.is_zipfile(path) else None
-    if member is None:
+    with path.open("rb") as stream:
+        is_gzip = stream.read(2) == GZIP
+    member = _data_in(path, name) if not is_gzip and zipfile.is_zipfile(path) else None
+    if is_gzip:
+        with gzip.open(path) as unpacked:
+            # Its own note of its size may be false, so it is read through, up to the limit.
+            if (size := unpacked.seek(MAX_GZIP + 1)) > MAX_GZIP:
+                raise UserError(f"{name} unpacks to more than the limit of {MAX_GZIP // 2**20} MB. Unpack it first.")
+            unpacked.seek(0)
+            yield Opened(cast(IO[bytes], unpacked), name.removesuffix(".gz"), size)
+    elif member is None:
         with path.open("rb") as stream:
             yield Opened(stream, name, path.stat().st_size)
     else:

@@ -6,20 +6,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+from reviews.core import scales, tags
 from reviews.core.errors import UserError
 from reviews.core.records import (
+    ChecklistRecord,
     ConversationRecord,
     ItemRecord,
     Place,
     Record,
     ResponseRecord,
+    RubricLine,
     RubricRecord,
     VariantRecord,
 )
-from reviews.exchange.files import archives, examples, json_stream, judged, sheet_rows, variants
+from reviews.exchange.files import answers, archives, examples, json_grids, json_stream, judged, sheet_rows, variants
 from reviews.exchange.files.exported import KEYS, ExportedNames, names_in
+from reviews.exchange.files.grids import IGNORE, Grid, Namer
 from reviews.exchange.files.kinds import FileKind
-from reviews.exchange.files.sheet_rows import AS_DETECTED, ParsedSheet, SheetOptions
+from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
+from reviews.exchange.files.sheet_rows import ParsedSheet
 
 # Told what is being done, and how many bytes of how many are through.
 ProgressCallback = Callable[[str, int, int], None]
@@ -28,6 +33,8 @@ ProgressCallback = Callable[[str, int, int], None]
 PARSERS: dict[FileKind, Callable[[Any, Place], Iterator[Record]]] = {
     FileKind.EVAL: examples.eval_row,
     FileKind.RESULTS: examples.results_row,
+    FileKind.CHECKLIST: examples.checklist_row,
+    FileKind.ANSWERS: answers.answer_row,
     FileKind.VARIANTS: variants.variant_row,
     FileKind.RESPONSES: examples.response_row,
     FileKind.META: judged.meta_row,
@@ -42,6 +49,7 @@ class Contents:
     kind: FileKind
     conversations: dict[str, ConversationRecord] = field(default_factory=dict)
     rubrics: dict[str, RubricRecord] = field(default_factory=dict)
+    checklist: dict[RubricLine, ChecklistRecord] = field(default_factory=dict)
     responses: list[ResponseRecord] = field(default_factory=list)
     items: list[ItemRecord] = field(default_factory=list)
     variants: list[VariantRecord] = field(default_factory=list)
@@ -51,7 +59,15 @@ class Contents:
     encoding: str = ""
     # What its rows say of where they were exported from: each different saying, with the first row that has it.
     origins: dict[tuple[str, ...], tuple[Place, ExportedNames]] = field(default_factory=dict)
+    # As the user gave it, for the criteria that its labels bring.
+    scale: str = ""
     _texts: dict[str, str] = field(default_factory=dict)
+    _restated: dict[tuple[str | None, str], ResponseRecord] = field(default_factory=dict)
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether people wrote its judgments, with stray spaces and rows pasted twice."""
+        return self.kind in (FileKind.LABELS, FileKind.ANSWERS)
 
     def note_origin(self, row: dict[str, Any], place: Place) -> None:
         said = tuple(str(row[key]) for key in KEYS if key in row)
@@ -73,15 +89,29 @@ class Contents:
         match record:
             case ConversationRecord():
                 first = self.conversations.setdefault(record.prompt_id, record)
-                if first.messages != record.messages:
+                if self.kind == FileKind.ANSWERS and not first.messages:  # its text may be in only one of its rows
+                    first.messages, first.may_hold_patient_data = record.messages, record.may_hold_patient_data
+                if first.messages != record.messages and (record.messages or self.kind != FileKind.ANSWERS):
                     raise _clash(record, first, "conversation")
                 first.tags += [tag for tag in record.tags if tag not in first.tags]
             case RubricRecord():
                 earlier = self.rubrics.setdefault(record.prompt_id, record)
                 if earlier is not record and earlier.digest() != record.digest():
                     raise _clash(record, earlier, "rubric")
+            case ChecklistRecord():
+                self.checklist.setdefault(record.line, record)
             case ResponseRecord():
-                self.responses.append(record)
+                known = (
+                    self._restated.setdefault((record.run, record.completion_id), record)
+                    if record.is_restated
+                    else record
+                )
+                if known is record:
+                    self.responses.append(record)
+                elif (known.prompt_id, known.text) != (record.prompt_id, record.text):
+                    raise record.place.refuse(
+                        f"completion_id “{record.completion_id}” names another response at {known.place.within_file}."
+                    )
             case VariantRecord():
                 self.variants.append(record)
             case ItemRecord():
@@ -99,7 +129,7 @@ def read(path: Path, name: str, progress: ProgressCallback, options: SheetOption
             for count, (place, value) in enumerate(rows):
                 if not isinstance(value, dict):
                     raise place.refuse("a record must be a JSON object.")
-                contents = contents or _empty(sheet, value, place)
+                contents = contents or _empty(sheet, value, place, options)
                 contents.note_origin(value, place)
                 for record in PARSERS[contents.kind](value, place):
                     contents.add(record)
@@ -120,23 +150,78 @@ def json_encoding(stream: IO[bytes]) -> str | None:
     return encoding if head.decode(encoding, errors="ignore").lstrip()[:1] in ("{", "[", "") else None
 
 
+def grid_of(stream: IO[bytes], name: str, options: SheetOptions) -> Grid | None:
+    """None for JSON of a kind whose keys are ours, which is read as it stands."""
+    if not (encoding := json_encoding(stream)):
+        return sheet_rows.open_sheet(stream, name, options)
+
+    def records() -> Iterator[tuple[Place, Any]]:
+        stream.seek(0)
+        return json_stream.read(stream, name, encoding)
+
+    place, first = next(records(), (None, None))
+    stream.seek(0)
+    if place is None or not isinstance(first, dict) or _is_ours(first, place, options):
+        return None
+    return json_grids.of(records, options.namer())
+
+
 def rows_of(
     stream: IO[bytes], name: str, options: SheetOptions
 ) -> tuple[ParsedSheet | None, Iterator[tuple[Place, Any]]]:
-    if encoding := json_encoding(stream):
-        return None, json_stream.read(stream, name, encoding)
-    sheet = sheet_rows.understand(sheet_rows.open_sheet(stream, name, options))
-    return sheet, sheet.rows
+    if grid := grid_of(stream, name, options):
+        sheet = sheet_rows.understand(grid, options)
+        return sheet, sheet.rows
+    return None, json_rows(stream, name, options)
 
 
-def _empty(sheet: ParsedSheet | None, first: dict[str, Any], place: Place) -> Contents:
+def json_rows(stream: IO[bytes], name: str, options: SheetOptions) -> Iterator[tuple[Place, Any]]:
+    rows = json_stream.read(stream, name, json_encoding(stream) or "utf-8")
+    if not any(options.columns.values()):
+        return rows
+    said_of = options.said_of()
+    return ((place, _renamed(row, said_of) if isinstance(row, dict) else row) for place, row in rows)
+
+
+def _renamed(row: dict[str, Any], said_of: Namer) -> dict[str, Any]:
+    meant = {key: said_of(key) for key in row}
+    renamed = {key: row[key] for key in row if not meant[key]}
+    renamed |= {column: row[key] for key, column in meant.items() if column not in ("", "tag", IGNORE)}
+    if own := {tags.subgroup_key(key): str(row[key]) for key in row if meant[key] == "tag" and row[key] is not None}:
+        listed = renamed.get("example_tags")
+        renamed["example_tags"] = [*(listed if isinstance(listed, list) else []), *tags.of(**own)]
+    return renamed
+
+
+def _is_ours(first: dict[str, Any], place: Place, options: SheetOptions) -> bool:
+    row = _renamed(first, options.said_of())
+    kind = _known_kind(row, place)
+    if kind in (FileKind.EVAL, FileKind.RESULTS, FileKind.VARIANTS, FileKind.META):
+        return True
+    columns = set(map(options.namer(), first))
+    if kind is None or row.keys() != first.keys():
+        return False
+    return (
+        "prompt_id" in row and not columns & {"prompt", "run"} if kind == FileKind.RESPONSES else "completion_id" in row
+    )
+
+
+def _empty(sheet: ParsedSheet | None, first: dict[str, Any], place: Place, options: SheetOptions) -> Contents:
     """A sheet's kind is known from its header, and a JSON file's only from its first record."""
+    scale = scales.parse(options.scale).text
     if sheet:
-        return Contents(place.file, sheet.kind, unread=sheet.unread, encoding=sheet.encoding)
-    return Contents(place.file, kind_of(first, place))
+        return Contents(place.file, sheet.kind, unread=sheet.unread, encoding=sheet.encoding, scale=scale)
+    return Contents(place.file, kind_of(first, place), scale=scale)
 
 
 def kind_of(row: dict[str, Any], place: Place) -> FileKind:
+    """Of a record that is read as it stands."""
+    kind = _known_kind(row, place)
+    assert kind
+    return kind
+
+
+def _known_kind(row: dict[str, Any], place: Place) -> FileKind | None:
     if place.unit == json_stream.RESULTS_UNIT:
         return FileKind.RESULTS
     if "variant_of" in row:
@@ -149,14 +234,8 @@ def kind_of(row: dict[str, Any], place: Place) -> FileKind:
         return FileKind.EVAL
     if row.keys() & {"criteria_met", "rubric"}:
         return FileKind.VERDICTS
-    if row.keys() & set(examples.RESPONSE_FIELDS):
-        return FileKind.RESPONSES
-    raise place.refuse(
-        "cannot tell what kind of file this is. A record needs rubrics (eval), binary_labels "
-        "(meta-evaluation), completion (responses) or criteria_met (verdicts)."
-    )
+    return FileKind.RESPONSES if row.keys() & set(examples.RESPONSE_FIELDS) else None
 
 
 def _clash(record: ConversationRecord | RubricRecord, first: Record, what: str) -> UserError:
-    earlier = f"{first.place.unit} {first.place.number}"
-    return record.place.refuse(f"prompt_id “{record.prompt_id}” has another {what} at {earlier}.")
+    return record.place.refuse(f"prompt_id “{record.prompt_id}” has another {what} at {first.place.within_file}.")

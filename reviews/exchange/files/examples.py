@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AliasChoices, AliasPath, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field, ValidationInfo, field_validator
 
 from reviews.core import records
 from reviews.core.records import (
+    ChecklistRecord,
     ConversationRecord,
     ItemRecord,
     Place,
@@ -18,15 +19,18 @@ from reviews.core.records import (
     digest,
     split_preamble,
 )
+from reviews.datasets import checklists
 from reviews.exchange.files import fields
 from reviews.exchange.files.fields import (
+    Answer,
     Completion,
     CriterionText,
     Json,
-    Label,
     Messages,
     Name,
     Points,
+    ScaleText,
+    ShortName,
     StorableText,
     Tags,
 )
@@ -40,9 +44,20 @@ class Line(fields.Row):
     criterion: CriterionText = Field(validation_alias=AliasChoices("criterion", "criterion_text"))
     points: Points
     tags: Tags = Field(default_factory=list)
-    criteria_met: Label = None
+    scale: ScaleText = ""
+    criteria_met: Answer = None
     explanation: StorableText | None = None
     sheet_row: int = 0
+
+    @field_validator("criteria_met")
+    @classmethod
+    def _on_its_scale(cls, value: Any, info: ValidationInfo) -> Any:
+        return value if info.data.get("scale") else fields.label(value)
+
+
+class ChecklistLine(Line):
+    points: Annotated[Points, BeforeValidator(lambda points: points or 0)] = 0
+    name: ShortName = ""
 
 
 class _Example(fields.Row):
@@ -52,6 +67,8 @@ class _Example(fields.Row):
     rubrics: Annotated[list[Line], Field(max_length=MAX_CRITERIA)] = Field(
         validation_alias=AliasChoices("rubrics", "rubric_items")
     )
+    checklist: Annotated[list[ChecklistLine], Field(max_length=checklists.MAX_LINES)] = []
+    patient_data: bool = False
     example_tags: Tags = []
     canary: StorableText | None = Field(None, validation_alias=AliasChoices("canary", "canary_string"))
     ideal_completions_data: Json | None = None
@@ -62,8 +79,9 @@ class _Example(fields.Row):
     use_case: Name | None = None
     difficulty: Name | None = None
     specialty: Name | None = None
-    # Other files use so common a key for anything.
+    # Other files use such common keys for anything.
     type: Any = None
+    run: Any = None
 
 
 class _Response(fields.Row):
@@ -99,21 +117,41 @@ def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
     ideal = row.ideal_completions_data
     if row.physician_response:
         ideal = {"ideal_completion": row.physician_response, "ideal_completions_group": "Professional"}
-    yield ConversationRecord(place, prompt_id, messages, tags, row.canary or "", ideal, is_settled)
-    lines = tuple(RubricLine(line.criterion, line.points, tuple(line.tags)) for line in row.rubrics)
+    yield ConversationRecord(place, prompt_id, messages, tags, row.canary or "", ideal, is_settled, row.patient_data)
+    lines = tuple(RubricLine(line.criterion, line.points, tuple(line.tags), line.scale) for line in row.rubrics)
     sheet_rows = tuple(line.sheet_row for line in row.rubrics if line.sheet_row)
     yield RubricRecord(place, prompt_id, lines, _benchmark(row.canary or "", tags, value), sheet_rows)
+    on_checklist = [ChecklistRecord(place, _as_checklist_line(line)) for line in row.checklist]
+    yield from on_checklist
     if row.completion is None:
         if not is_settled:
             raise place.refuse("completion: is missing.")
         return
     completion_id = row.completion_id or default_completion_id(prompt_id, row.completion)
-    yield ResponseRecord(place, prompt_id, completion_id, records.storable(row.completion), preamble, row.usage)
+    run = run_name(row.run) if isinstance(row.run, str) else None
+    yield ResponseRecord(place, prompt_id, completion_id, records.storable(row.completion), preamble, row.usage, run)
     # Items without a verdict are kept too, so that those after them match in order.
-    for line in row.rubrics:
-        yield ItemRecord(
-            place, completion_id, line.criterion, verdict=line.criteria_met, explanation=line.explanation or ""
-        )
+    for line, name in [
+        *((line, "") for line in row.rubrics),
+        *zip(row.checklist, (one.line.name for one in on_checklist), strict=True),
+    ]:
+        said: dict[str, Any] = {"verdict": line.criteria_met, "explanation": line.explanation or ""}
+        yield ItemRecord(place, completion_id, line.criterion, run=run, name=name, **said)
+
+
+def run_name(written: str) -> str | None:
+    """`@` is kept for versions."""
+    return " ".join(records.storable(written).replace("@", "-").split())[:100] or None
+
+
+def checklist_row(value: Any, place: Place) -> Iterator[Record]:
+    line = _as_checklist_line(fields.parse(ChecklistLine, value, place))
+    yield ChecklistRecord(place, line if line.tags else checklists.with_harm_guessed(line))
+
+
+def _as_checklist_line(line: ChecklistLine) -> RubricLine:
+    name = line.name or checklists.name_after(line.criterion)
+    return RubricLine(line.criterion, line.points, tuple(line.tags), line.scale, name)
 
 
 def _benchmark(canary: str, tags: list[str], given: dict[str, Any]) -> str:

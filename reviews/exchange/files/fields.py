@@ -1,10 +1,13 @@
 """The kinds of value that files hold, checked once for every format."""
 
+import json
 import re
+from sys import intern
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -15,12 +18,13 @@ from pydantic import (
     model_validator,
 )
 
+from reviews.core import records, scales
+from reviews.core.errors import UserError
 from reviews.core.records import Message, Place, storable, whole_characters
+from reviews.models import MAX_NAME
 
 MAX_REPEATS = 10_000
 _IMAGE = re.compile(r"data:image/(png|jpeg|webp);base64,[A-Za-z0-9+/]+=*")
-YES = {"true", "yes", "y", "1", "1.0", "1.00", "1,0", "1,00", "met"}
-NO = {"false", "no", "n", "0", "0.0", "0.00", "0,0", "0,00", "not met"}
 
 
 def storable_json(value: Any, depth: int = 0) -> Any:
@@ -44,13 +48,24 @@ def _name(value: Any) -> Any:
     return str(value) if type(value) is int else _text(value)
 
 
-def label(value: Any) -> bool | None:
+def answer(value: Any) -> records.Answer | None:
+    """A judgment as it was written. None if there is none."""
     if value is None or isinstance(value, bool):
         return value
-    word = " ".join(str(value).lower().replace("_", " ").split())
-    if word and word not in YES and word not in NO:
-        raise ValueError(f"“{str(value)[:40]}” is not true/false, yes/no, y/n, 1/0 or met/not met")
-    return word in YES if word else None
+    return intern(storable(str(value).strip()[:300])) or None
+
+
+def label(value: Any) -> bool | None:
+    """One that must be yes or no."""
+    given = answer(value)
+    return given if given is None or isinstance(given, bool) else bool(scales.YES_NO.level_of(given))
+
+
+def _scale(value: Any) -> str:
+    try:
+        return scales.parse(";".join(map(str, value)) if isinstance(value, list) else storable(str(value or ""))).text
+    except UserError as error:
+        raise ValueError(str(error).removesuffix(".")) from None
 
 
 def _points(value: Any) -> Any:
@@ -74,6 +89,11 @@ StorableText = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), BeforeValidator(_name)]
 CriterionText = Annotated[StorableText, AfterValidator(_not_blank)]
 Label = Annotated[bool | None, BeforeValidator(label)]
+Answer = Annotated[records.Answer | None, BeforeValidator(answer)]
+ScaleText = Annotated[str, BeforeValidator(_scale)]
+ShortName = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=MAX_NAME), BeforeValidator(lambda name: _name(name or ""))
+]
 Points = Annotated[float, Field(allow_inf_nan=False, ge=-1e9, le=1e9), BeforeValidator(_points)]
 Occurrence = Annotated[int, Field(ge=0, le=MAX_REPEATS)]
 Tags = Annotated[
@@ -95,35 +115,76 @@ def _inline_image(url: str) -> str:
     return url
 
 
+def _as_json_text(value: Any) -> Any:
+    return _text(value if isinstance(value, str) else json.dumps(storable_json(value), ensure_ascii=False))
+
+
+class _Function(Row):
+    name: Name
+    arguments: Annotated[str, BeforeValidator(_as_json_text)] = "{}"
+
+
+class _ToolCall(Row):
+    id: Name = "call"
+    type: Name = "function"
+    function: _Function
+
+
 class _Message(Row):
-    role: Annotated[Name, AfterValidator(str.lower)]
-    content: StorableText
+    role: Annotated[Name, AfterValidator(str.lower)] = Field(validation_alias=AliasChoices("role", "from"))
+    content: StorableText = Field(validation_alias=AliasChoices("content", "value"))
     images: list[Annotated[str, AfterValidator(_inline_image)]] = Field(default_factory=list, fail_fast=True)
+    tool_calls: list[_ToolCall] | None = None
+    tool_call_id: Name | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _from_parts(cls, value: Any) -> Any:
-        """Content may also be a list of text and image parts, as in the Chat Completions API."""
-        if not (isinstance(value, dict) and isinstance(value.get("content"), list)):
+        """Content may also be a list of parts, as in the Chat Completions API and in Anthropic's."""
+        if not isinstance(value, dict) or isinstance(value.get("content"), str):
             return value
+        if value.get("tool_calls") and value.get("content") is None:
+            return value | {"content": ""}
+        if value.get("role") == "tool" and not _is_parts(value.get("content")):
+            return value | {"content": _as_json_text(value.get("content"))}
         try:
-            parts = [
-                (part["type"], part["text"] if part["type"] == "text" else part["image_url"]["url"])
-                for part in value["content"]
-            ]
-            text = "\n\n".join(part for kind, part in parts if kind == "text")
+            return value | _joined(value["content"]) if isinstance(value.get("content"), list) else value
         except (KeyError, TypeError):
-            raise ValueError("content: each part must be of type text or image_url") from None
-        return value | {"content": text, "images": [part for kind, part in parts if kind != "text"]}
+            raise ValueError("content: each part must be of type text, image_url, tool_use or tool_result") from None
+
+
+def _is_parts(content: Any) -> bool:
+    return isinstance(content, list) and all(isinstance(part, dict) and part.get("type") == "text" for part in content)
+
+
+def _joined(parts: list[Any]) -> dict[str, Any]:
+    texts, images, calls, found = [], [], [], {}
+    for part in parts:
+        if part["type"] == "text":
+            texts.append(part["text"])
+        elif part["type"] == "tool_use":
+            calls.append({"id": part["id"], "function": {"name": part["name"], "arguments": part["input"]}})
+        elif part["type"] == "tool_result":
+            result = part["content"]
+            texts.append(_joined(result)["content"] if _is_parts(result) else _as_json_text(result))
+            found = {"role": "tool", "tool_call_id": part["tool_use_id"]}
+        else:
+            images.append(part["image_url"]["url"])
+    return found | {"content": "\n\n".join(texts), "images": images} | ({"tool_calls": calls} if calls else {})
 
 
 def plain(messages: list[_Message]) -> list[Message]:
-    return [
-        {"role": m.role, "content": m.content, "images": m.images}
-        if m.images
-        else {"role": m.role, "content": m.content}
-        for m in messages
-    ]
+    found = []
+    for one in messages:
+        message: Message = {"role": one.role, "content": one.content}
+        if one.images:
+            message["images"] = one.images
+        if one.tool_calls:
+            message["tool_calls"] = [call.model_dump() for call in one.tool_calls]
+        if one.tool_call_id:
+            message["tool_call_id"] = one.tool_call_id
+        found.append(message)
+    return found
 
 
 def _one_turn(value: Any) -> Any:

@@ -27,6 +27,9 @@ def read(stream: IO[bytes], name: str, encoding: str) -> Iterator[tuple[Place, A
         yield from _lines(text, name) if _is_json_lines(first) else _Document(text, name).records()
     except UnicodeError:
         raise UserError(f"{name} is not Unicode text. Save it as UTF-8.") from None
+    finally:
+        if not stream.closed:
+            text.detach()  # which leaves the stream open, to be read again
 
 
 def _is_json_lines(first: str) -> bool:

@@ -9,12 +9,14 @@ from reviews.core import records
 from reviews.core.records import ConversationRecord, ItemRecord, Place, Record, default_completion_id
 from reviews.exchange.files import fields
 from reviews.exchange.files.fields import (
+    Answer,
     Completion,
     CriterionText,
-    Label,
     Messages,
     Name,
     Occurrence,
+    ScaleText,
+    ShortName,
     StorableText,
     Tags,
 )
@@ -30,10 +32,13 @@ class _Judged(fields.Row):
     run: Name | None = None
     exported_run: Name | None = None
     prompt_id: Name | None = None
+    scale: ScaleText = ""
+    name: ShortName = ""
 
     def item(self, place: Place, completion_id: str, **details: Any) -> ItemRecord:
         cluster = f"cluster:{self.category.removeprefix('cluster:')}"[:200] if self.category else ""
         address: dict[str, Any] = {"prompt_id": self.prompt_id, "occurrence": self.occurrence, "run": self.run}
+        details |= {"scale": self.scale, "name": self.name}
         return ItemRecord(
             place, completion_id, self.rubric, cluster=cluster, exported_run=self.exported_run, **address, **details
         )
@@ -44,15 +49,16 @@ class _Meta(_Judged):
     prompt: Messages | None
     completion: Completion | None
     completion_id: Name | None = None
-    binary_labels: list[Label] = Field(fail_fast=True)
+    binary_labels: list[Answer] = Field(fail_fast=True)
     anonymized_physician_ids: list[Name] = Field(fail_fast=True)
     example_tags: Tags = []
     canary: StorableText | None = None
+    patient_data: bool = False
 
 
 class _Verdict(_Judged):
     completion_id: Name
-    criteria_met: Label
+    criteria_met: Answer
     explanation: StorableText | None = None
 
 
@@ -60,7 +66,8 @@ class _Label(_Judged):
     rubric: CriterionText = Field(validation_alias=AliasChoices("criterion", "rubric"))
     completion_id: Name
     physician: Name
-    label: Label = None
+    label: Answer = None
+    column: StorableText = ""
 
 
 def meta_row(value: Any, place: Place) -> Iterator[Record]:
@@ -71,7 +78,8 @@ def meta_row(value: Any, place: Place) -> Iterator[Record]:
             f"for {len(row.anonymized_physician_ids)} anonymized_physician_ids."
         )
     if row.prompt:
-        yield ConversationRecord(place, row.prompt_id, fields.plain(row.prompt), row.example_tags, row.canary or "")
+        said = fields.plain(row.prompt), row.example_tags, row.canary or ""
+        yield ConversationRecord(place, row.prompt_id, *said, may_hold_patient_data=row.patient_data)
     pairs = zip(row.anonymized_physician_ids, row.binary_labels, strict=True)
     yield row.item(
         place,
@@ -89,4 +97,4 @@ def verdict_row(value: Any, place: Place) -> Iterator[Record]:
 def label_row(value: Any, place: Place) -> Iterator[Record]:
     row = fields.parse(_Label, value, place)
     if row.label is not None:
-        yield row.item(place, row.completion_id, labels=((row.physician, row.label),))
+        yield row.item(place, row.completion_id, labels=((row.physician, row.label),), column=row.column)

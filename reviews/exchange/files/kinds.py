@@ -6,6 +6,8 @@ class FileKind(Enum):
 
     EVAL = "conversations with rubrics"
     RESULTS = "a graded run"
+    CHECKLIST = "a checklist"
+    ANSWERS = "conversations and responses"
     VARIANTS = "variants"
     RESPONSES = "responses"
     META = "physicians' labels with their texts"

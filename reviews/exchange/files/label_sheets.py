@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
+from reviews.core import scales
 from reviews.core.records import Place
 from reviews.datasets import names
-from reviews.exchange.files import fields
 from reviews.exchange.files.grids import IGNORE, Grid
 from reviews.exchange.files.sheet_examples import Rows
 
@@ -25,6 +25,8 @@ _DOUBTFUL = re.compile(
 # With a number, these are also what studies call their physicians.
 _RATERS = re.compile(r"(judge|grader) \w+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+# What a spreadsheet makes of a long number, dropping the digits that told two ids apart.
+_ROUNDED = re.compile(r"\s*\d([.,]\d+)?[Ee]\+\d+\s*")
 # A column is asked about if a physician like the others would be outvoted so seldom by no more than this chance.
 MAJORITY_CHANCE = 0.05
 
@@ -36,6 +38,17 @@ def long(rows: Rows) -> Rows:
                 f"physician: “{row['physician']}” looks like a consensus or a model, which would inflate agreement. "
                 "Remove its rows or, if it is a physician, give them another name."
             )
+        yield place, row
+
+
+def with_whole_ids(rows: Rows) -> Rows:
+    for place, row in rows:
+        for column in ("completion_id", "prompt_id"):
+            if _ROUNDED.fullmatch(row.get(column, "")):
+                raise place.refuse(
+                    f"{column}: “{row[column]}” is a long number that a spreadsheet has rounded. "
+                    "Format the column as text, and enter the ids again."
+                )
         yield place, row
 
 
@@ -52,15 +65,25 @@ def wide(grid: Grid) -> Rows:
         raise grid.header.refuse(
             "a sheet of labels needs the columns physician and label, or one column for each physician."
         )
+    check_are_physicians(grid, physicians)
+    for place, cells in grid.rows():
+        row = grid.named(cells)
+        for n, label in _labels(place, cells, physicians):
+            yield place, row | {"physician": physicians[n], "label": label, "column": physicians[n]}
+
+
+def check_are_physicians(grid: Grid, physicians: dict[int, str]) -> None:
+    """`physicians` has titles by their places."""
     if doubts := _doubts(grid, physicians):
         raise grid.header.refuse(
             f"{'; '.join(doubts)}. Taken for a physician, such a column would inflate agreement. Say what each is: "
             f"{IGNORE} to leave it out, or label if it is one physician's own."
         )
-    for place, cells in grid.rows():
-        row = grid.named(cells)
-        for n, label in _labels(place, cells, physicians):
-            yield place, row | {"physician": physicians[n], "label": label}
+
+
+def is_derived(title: str) -> bool:
+    """Whether it is beyond doubt a consensus or a model."""
+    return bool(_DERIVED.search(" ".join(_words(title))))
 
 
 def spelled_alike(rows: Rows) -> Rows:
@@ -81,17 +104,20 @@ def spelled_alike(rows: Rows) -> Rows:
         yield place, row
 
 
-def _labels(place: Place, cells: list[str], physicians: dict[int, str]) -> Iterator[tuple[int, bool | None]]:
+def _labels(place: Place, cells: list[str], physicians: dict[int, str]) -> Iterator[tuple[int, str]]:
     for n, name in physicians.items():
         if not cells[n].strip():
             continue
         if not name:
             raise place.refuse(f"column {n + 1} holds “{cells[n][:40]}”, but has no physician's name above it.")
-        try:
-            yield n, fields.label(cells[n])
-        except ValueError as error:
-            advice = f"If this column is no physician's, set it to {IGNORE}."
-            raise place.refuse(f"column “{name}”: {error}. {advice}") from None
+        yield n, cells[n]
+
+
+@lru_cache(maxsize=4096)
+def _vote(cell: str) -> str:
+    """The same for each way of writing one answer."""
+    said = scales.spelling(cell)
+    return "1" if said in scales.YES else "0" if said in scales.NO else said.removesuffix(".0")
 
 
 def _words(name: str) -> list[str]:
@@ -131,9 +157,9 @@ def _majorities(grid: Grid, physicians: dict[int, str]) -> list[int]:
     outvoted: set[int] = set()
     chance = dict.fromkeys(physicians, 1.0)
     for place, cells in grid.rows():
-        labels = dict(_labels(place, cells, physicians))
+        labels = {n: _vote(cell) for n, cell in _labels(place, cells, physicians)}
         votes = Counter(labels.values())
-        minority = [n for n, label in labels.items() if votes[label] < votes[not label]]
+        minority = [n for n, label in labels.items() if votes[label] < max(votes.values())]
         outvoted.update(minority)
         for n in labels:
             chance[n] *= 1 - len(minority) / len(labels)

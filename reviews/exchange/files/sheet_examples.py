@@ -12,49 +12,79 @@ from reviews.core import tags
 from reviews.core.records import Place
 from reviews.exchange.files import examples, fields
 
+# A subgroup's column is this, followed by the key of its tags.
+TAG = "tag:"
 MAX_PYTHON_CELL = 2**20
 Rows = Iterator[tuple[Place, dict[str, Any]]]
 _tag_key = lru_cache(tags.key)
 
 
 def gather(rows: Iterable[tuple[Place, dict[str, str]]]) -> Rows:
-    found: dict[tuple[str, str, str], tuple[Place, dict[str, Any]]] = {}
+    found: dict[tuple[str, ...], tuple[Place, dict[str, Any]]] = {}
     about: dict[str, str] = {}
     for place, row in rows:
-        about = _continued(about, row)
+        about = continued(about, row)
         if not about.keys() & {"prompt_id", "prompt"}:
             raise place.refuse("it names no conversation, and there is none above to continue.")
         if "criteria_met" in row and "completion" not in about:
             raise place.refuse("it has a verdict, but no response.")
         conversation = about.get("prompt_id") or about["prompt"].strip()
-        identity = conversation, about.get("completion_id", ""), about.get("completion", "").strip()
+        identity = (
+            conversation,
+            about.get("completion_id", ""),
+            about.get("completion", "").strip(),
+            about.get("run", ""),
+        )
         _, example = found.setdefault(identity, (place, {"rubrics": [], "example_tags": [], **about}))
         if "prompt" in about and example.setdefault("prompt", about["prompt"]).strip() != about["prompt"].strip():
             raise place.refuse(f"prompt_id “{conversation}” has another conversation further up.")
+        example["usage"] = example.get("usage") or usage_in(row)
         example["canary"] = row.get("canary") or example.get("canary")
-        example["example_tags"] += tags.of(
-            theme=_tag_key(row.get("theme", "")), language=row.get("language", ""), specialty=row.get("specialty", "")
-        )
+        example["example_tags"] += subgroups_in(row)
         # Now, so that an error names this row and not the conversation's first.
         example["rubrics"].append(
-            fields.parse(examples.Line, row | {"tags": _tags(row), "sheet_row": place.number}, place)
+            fields.parse(examples.Line, row | {"tags": tags_in(row), "sheet_row": place.number}, place)
         )
     for place, example in found.values():
-        example["prompt"] = _conversation(example["prompt"], place) if "prompt" in example else None
+        example["prompt"] = conversation_in(example["prompt"], place) if "prompt" in example else None
         for lines in _samples(example["rubrics"]) if "completion" in example else [example["rubrics"]]:
             yield place, with_response(example) | {"rubrics": lines}
 
 
+def subgroups_in(row: dict[str, str]) -> list[str]:
+    known = tags.of(
+        theme=_tag_key(row.get("theme", "")), language=row.get("language", ""), specialty=row.get("specialty", "")
+    )
+    own = {column.removeprefix(TAG): " ".join(cell.split()) for column, cell in row.items() if column.startswith(TAG)}
+    return known + tags.of(**own)
+
+
+def as_checklist(rows: Iterable[tuple[Place, dict[str, str]]]) -> Rows:
+    """A criterion's text may be titled Question, or be left to its name."""
+    for place, row in rows:
+        text = row.get("criterion") or row.get("prompt") or row.get("name")
+        levels = as_list(row.get("scale", "")) or row.get("scale")
+        yield place, row | {"criterion": text, "scale": levels, "tags": tags_in(row)}
+
+
+def usage_in(row: dict[str, Any]) -> dict[str, Any] | None:
+    with suppress(ValueError, RecursionError):
+        return usage if isinstance(usage := json.loads(row.get("usage", "null")), dict) else None
+    return None
+
+
 def with_response(row: dict[str, Any]) -> dict[str, Any]:
     """A response is text, even if it looks like JSON, unless it is a list of messages."""
-    parsed = _as_list(row["completion"]) if "completion" in row else None
+    parsed = as_list(row["completion"]) if "completion" in row else None
     is_messages = parsed and all(isinstance(one, dict) and one.keys() >= {"role", "content"} for one in parsed)
     return row | {"completion": parsed} if is_messages else row
 
 
-def _continued(above: dict[str, str], row: dict[str, str]) -> dict[str, str]:
+def continued(above: dict[str, str], row: dict[str, str]) -> dict[str, str]:
     """A row's conversation and response. Empty cells continue the row above, unless its others name a new one."""
-    own: dict[str, str] = {column: row[column].strip() for column in ("prompt_id", "completion_id") if column in row}
+    own: dict[str, str] = {
+        column: row[column].strip() for column in ("prompt_id", "completion_id", "run") if column in row
+    }
     own |= {column: row[column] for column in ("prompt", "completion") if column in row}
 
     def is_new(name: str, text: str) -> bool:
@@ -62,9 +92,9 @@ def _continued(above: dict[str, str], row: dict[str, str]) -> dict[str, str]:
         return telling in own and own[telling].strip() != above.get(telling, "").strip()
 
     if is_new("prompt_id", "prompt"):
-        return own
-    if is_new("completion_id", "completion"):
-        return {column: cell for column, cell in above.items() if column.startswith("prompt")} | own
+        return {column: cell for column, cell in above.items() if column == "run"} | own
+    if is_new("completion_id", "completion") or is_new("run", "run"):
+        return {column: cell for column, cell in above.items() if not column.startswith("completion")} | own
     return above | own
 
 
@@ -76,25 +106,25 @@ def _samples(lines: list[examples.Line]) -> list[list[examples.Line]]:
     return [lines[start : start + size] for start in range(0, len(lines), size)]
 
 
-def _tags(row: dict[str, str]) -> list[Any]:
+def tags_in(row: dict[str, str]) -> list[Any]:
     cell = row.get("tags", "")
-    listed = _as_list(cell)
+    listed = as_list(cell)
     if listed is None:
         listed = re.split(r"[;\n]|,(?=\s*\w+:)", cell)
     named = tuple(filter(None, (str(tag).strip() for tag in listed)))
     return list(tags.with_axis(named, _tag_key(row["axis"])) if "axis" in row else named)
 
 
-def _conversation(cell: str, place: Place) -> Any:
+def conversation_in(cell: str, place: Place) -> Any:
     """Plain text, or a list of messages."""
     if not re.match(r"\s*\[\s*\{", cell):
         return cell
-    if (messages := _as_list(cell)) is None:
+    if (messages := as_list(cell)) is None:
         raise place.refuse("prompt: it starts like a list of messages, but is neither JSON nor Python.")
     return messages
 
 
-def _as_list(cell: str) -> list[Any] | None:
+def as_list(cell: str) -> list[Any] | None:
     """A list as JSON or as Python prints it."""
     cell = cell.strip()
     if cell.startswith("["):

@@ -1,57 +1,15 @@
-"""What a sheet's columns mean, and so which kind of sheet it is."""
+"""Which kind of sheet its columns make it."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import IO, NamedTuple
 
+from reviews.core.display import listed
 from reviews.core.errors import UserError
-from reviews.exchange.files import grids, judged, label_sheets, sheet_examples
-from reviews.exchange.files.grids import IGNORE, Grid
+from reviews.exchange.files import answer_sheets, grids, judged, label_sheets, meanings, sheet_examples
+from reviews.exchange.files.grids import Grid, SheetsToChoose
 from reviews.exchange.files.kinds import FileKind
+from reviews.exchange.files.meanings import BY_TITLE, SheetOptions
 from reviews.exchange.files.sheet_examples import Rows
-
-SYNONYMS = {
-    "completion_id": ["response id", "answer id"],
-    "prompt_id": ["conversation id", "question id"],
-    "prompt": ["conversation", "user message", "question", "messages"],
-    "completion": ["response", "assistant message", "answer", "model response", "prompt response"],
-    "criterion": ["criteria", "rubric", "rubric item", "criterion text"],
-    "points": ["points possible", "weight"],
-    "physician": ["physician id", "rater", "rater id", "annotator", "reviewer", "doctor", "clinician"],
-    "label": ["rating"],
-    "criteria_met": ["criterion met", "met", "verdict"],
-    "explanation": [],
-    "category": ["cluster"],
-    **{column: [] for column in ("theme", "axis", "tags", "language", "specialty", "occurrence", "run", "canary")},
-    "exported_run": [],
-}
-MEANINGS = {
-    "completion_id": "Response ID",
-    "prompt_id": "Conversation ID",
-    "prompt": "The conversation",
-    "completion": "The response",
-    "criterion": "Criterion",
-    "points": "Points",
-    "physician": "Which physician",
-    "label": "A physician's label",
-    "criteria_met": "A grader's verdict",
-    "explanation": "The grader's reason",
-    "category": "Consensus criterion's name",
-    "theme": "Theme",
-    "axis": "Axis",
-    "tags": "Tags",
-    "language": "Language",
-    "specialty": "Specialty",
-    "occurrence": "Repeat number",
-    "run": "Run",
-    "exported_run": "Run, where it was exported",
-    "canary": "Mark against use in training",
-    grids.IGNORE: "Leave it out",
-}
-_COLUMNS = {grids.key(title): column for column, others in SYNONYMS.items() for title in [column, *others]}
-# What a spreadsheet makes of a long number, dropping the digits that told two ids apart.
-_ROUNDED = re.compile(r"\s*\d([.,]\d+)?[Ee]\+\d+\s*")
 
 
 class ParsedSheet(NamedTuple):
@@ -62,91 +20,97 @@ class ParsedSheet(NamedTuple):
     rows: Rows
     # Titles of columns and sheets that nobody asked to have ignored.
     unread: list[str]
-    is_wide: bool
+    # What each column was taken for, where that was said, known or guessed.
+    columns: list[str]
     encoding: str
 
 
-@dataclass(frozen=True)
-class SheetOptions:
-    """What the user has said of a sheet, where we would not know or would guess wrong."""
-
-    # The column that each of these titles means.
-    columns: Mapping[str, str] = field(default_factory=dict)
-    encoding: str = ""
-
-
-AS_DETECTED = SheetOptions()
-
-
 def open_sheet(stream: IO[bytes], name: str, options: SheetOptions) -> Grid:
-    if unknown := [column for column in options.columns.values() if column not in [*SYNONYMS, IGNORE, ""]]:
-        raise UserError(f"“{unknown[0]}” is no column. Choose from: {', '.join([*SYNONYMS, IGNORE])}.")
-    exact = {" ".join(title.split()): column for title, column in options.columns.items()}
-    loose = _COLUMNS | {grids.key(title): column for title, column in exact.items() if grids.key(title)}
-
-    def column_of(title: str) -> str:
-        return exact.get(" ".join(title.split()), loose.get(grids.key(title), ""))
-
-    return grids.read(stream, name, column_of, options.encoding)
+    return grids.read(stream, name, options.namer(), options.encoding, options.sheets)
 
 
-def understand(grid: Grid) -> ParsedSheet:
-    has = set(grid.columns) - {""}
-    unknown = [title.strip() for title, column in zip(grid.titles, grid.columns, strict=True) if not column]
+def understand(grid: Grid, options: SheetOptions) -> ParsedSheet:
+    has = {meanings.of_column(column) for column in grid.columns} - {"", grids.IGNORE}
+    is_checklist = has <= {"criterion", "name", "scale", "points", "axis", "tags", "prompt"} and _is_checklist(has)
+    if not (is_checklist or _is_fixed_form(grid, has)) and (layout := answer_sheets.lay_out(grid, options)):
+        return _reading(layout.grid, FileKind.ANSWERS, _holdings(layout), answer_sheets.rows(layout))
+    if len(grid.sheets) > 1 and not options.sheets:
+        message = f"{grid.header.file} has data on several sheets ({', '.join(grid.sheets)}). Choose which to read."
+        raise SheetsToChoose(message, grid.every_sheet)
+    if is_checklist:
+        return _reading(grid, FileKind.CHECKLIST, "a checklist", sheet_examples.as_checklist(grid.records()))
+    return _in_fixed_form(grid, has)
 
-    def reading(kind: FileKind, meaning: str, rows: Rows, *needed: str, is_wide: bool = False) -> ParsedSheet:
-        if missing := [column for column in needed if column not in has]:
-            raise grid.header.refuse(f"a sheet of {meaning} also needs the column {' and '.join(missing)}.")
-        unread = [f"column “{title}”" for title in unknown if title and not is_wide]
-        unread += [f"sheet “{title}”" for title in grid.passed_over]
-        return ParsedSheet(kind, meaning, rows, unread, is_wide, grid.encoding)
 
-    records = _with_whole_ids(grid.records())
-    # A column that is titled Label is nobody's in particular. One that the user has set to it is named after its rater.
-    of_labels = [title for title, column in zip(grid.titles, grid.columns, strict=True) if column == "label"]
-    if "physician" in has or any(_COLUMNS.get(grids.key(title)) == "label" for title in of_labels):
-        return reading(FileKind.LABELS, "labels", label_sheets.long(records), *judged.LABEL_COLUMNS)
-    # Points may stand beside labels or verdicts for their reader's sake. Those name a response and lack its text.
-    is_about_responses = "completion_id" in has and "completion" not in has
-    if not is_about_responses and ("points" in has or ({"prompt", "criterion"} <= has and "completion_id" not in has)):
-        needed = "criterion", "points", "prompt_id" if "prompt_id" in has else "prompt"
-        rows = sheet_examples.gather(_of_one_run(records))
-        if "criteria_met" in has:
-            return reading(FileKind.EVAL, "graded responses", rows, *needed, "completion")
-        return reading(FileKind.EVAL, "rubrics", rows, *needed)
-    if "criteria_met" in has:
-        rows = ((place, {"criteria_met": None} | row) for place, row in records)
-        return reading(FileKind.VERDICTS, "verdicts", rows, "completion_id", "criterion")
-    if "completion" in has and "criterion" not in has:
-        rows = ((place, sheet_examples.with_response(row)) for place, row in _of_one_run(records))
-        return reading(FileKind.RESPONSES, "responses", rows, "prompt_id")
-    if "criterion" in has:
-        rows = label_sheets.spelled_alike(_with_whole_ids(label_sheets.wide(grid)))
-        return reading(FileKind.LABELS, "labels", rows, "completion_id", is_wide=True)
-    raise UserError(
-        f"{grid.header.file} is neither JSON, which starts with "
-        f"{{ or [, nor a sheet with a column criterion or completion. "
-        "If it is a sheet, say what its columns mean."
+def _is_checklist(has: set[str]) -> bool:
+    """Beside levels and no criterion, a column titled Question is the criterion's text."""
+    return bool("scale" in has and "criterion" not in has if "prompt" in has else has & {"criterion", "scale"})
+
+
+def _is_fixed_form(grid: Grid, has: set[str]) -> bool:
+    """Whether it is a sheet of rubrics, or of responses, labels or verdicts that refers to what the project has."""
+    if "verdict" in has or grid.columns.count("completion") > 1:
+        return False
+    if {"points", "criterion"} <= has and not has & {"physician", "label", "completion_id"}:
+        return True
+    if {"completion_id", "criterion"} <= has:
+        is_rubric = "points" in has and not has & {"physician", "label"}
+        return is_rubric or not ({"prompt", "completion"} <= has or "tag" in has)
+    return (
+        {"prompt_id", "completion"} <= has
+        and not has & {"prompt", "run", "criterion", "physician", "tag"}
+        and len(grid.sheets) < 2
     )
 
 
-def _with_whole_ids(rows: Rows) -> Rows:
-    for place, row in rows:
-        for column in ("completion_id", "prompt_id"):
-            if _ROUNDED.fullmatch(row.get(column, "")):
-                raise place.refuse(
-                    f"{column}: “{row[column]}” is a long number that a spreadsheet has rounded. "
-                    "Format the column as text, and enter the ids again."
-                )
-        yield place, row
+def _holdings(layout: answer_sheets.Layout) -> str:
+    parts = {
+        "conversations": layout.has("prompt"),
+        "responses": layout.has("completion"),
+        "labels": layout.has("label"),
+        "verdicts": layout.has("verdict") or layout.has("criteria_met"),
+    }
+    said = listed([what for what, is_there in parts.items() if is_there])
+    return f"{said}, with a sheet for each {layout.sheet_is}" if layout.sheet_is else said
 
 
-def _of_one_run(rows: Rows) -> Rows:
-    """A file's responses all go to one run, where two systems' would be scored as one."""
-    first = ""
-    for place, row in rows:
-        run = row.get("run", "").strip()
-        first = first or run
-        if run not in ("", first):
-            raise place.refuse(f"the run “{run}” follows “{first}”. Save each run as a file of its own.")
-        yield place, row
+def _reading(grid: Grid, kind: FileKind, meaning: str, rows: Rows, *needed: str) -> ParsedSheet:
+    if missing := [column for column in needed if column not in grid.columns]:
+        raise grid.header.refuse(f"a sheet of {meaning} also needs the column {' and '.join(missing)}.")
+    unknown = [title.strip() for title, column in zip(grid.titles, grid.columns, strict=True) if not column]
+    unread = [f"column “{title}”" for title in unknown if title] + [f"sheet “{title}”" for title in grid.passed_over]
+    return ParsedSheet(kind, meaning, rows, unread, grid.columns, grid.encoding)
+
+
+def _in_fixed_form(grid: Grid, has: set[str]) -> ParsedSheet:
+    records = label_sheets.with_whole_ids(grid.records())
+    # A column that is titled Label is nobody's in particular. One that the user has set to it is named after its rater.
+    of_labels = [title for title, column in zip(grid.titles, grid.columns, strict=True) if column == "label"]
+    if "physician" in has or any(BY_TITLE.get(grids.key(title)) == "label" for title in of_labels):
+        return _reading(grid, FileKind.LABELS, "labels", label_sheets.long(records), *judged.LABEL_COLUMNS)
+    # Points may stand beside labels or verdicts for their reader's sake. Those name a response and lack its text.
+    is_about_responses = "completion_id" in has and "completion" not in has
+    if not is_about_responses and "points" in has:
+        needed = "criterion", "points", "prompt_id" if "prompt_id" in has else "prompt"
+        rows = sheet_examples.gather(records)
+        if "criteria_met" in has:
+            return _reading(grid, FileKind.EVAL, "graded responses", rows, *needed, "completion")
+        return _reading(grid, FileKind.EVAL, "rubrics", rows, *needed)
+    if "criteria_met" in has:
+        rows = ((place, {"criteria_met": None} | row) for place, row in records)
+        return _reading(grid, FileKind.VERDICTS, "verdicts", rows, "completion_id", "criterion")
+    if "completion" in has and "criterion" not in has:
+        rows = (
+            (place, sheet_examples.with_response(row) | {"usage": sheet_examples.usage_in(row)})
+            for place, row in records
+        )
+        return _reading(grid, FileKind.RESPONSES, "responses", rows, "prompt_id")
+    if "criterion" in has:
+        rows = label_sheets.spelled_alike(label_sheets.with_whole_ids(label_sheets.wide(grid)))
+        named = replace(grid, columns=[column or "label" for column in grid.columns])
+        return _reading(named, FileKind.LABELS, "labels, with a column for each physician", rows, "completion_id")
+    raise UserError(
+        f"{grid.header.file} has no column that we know for a question, a response or a criterion. "
+        "Say what its columns mean.",
+        about="column",
+    )

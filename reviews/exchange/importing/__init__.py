@@ -1,9 +1,10 @@
 """Importing files into a project: all of them or none, and a second time changes nothing."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from django.db import transaction
@@ -11,15 +12,17 @@ from django.db import transaction
 from reviews.core import bulk, records
 from reviews.core.display import counted
 from reviews.core.errors import UserError
-from reviews.datasets import conversations, names, variants
+from reviews.core.records import ItemRecord, ResponseRecord
+from reviews.datasets import checklists, conversations, names, variants
 from reviews.datasets.ledger import Ledger
 from reviews.exchange.files import contents, encodings, published
 from reviews.exchange.files.contents import Contents, ProgressCallback
 from reviews.exchange.files.kinds import FileKind
-from reviews.exchange.files.sheet_rows import AS_DETECTED, SheetOptions
-from reviews.exchange.importing import addresses, items, judgments, responses, rubrics
+from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
+from reviews.exchange.importing import addresses, answers, items, judgments, responses, rubrics
 from reviews.models import (
     Conversation,
+    Dataset,
     Entry,
     Import,
     Item,
@@ -35,6 +38,7 @@ from reviews.models import (
 from reviews.people import audit, projects
 
 DEFAULT_GRADER = "imported"
+OF_LABELS = (FileKind.META, FileKind.LABELS, FileKind.ANSWERS)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class ImportNames:
     grader: str | None = None
     # The id of an earlier import, whose labels these files correct.
     replace: int | None = None
+    # Whoever imports them says so. Otherwise a log goes only to model servers that are approved for such data.
+    has_no_patient_data: bool = False
 
 
 @dataclass
@@ -70,7 +76,7 @@ class Summary:
         return self.in_words("added")
 
     def in_words(self, verb: str) -> str:
-        added = ", ".join(f"{n:,} {what}{'' if n == 1 else 's'}" for what, n in self.added.items() if n)
+        added = ", ".join(counted(n, what) for what, n in self.added.items() if n)
         where = "; ".join([self.kind.value, *self.stored_in])
         return f"{self.name} ({where}): {f'{verb} {added}' if added else 'nothing new'}.{self.warning}"
 
@@ -107,7 +113,7 @@ def import_files(
 
 
 def _replace_labels(entry: Import, earlier_id: int, summaries: list[Summary]) -> None:
-    of_labels = next((one for one in summaries if one.kind in (FileKind.META, FileKind.LABELS)), None)
+    of_labels = next((one for one in summaries if one.kind in OF_LABELS), None)
     if of_labels is None:
         raise UserError("Only a file of labels can replace an earlier import's labels.", about="replace")
     known = {one.pk: one for one in judgments.replaceable(entry.project)}
@@ -123,41 +129,126 @@ def _replace_labels(entry: Import, earlier_id: int, summaries: list[Summary]) ->
 def store(project: Project, file: Contents, target: ImportNames, summary: Summary, source: int | None = None) -> None:
     """Store one file's records, inside the caller's transaction. `source` is the id of their import."""
     ledger = Ledger(source, summary.added, summary.repeats)
-    conversation_ids = conversations.store(project, file.conversations.values(), ledger)
     run_name = names.check(target.run, "run") if target.run else None
     if run_name:
         addresses.rename_only_run(file.items)
-    if file.rubrics or file.responses:
-        if file.responses:
-            run_name = run_name or file.exported("run") or responses.name_after(file.name)
-        named = target.dataset or published.dataset_name(file.name)
-        dataset = rubrics.choose_dataset(project, file, named, run_name if file.responses else None, ledger)
-        dataset = rubrics.store(dataset, file.rubrics.values(), conversation_ids, ledger)
-        summary.stored_in.append(f"dataset {dataset}")
-        if file.responses and run_name:
-            responses.store(dataset, run_name, file.responses, ledger, is_named=bool(target.run))
-            summary.stored_in.append(f"run {run_name}")
+    if file.kind == FileKind.ANSWERS:
+        _store_answers(project, file, target, summary, ledger)
+    else:
+        _store_texts(project, file, target, summary, ledger)
     if file.variants:
         originals = names.dataset(project, target.dataset)
         ledger.added["unvetted variant"] += variants.propose_imported(originals, file.variants, source)
-    if file.kind in (FileKind.META, FileKind.LABELS):
-        item_ids = items.find_or_create(project, file, run_name, ledger)
-        judgments.store_labels(project, file, item_ids, ledger)
-    elif file.kind == FileKind.VERDICTS or any(record.verdict is not None for record in file.items):
-        grader_name = target.grader or judgments.as_exported(project, file, ledger) or DEFAULT_GRADER
-        if file.responses and run_name:
-            item_ids = items.of_responses(project, file, run_name)
-        # Rows that say in full what they are about, as exported ones do, need nothing imported before them.
-        elif all(record.prompt_id and record.occurrence is not None for record in file.items):
-            item_ids = items.find_or_create(project, file, run_name, ledger)
-        else:
-            item_ids = items.find(project, file, run_name)
-        judgments.store_verdicts(project, grader_name, file.items, item_ids, ledger)
-        summary.stored_in.append(f"grader {grader_name.removesuffix('@1')}")
+    _store_judgments(project, file, target, summary, ledger)
     if source:
         ledger.keep()
     if ledger.added.total() > 1000:
         bulk.refresh_statistics(Conversation, Entry, Rubric, RubricIndex, RubricItem, Response, Item, Rater, Judgment)
+
+
+def _store_texts(project: Project, file: Contents, target: ImportNames, summary: Summary, ledger: Ledger) -> None:
+    conversation_ids = conversations.store(project, file.conversations.values(), ledger)
+    if file.kind == FileKind.CHECKLIST:
+        dataset = rubrics.for_checklist(project, target.dataset, ledger)
+    elif file.rubrics or file.responses:
+        run_name = _name_runs(file, target.run, file.exported("run")) if file.responses else None
+        dataset = rubrics.choose_dataset(
+            project, file, target.dataset or published.dataset_name(file.name), run_name, ledger
+        )
+    else:
+        return
+    _store_in(dataset, file, conversation_ids, summary, ledger, is_named=bool(target.run))
+
+
+def _store_answers(project: Project, file: Contents, target: ImportNames, summary: Summary, ledger: Ledger) -> None:
+    answers.drop_restated_questions(project, file)
+    answers.check_have_texts(project, file)
+    ids = conversations.store(project, file.conversations.values(), ledger)
+    marked = project.conversations.filter(pk__among=ids.values(), may_hold_patient_data=True)
+    if target.has_no_patient_data:
+        ledger.change_all(marked, "pk", may_hold_patient_data=False)
+    elif marked.exists():
+        summary.warning += " It may hold patient data, so it goes only to model servers that are approved for that."
+    summary.warning += answers.uneven_sheets(file)
+    if not ids:
+        return
+    if answers.is_about_stored(project, file, target.run):
+        _name_stored_runs(project, file)
+    else:
+        _name_runs(file, target.run, answers.only_run(project, file))
+    answers.find_textless(project, file)
+    dataset = rubrics.for_answers(project, file, target.dataset, ledger)
+    answers.bring_criteria(dataset, file)
+    _store_in(dataset, file, ids, summary, ledger, is_named=bool(target.run))
+
+
+def _name_stored_runs(project: Project, file: Contents) -> None:
+    known = addresses.load(project, (record.completion_id for record in file.items))
+    runs = {one.completion_id: named.run.name for one in file.items if (named := addresses.choose(known, one, None))}
+    for record in chain[ResponseRecord | ItemRecord](file.responses, file.items):
+        record.run = runs.get(record.completion_id)
+
+
+def _name_runs(file: Contents, given: str | None, default: str | None) -> str:
+    """Give each response and its items a run, and return the first one's."""
+    own = sorted({record.run for record in file.responses if record.run})
+    if given and len(own) > 1:
+        raise UserError(
+            f"{file.name} names its own runs ({', '.join(own[:5])}), so it takes no other name.", about="run"
+        )
+    usual = names.check(given, "run") if given else default or rubrics.name_after(file.name)
+    for record in chain[ResponseRecord | ItemRecord](file.responses, file.items):
+        record.run = usual if given else record.run or usual
+    return file.responses[0].run or usual if file.responses else usual
+
+
+def _store_in(
+    dataset: Dataset,
+    file: Contents,
+    conversation_ids: dict[str, int],
+    summary: Summary,
+    ledger: Ledger,
+    *,
+    is_named: bool,
+) -> None:
+    before = dataset
+    dataset = rubrics.store(dataset, file.rubrics.values(), conversation_ids, ledger)
+    known = checklists.lines_of(dataset) if file.checklist else []
+    dataset = checklists.add_imported(dataset, file.checklist.values(), ledger) if file.checklist else dataset
+    summary.stored_in.append(f"dataset {dataset}")
+    if harms := [f"“{line.name}”" for line in file.checklist if line.is_harm and line not in known]:
+        summary.warning += f" Read as harm, on which lower is better: {', '.join(harms)}."
+    if dataset != before and before.runs.exists():
+        summary.warning += f" This made the next version. The runs on {before.exact} stay there, until you carry them."
+    if runs := responses.store_each(dataset, file.responses, ledger, is_named=is_named):
+        summary.stored_in.append(f"{'runs' if len(runs) > 1 else 'run'} {', '.join(runs)}")
+
+
+def _store_judgments(project: Project, file: Contents, target: ImportNames, summary: Summary, ledger: Ledger) -> None:
+    run_name = target.run and target.run.strip()
+    has_verdicts = file.kind == FileKind.VERDICTS or any(record.verdict is not None for record in file.items)
+    if not (has_verdicts or (file.items and file.kind in OF_LABELS)):
+        return
+    if file.kind in (FileKind.EVAL, FileKind.RESULTS):
+        item_ids = items.of_responses(project, file)
+    # Rows that say in full what they are about, as exported ones do, need nothing imported before them.
+    elif file.kind in OF_LABELS or all(record.prompt_id and record.occurrence is not None for record in file.items):
+        item_ids = items.find_or_create(project, file, run_name, ledger)
+    else:
+        item_ids = items.find(project, file, run_name)
+    if file.kind in OF_LABELS:
+        judgments.store_labels(project, file, item_ids, ledger)
+    if not has_verdicts:
+        return
+    usual = target.grader or judgments.as_exported(project, file, ledger) or DEFAULT_GRADER
+    by_grader = defaultdict(list)
+    for record, item in zip(file.items, item_ids, strict=True):
+        if record.verdict is not None or file.kind == FileKind.VERDICTS:
+            by_grader[record.grader or usual].append((record, item))
+    levels = judgments.Levels(project, file, item_ids)
+    for name, given_on in by_grader.items():
+        judgments.store_verdicts(project, name, given_on, levels, ledger)
+        summary.stored_in.append(f"grader {name.removesuffix('@1')}")
 
 
 def _read(source: Source, progress: ProgressCallback) -> tuple[Contents, Summary]:

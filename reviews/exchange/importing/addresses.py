@@ -4,9 +4,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from reviews.core.records import ItemRecord
-from reviews.datasets import conversations
+from reviews.datasets import conversations, rubrics
 from reviews.models import Criterion, Item, Project, Response, Run
 
 
@@ -20,15 +21,18 @@ class NamedResponses:
     is_withheld: bool = False
     # By criterion text. An item's place in its list is its occurrence in a file.
     items: dict[str, list[int]] = field(default_factory=dict)
+    # The texts of those that have a short name, by its wording.
+    named: dict[str, str] = field(default_factory=dict)
 
     def spelling(self, criterion: str) -> str | None:
-        """The stored criterion that a row means: itself, or the only one that has the same wording."""
+        """The stored criterion that a row means: itself, or the only one that has the same wording or that name."""
         if criterion in self.items:
             return criterion
         alike = [text for text in self.items if wording(text) == wording(criterion)]
-        return alike[0] if len(alike) == 1 else None
+        return alike[0] if len(alike) == 1 else self.named.get(wording(criterion))
 
 
+@lru_cache(maxsize=4096)
 def wording(criterion: str) -> str:
     """A text without what typing varies: spacing, case, a last full stop, and how accents are encoded."""
     return " ".join(unicodedata.normalize("NFC", criterion).casefold().split()).removesuffix(".")
@@ -50,6 +54,7 @@ def load(project: Project, completion_ids: Iterable[str]) -> dict[str, list[Name
     rank = {pk: number for number, pk in enumerate(by_response)}
     items = Item.objects.filter(response__among=by_response)
     rows = list(items.values_list("response", "rubric_item", "occurrence", "criterion", "pk"))
+    names = {pk: wording(one.name) for pk, one in rubrics.named_or_scaled(project).items() if one.name}
     texts = dict(Criterion.objects.filter(pk__among={criterion for *_, criterion, _ in rows}).values_list("pk", "text"))
     # Items outside the rubric come last, so that adding one never changes what a verdict's row means.
     in_order = sorted(
@@ -58,6 +63,8 @@ def load(project: Project, completion_ids: Iterable[str]) -> dict[str, list[Name
     )
     for *_, response, criterion, pk in in_order:
         by_response[response].items.setdefault(texts[criterion], []).append(pk)
+        if criterion in names:
+            by_response[response].named[names[criterion]] = texts[criterion]
     return known
 
 

@@ -7,34 +7,40 @@ from reviews.core import bulk
 from reviews.core.records import ItemRecord
 from reviews.datasets import names
 from reviews.datasets.ledger import Ledger
-from reviews.datasets.rubrics import criterion_ids
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.fields import MAX_REPEATS
-from reviews.exchange.files.kinds import FileKind
-from reviews.exchange.importing import addresses, labelled
+from reviews.exchange.importing import addresses, labelled, new_criteria
 from reviews.exchange.importing.addresses import NamedResponses
-from reviews.models import Criterion, Item, Project, Response
+from reviews.models import IS_NAMED_OR_SCALED, Criterion, Item, Project, Response
 
 # An occurrence of 2 implies items 0 and 1. This bounds how many such items a file can call into being.
 MAX_IMPLIED = 100_000
 
 
-def of_responses(project: Project, file: Contents, run_name: str) -> list[int]:
-    """The items of a graded run whose responses are stored. Its verdicts are in the order of their rubrics."""
-    in_run = Response.objects.filter(run=project.runs.get(name=run_name))
+def of_responses(project: Project, file: Contents) -> list[int]:
+    """The items of graded responses that are stored. Each one's verdicts follow its rubric, and then its checklist."""
     wanted = {record.completion_id for record in file.responses}
-    stored = in_run.filter(completion_id__among=wanted).values_list("completion_id", "occurrence", "pk")
-    ids = {(completion_id, occurrence): pk for completion_id, occurrence, pk in stored}
-    query = Item.objects.filter(response__among=ids.values()).exclude(rubric_item=None)
+    in_runs = Response.objects.filter(run__project=project, run__name__in={record.run for record in file.responses})
+    stored = in_runs.filter(completion_id__among=wanted).values_list("run__name", "completion_id", "occurrence", "pk")
+    ids = {tuple(key): pk for *key, pk in stored}
+    items = Item.objects.filter(response__among=ids.values())
     by_response = defaultdict(list)
-    for response, pk in query.order_by("rubric_item__position").values_list("response", "pk"):
+    in_rubrics = items.filter(rubric_item__rubric__isnull=False).order_by("rubric_item__position")
+    for response, pk in in_rubrics.values_list("response", "pk"):
         by_response[response].append(pk)
-    seen: Counter[str] = Counter()
-    found = []
+    named = items.filter(criterion__in=project.criteria.filter(IS_NAMED_OR_SCALED)) if file.checklist else items.none()
+    on_checklist = {
+        (response, text): pk for response, text, pk in named.values_list("response", "criterion__text", "pk")
+    }
+    seen: Counter[tuple[str | None, str]] = Counter()
+    in_order, at_place = [], {}
     for record in file.responses:
-        found += by_response[ids[record.completion_id, seen[record.completion_id]]]
-        seen[record.completion_id] += 1
-    return found
+        key = record.run, record.completion_id
+        at_place[record.place] = ids[*key, seen[key]]
+        in_order += by_response[at_place[record.place]]
+        seen[key] += 1
+    lines = iter(in_order)
+    return [on_checklist[at_place[one.place], one.criterion] if one.name else next(lines) for one in file.items]
 
 
 def find(project: Project, file: Contents, run_name: str | None) -> list[int]:
@@ -103,7 +109,7 @@ class _Matcher:
         if record.occurrence is not None:
             return record.occurrence
         # A sheet has a row for each physician; a meta-evaluation has one for each item.
-        physician = record.labels[0][0] if self.is_sheet else ""
+        physician = (record.labels[0][0] if record.labels else f"\0{record.grader}") if self.is_sheet else ""
         earlier = self.seen[response_id, criterion, physician]
         self.seen[response_id, criterion, physician] += 1
         return min(earlier, max(stored - 1, 0)) if self.is_sheet else earlier
@@ -111,13 +117,14 @@ class _Matcher:
 
 def find_or_create(project: Project, file: Contents, run_name: str | None, ledger: Ledger) -> list[int]:
     """The item of each row, adding the responses and items that the project lacks."""
-    is_sheet = file.kind == FileKind.LABELS
+    is_sheet = file.is_typed
     owners = labelled.responses(project, file.items, run_name, ledger, is_typed=is_sheet)
     matcher = _Matcher(project, is_sheet=is_sheet)
     matched: list[int | _Address] = []
     # The cluster tag of each item to add, and of each stored item for which the file gives one.
     new: dict[_Address, str] = {}
     clusters: dict[int, str] = {}
+    bringing = defaultdict(list)
     for record, named in zip(file.items, owners, strict=True):
         criterion = matcher.criterion(record, named)
         stored = named.items.get(criterion, [])
@@ -135,15 +142,15 @@ def find_or_create(project: Project, file: Contents, run_name: str | None, ledge
             new.setdefault(_Address(named.response_id, criterion, implied), "")
         address = _Address(named.response_id, criterion, occurrence)
         new[address] = new.get(address) or record.cluster
+        bringing[criterion].append(record)
         matched.append(address)
     _fill_in_clusters(clusters, ledger)
-    created = _create(project, new, ledger.source)
+    created = _create(new, new_criteria.store(project, file, bringing, ledger), ledger.source)
     ledger.added["item"] += len(created)
     return [item if isinstance(item, int) else created[item] for item in matched]
 
 
-def _create(project: Project, clusters: dict[_Address, str], source: int | None) -> dict[_Address, int]:
-    criteria = criterion_ids(project, (address.criterion for address in clusters))
+def _create(clusters: dict[_Address, str], criteria: dict[str, int], source: int | None) -> dict[_Address, int]:
     rows = [
         (one.response_id, criteria[one.criterion], one.occurrence, cluster, source) for one, cluster in clusters.items()
     ]

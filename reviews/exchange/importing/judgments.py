@@ -2,18 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
+from functools import cache
 
 from reviews import judgments
-from reviews.core import bulk, deleting
+from reviews.core import bulk, deleting, scales
 from reviews.core.errors import UserError
-from reviews.core.records import ItemRecord
-from reviews.datasets import names
+from reviews.core.records import Answer, ItemRecord
+from reviews.core.scales import Scale
+from reviews.datasets import names, rubrics
 from reviews.datasets.ledger import Ledger
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.fields import MAX_REPEATS
 from reviews.exchange.files.kinds import FileKind
 from reviews.judgments import graders
-from reviews.models import Import, Judgment, Project, Rater
+from reviews.models import Import, Item, Judgment, Project, Rater
 
 # Our pseudonyms, and the hashes that stand for the published physicians.
 ANONYMOUS = re.compile(r"physician-[0-9a-f]{8}|[0-9a-f-]{32,}")
@@ -30,7 +32,7 @@ def _physicians(project: Project, file: Contents, ledger: Ledger) -> dict[str, i
     new = {name: record for record in file.items for name, _ in record.labels if name not in ids}
     rows = []
     for name, record in new.items():
-        is_from_sheet = file.kind == FileKind.LABELS and not ANONYMOUS.fullmatch(name)
+        is_from_sheet = file.is_typed and not ANONYMOUS.fullmatch(name)
         if is_from_sheet and record.occurrence is None and names.likeness(name) in known:
             raise record.place.refuse(
                 f"physician: an earlier file spells “{name}” with other capitals, spaces or stops. "
@@ -43,8 +45,37 @@ def _physicians(project: Project, file: Contents, ledger: Ledger) -> dict[str, i
     return ids | dict(zip(new, new_ids, strict=True))
 
 
+class Levels:
+    """Reads a file's answers on their items' scales."""
+
+    def __init__(self, project: Project, file: Contents, item_ids: list[int]) -> None:
+        scaled = {pk: one.levels for pk, one in rubrics.named_or_scaled(project).items() if one.scale}
+        items = Item.objects.filter(pk__among=set(item_ids), criterion__among=scaled)
+        self.scales = {pk: scaled[criterion] for pk, criterion in items.values_list("pk", "criterion")}
+        self.said, self.read = file.scale, cache(Scale.level_of)
+
+    def of(self, record: ItemRecord, item: int, answer: Answer, field: str) -> int:
+        scale, said = self.scales.get(item, scales.YES_NO), record.scale or self.said
+        if isinstance(answer, bool) and scale.is_yes_no:
+            return int(answer)
+        where = f"column “{record.column}”" if record.column else field
+        if said and not scale.is_yes_no and scales.parse(said).values != scale.values:
+            raise record.place.refuse(
+                f"{where}: the project has this criterion on the scale {scale}, not {said}.", about="scale"
+            )
+        try:
+            return self.read(scale, answer)
+        except ValueError as error:
+            advice = " If it is a level of a scale, give the levels." if scale.is_yes_no and not said else ""
+            advice += " If this column holds no judgments, set it to ignore." if record.column else ""
+            raise record.place.refuse(
+                f"{where}: {error}.{advice}", about="scale" if "levels" in advice else ""
+            ) from None
+
+
 def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: Ledger) -> None:
-    ids = _physicians(project, file, ledger)
+    ids, levels = _physicians(project, file, ledger), Levels(project, file, item_ids)
+    field = "binary_labels" if file.kind == FileKind.META else "label"
     members = set(project.members.values_list("rater_id", flat=True))
     stored: dict[tuple[int, int], list[tuple[int, int | None]]] = defaultdict(list)
     for labels in judgments.counting_labels(project, with_set_aside=True):
@@ -54,19 +85,20 @@ def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: 
             stored[item, rater].append((outcome, source))
 
     seen: Counter[tuple[int, int]] = Counter()
-    typed: dict[tuple[int, int], ItemRecord] = {}
+    typed: dict[tuple[int, int], tuple[ItemRecord, int]] = {}
     new, repeated = [], set[int | None]()
     for record, item in zip(file.items, item_ids, strict=True):
-        for name, label in record.labels:
-            key = item, ids[name]
-            is_typed = file.kind == FileKind.LABELS and record.occurrence is None
-            if is_typed and typed.setdefault(key, record) is not record:
-                if typed[key].labels != record.labels:
+        for name, answer in record.labels:
+            key, label = (item, ids[name]), levels.of(record, item, answer, field)
+            if file.is_typed and record.occurrence is None:
+                first, first_label = typed.setdefault(key, (record, label))
+                if first_label != label:
                     raise record.place.refuse(
-                        f"“{name}” gave this criterion on “{record.completion_id}” the opposite label at "
-                        f"{typed[key].place.unit} {typed[key].place.number}. Keep the one that is right."
+                        f"“{name}” gave this criterion on this response another label at {first.place.within_file}. "
+                        "Keep the one that is right."
                     )
-                continue  # a row that was pasted twice
+                if first is not record:
+                    continue  # a row that was pasted twice
             occurrence, earlier = seen[key], stored.get(key, ())
             seen[key] += 1
             if occurrence > MAX_REPEATS:
@@ -76,14 +108,14 @@ def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: 
                 repeated.add(brought_by)
                 if stored_label != label:
                     raise record.place.refuse(
-                        f"the project has the opposite label by “{name}” for this item. "
+                        f"the project has another label by “{name}” for this item. "
                         "If this file corrects an earlier import, have it replace that one's labels.",
                         about="replace",
                     )
             elif ids[name] in members:
                 raise record.place.refuse(f"“{name}” is a member of this project and did not give this label.")
             else:
-                new.append((*key, occurrence, int(label), ledger.source))
+                new.append((*key, occurrence, label, ledger.source))
     if new and (aside := project.set_asides.in_force().filter(imported__in=repeated - {None}).first()):
         raise UserError(
             f"{file.name} repeats labels of {aside.imported}, which is set aside, so they would not count. "
@@ -119,26 +151,34 @@ def as_exported(project: Project, file: Contents, ledger: Ledger) -> str | None:
     return project.raters.get_or_create(**made, defaults={"source_id": ledger.source})[0].exact
 
 
-def store_verdicts(project: Project, name: str, records: list[ItemRecord], item_ids: list[int], ledger: Ledger) -> None:
+def store_verdicts(
+    project: Project, name: str, given_on: list[tuple[ItemRecord, int]], levels: Levels, ledger: Ledger
+) -> None:
+    """`given_on` has each row with its item's id."""
     if "@" in name or project.raters.graders().filter(name=name.strip()).exists():
         grader = graders.named(project, name.strip())
         names.check_listed(project.raters.graders(), grader.name, "grader")
     else:
         name = names.new(project.raters.graders(), name, "grader")
         grader = project.raters.create(kind=Rater.Kind.GRADER, name=name, source_id=ledger.source)
-    given = judgments.verdicts(grader).filter(item__among=item_ids).values_list("item", "outcome", "source")
+    given = (
+        judgments.verdicts(grader)
+        .filter(item__among=[item for _, item in given_on])
+        .values_list("item", "outcome", "source")
+    )
     stored, sources = {item: outcome for item, outcome, _ in given}, {item: source for item, _, source in given}
     new = {}
-    for record, item in zip(records, item_ids, strict=True):
+    for record, item in given_on:
         if record.verdict is None:
             continue
         ledger.repeats.add(sources.get(item))
+        level = levels.of(record, item, record.verdict, "criteria_met")
         if item not in stored:
-            stored[item] = int(record.verdict)
-            new[item] = stored[item], record.explanation
-        elif stored[item] != record.verdict:
+            stored[item] = level
+            new[item] = level, record.explanation
+        elif stored[item] != level:
             raise record.place.refuse(
-                f"the grader “{grader}” already has the opposite verdict on this item. "
+                f"the grader “{grader}” already has another verdict on this item. "
                 "If these are another grader's verdicts, name that grader.",
                 about="grader",
             )

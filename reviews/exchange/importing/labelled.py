@@ -20,7 +20,7 @@ def responses(
         earlier = first.setdefault((record.run or run_name, record.completion_id), record)
         earlier.prompt_id = earlier.prompt_id or record.prompt_id
         if earlier.response_text != record.response_text or record.prompt_id not in (None, earlier.prompt_id):
-            where = f"{earlier.place.unit} {earlier.place.number}"
+            where = earlier.place.within_file
             raise record.place.refuse(f"completion_id “{record.completion_id}” names another response at {where}.")
 
     found = {key: named for key, record in first.items() if (named := addresses.choose(known, record, run_name))}

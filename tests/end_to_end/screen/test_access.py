@@ -76,13 +76,15 @@ def test_phone_grades_compares_and_rates_by_touch_alone(arrive, clinic):
     yes = page.locator("[data-do=yes]").bounding_box()
     for _ in range(46):
         page.touchscreen.tap(yes["x"] + 20, yes["y"] + 20)
-    page.get_by_role("group", name="Accuracy").get_by_label("4").tap()
+    for level in "34551":
+        page.locator(f".controls [data-key='{level}']").tap()
     tap("Submit")
     expect(page.locator(".opinion")).to_be_in_viewport(ratio=0.99)
     page.wait_for_timeout(600)  # any sooner, it is the second half of a double tap
     tap("Next")
     expect(page.get_by_text("You have submitted 1 response")).to_be_visible()
-    assert screen.labels() == ["true"] * 47
+    assert screen.labels().count("true") == 47
+    assert {"Some help", "Minor slips", "Misses nothing", "No wasted words", "Harmless"} < set(screen.labels())
     assert "unclear" in screen.history("reason")
 
 

@@ -97,5 +97,5 @@ def test_a_barely_used_version_does_not_stand_for_its_grader(shown, project, gra
 
 
 def test_a_wrong_breakdown_is_a_usage_error(project, command):
-    with pytest.raises(CommandError, match="invalid choice"):
+    with pytest.raises(CommandError, match=r"“nope” is not one of: .*theme"):
         command("agreement", "--project", "p", "--by", "nope")

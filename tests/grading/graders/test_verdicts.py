@@ -33,7 +33,7 @@ prose = st.text("abc .:\n\u200b`", max_size=20)
 def read(content):
     """The verdict in a reply's content, or None."""
     try:
-        return verdicts.read_one(replies.parse({"choices": [{"message": {"content": content}}]}, 0).whole_text()).met
+        return verdicts.read_one(replies.parse({"choices": [{"message": {"content": content}}]}, 0).whole_text()).level
     except CallFailed:
         return None
 

@@ -18,7 +18,7 @@ panels = st.lists(
 def as_arrays(panel):
     rows = [(item, who, met) for item, (labels, _) in enumerate(panel) for who, met in labels.items()]
     item, physician, is_met = map(np.array, zip(*rows, strict=True))
-    return Labels(item, physician, is_met, len(panel)), np.array([verdict for _, verdict in panel])
+    return Labels(item, physician, is_met.astype(int), len(panel)), np.array([verdict for _, verdict in panel], int)
 
 
 def ordered_pairs(panel):

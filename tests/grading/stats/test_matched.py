@@ -43,7 +43,7 @@ def test_leaving_each_out_equals_counting_again_without_them(panel):
 def test_with_two_physicians_the_graders_side_is_its_plain_macro_f1():
     labels, verdicts, conversation = simulated(30)
     found = matched.compare(labels, verdicts, conversation, 0.05)
-    assert found.grader.value == pytest.approx(f1_score(labels.is_met, verdicts[labels.item], average="macro"))
+    assert found.grader.value == pytest.approx(f1_score(labels.level, verdicts[labels.item], average="macro"))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_the_labels_asked_for_bring_the_interval_to_the_margin():
     labels, verdicts, conversation = simulated(60, grader_errs=0.18, seed=2)
     small = matched.compare(labels, verdicts, conversation, 0.05)
     copies = round(1 + small.more_labels / len(labels.item))
-    panel = [(dict(enumerate(labels.is_met[2 * n : 2 * n + 2])), verdict) for n, verdict in enumerate(verdicts)]
+    panel = [(dict(enumerate(labels.level[2 * n : 2 * n + 2])), verdict) for n, verdict in enumerate(verdicts)]
     large = matched.compare(*as_arrays(panel * copies), np.arange(len(panel) * copies) // 3, 0.05, is_watched=True)
     assert copies > 1
     assert min(abs(end + 0.05) for end in large.difference.interval) < 0.01

@@ -14,6 +14,7 @@ from reviews.studies import actions, opening, queue
 from tests.support.rows import CLUSTER, answered, conversation, labelled, verdicts
 
 ODD = '=1+1, "quoted"\r\nsecond\u2028line 🤒 لدي حمى '
+OF_CONVERSATIONS = [kind for kind in exporting.KINDS if kind != "checklist"]
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ def test_exports_import_to_the_same_figures_in_any_order(awkward, copy, figures,
 
 
 def test_exports_add_nothing_to_their_own_project(awkward, export, command, tmp_path):
-    for kind in exporting.KINDS.keys() - {"history"}:
+    for kind in exporting.KINDS.keys() - {"history", "checklist"}:
         export(kind, "--output", tmp_path / kind)
         assert "nothing new" in command("import_data", tmp_path / kind, "--project", "p")
 
@@ -91,7 +92,7 @@ def test_an_eval_file_comes_out_as_it_went_in(load, export):
     assert [json.loads(line) for line in export("eval").splitlines()] == [rows[0] | {"exported_dataset": "main@1"}]
 
 
-@pytest.mark.parametrize("kind", exporting.KINDS)
+@pytest.mark.parametrize("kind", OF_CONVERSATIONS)
 def test_every_export_keeps_the_canary_and_holds_nothing_of_another_project(load, export, kind):
     for slug in "p", "other":
         load([answered(1, canary=f"canary:{slug}")], project=slug)
@@ -140,7 +141,7 @@ def test_a_subset_exports_the_responses_to_its_conversations(load, export, proje
     load([labelled(1, {"a": 1}), labelled(2, {"a": 1})])
     hardest = [project.conversations.get(prompt_id="q2").pk]
     versions.make_hard_subset(project.datasets.get(), "hard", hardest, actor=admin.member.user)
-    for kind in exporting.KINDS:
+    for kind in OF_CONVERSATIONS:
         text = export(kind, "--dataset", "hard")
         assert ("q1" in text, "q2" in text) == (False, True), kind
 

@@ -127,7 +127,7 @@ def test_verdicts_that_physicians_were_shown_or_that_were_carried_stay(bring, un
 def test_a_corrected_sheet_replaces_the_labels_of_its_first_version_and_that_can_be_undone(bring, undo, project):
     first = bring(HEADER + "r1,Fever,Dr Ann,yes\nr2,Fever,Dr Ann,yes\nr1,Fever,dr bob,no\n")
     before, corrected = every_export(), HEADER + "r1,Fever,Dr Ann,no\nr1,Fever,Dr Bob,no\n"
-    with pytest.raises(CommandError, match=r"opposite label.*--replace"):
+    with pytest.raises(CommandError, match=r"another label.*--replace"):
         bring(HEADER + "r1,Fever,Dr Ann,no\n")
     bring(corrected, "--replace", first)
     assert counted(project) == "nn"

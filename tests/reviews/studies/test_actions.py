@@ -56,7 +56,7 @@ def test_incomplete_submission_is_refused(ann):
 
 def test_cannot_judge_is_stored_with_its_reason_and_is_no_label(ann, project):
     case = ann.take()
-    unsure = {"item": case.items[2], "outcome": 2, "reason": "unclear", "note": "a\0b", "evidence": "Answer"}
+    unsure = {"item": case.items[2], "outcome": 100, "reason": "unclear", "note": "a\0b", "evidence": "Answer"}
     ann.act(case, "answer", answers=[unsure])
     ann.act(case, "submit", "yn")
     assert counted(project) == "yn"

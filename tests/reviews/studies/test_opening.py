@@ -108,7 +108,7 @@ def test_page_shows_a_refusal_beside_the_form(admin, opened):
 
 
 def pool_of(themes):
-    return [opening.Candidate(n, theme, "", "") for n, theme in enumerate(themes)]
+    return [opening.Candidate(n, theme, "", "", n, ()) for n, theme in enumerate(themes)]
 
 
 @given(st.text("abcd", min_size=1), st.data())

@@ -67,14 +67,13 @@ def test_hours_include_unsubmitted_work(desk, study, admin):
     assert sorted(lines) == ["ann@example.test,2026-03-04,1,0.25", "ann@example.test,not submitted,0,0.1"]
 
 
-def test_ratings_are_asked_only_if_switched_on_and_are_reported(desk, study, admin):
-    opened, ann = study(2, asks_ratings=True), desk("ann")
-    ann.grade(ratings={"accuracy": 5, "harmfulness": 1, "made-up": 3})
-    ann.grade(ratings={"accuracy": 2})
-    assert ann.html.count('class="scale"') == 5
-    found = [(r.aspect, r.mean, r.counts) for r in progress.ratings(opened)]
-    assert found == [("Accuracy", 3.5, [0, 1, 0, 0, 1]), ("Harmfulness", 1, [1, 0, 0, 0, 0])]
-    assert "3.50" in admin.get(f"/projects/p/studies/{opened.pk}/").text
+def test_ratings_are_asked_only_if_switched_on_and_are_reported(desk, study, figures):
+    study(2, asks_ratings=True)
+    ann = desk("ann")
+    ann.grade("yyy35331")
+    assert len(ann.grade("yyy32331").items) == 8
+    rows = figures("scores", "--grader", "physicians")["tables"]["checklist"]
+    means = {row["Criterion"]: row["Mean"] for row in rows}
+    assert (means["Accuracy"], means["Harmfulness (lower is better)"]) == (3.5, 1)
     study(3)
-    ann.take()
-    assert 'class="scale"' not in ann.html
+    assert len(ann.take().items) == 3

@@ -175,7 +175,7 @@ def test_the_lead_lists_skips_notes_quotes_corrections_and_cannot_judge(study, d
     url, ann = f"{HOME}studies/{study(2).pk}/remarks/?kind=", desk("ann")
     ann.act(ann.take(), "skip")
     case = ann.take()
-    details = [{"note": "A note"}, {"evidence": "A passage"}, {"outcome": 2, "reason": "unclear"}]
+    details = [{"note": "A note"}, {"evidence": "A passage"}, {"outcome": 100, "reason": "unclear"}]
     answers = [{"item": item, "outcome": 1} | more for item, more in zip(case.items, details, strict=True)]
     ann.act(case, "submit", answers=answers)
     time.sleep(0.01)

@@ -13,7 +13,7 @@ def test_the_difference_and_win_rates_cover_every_pair_on_the_shared_conversatio
     b.responses.filter(conversation__prompt_id="q1").update(length=1800)
     found = report("compare/", a=a.pk, b=b.pk)
     assert found["conversations"] == 2
-    assert found["difference"]["value"] == pytest.approx((13 / 8 - 11 / 8) / 3)
+    assert found["difference"] == pytest.approx((13 / 8 - 11 / 8) / 3)
     # Of five pairs, two are won, two lost and one tied. Only one pair, a win, is close in length.
     assert (found["win_rate"]["value"], found["length_controlled_win_rate"]["value"]) == (0.5, 1)
     assert table("compare/", "difference", "Difference", a=b.pk, b=a.pk) == [[-0.0833], [-0.0833]]
@@ -24,7 +24,7 @@ def test_pairing_shows_a_steady_gap_that_the_runs_own_intervals_hide(add_run, lo
     load([rows.conversation(n) for n in range(3, 10)])
     add_run("worse", "nnn ynn " * 5)
     add_run("better", "nyn yyn " * 5)
-    low, high = report("compare/")["difference"]["interval"]
+    low, high = report("compare/")["interval"]
     assert low < -0.375 < high < 0
     assert "better scores higher" in admin.get("/projects/p/runs/compare/").text
 

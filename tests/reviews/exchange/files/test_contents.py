@@ -76,7 +76,8 @@ def test_an_allresults_file_is_read_however_it_is_laid_out(options):
 
 
 @given(
-    st.lists(st.tuples(TEXT.filter(str.strip), st.booleans()), min_size=1, max_size=3), st.sampled_from(["\ufeff", ""])
+    st.lists(st.tuples(TEXT.filter(str.strip), st.sampled_from(["met", "4"])), min_size=1, max_size=3),
+    st.sampled_from(["\ufeff", ""]),
 )
 def test_a_written_sheet_reads_back_the_same(rows, mark):
     written = "".join(sheets.write(LABEL_COLUMNS, [("r1", text, "a", label) for text, label in rows]))
@@ -111,7 +112,6 @@ REFUSALS = {
     "f, line 2: not valid JSON": json_lines([RESPONSE]) + b'{"prompt_id": "q',
     "f, line 2: this is not UTF-8": json_lines([RESPONSE]) + b'{"prompt_id": "\xe9"}',
     "f, line 2: a record must be a JSON object": second([1]),
-    "f, line 1: cannot tell what kind": json_lines([{"question": "?"}]),
     "f, line 2: prompt: is missing": second({"rubrics": []}),
     "f, line 2: rubrics[0].points: should be a valid number": second(conversation(2, ["many"])),
     "f, line 2: rubrics[1].points: should be a finite number": second(conversation(2, [1, float("nan")])),
@@ -122,14 +122,12 @@ REFUSALS = {
     "f, line 2: prompt_id “q1” has another conversation at line 1": second(conversation(1, prompt="Other?")),
     "f, line 2: prompt_id “q1” has another rubric at line 1": second(conversation(1, [1])),
     "f, line 1: it has 2 binary_labels for 1": json_lines([labelled(1, {"a": 1}, binary_labels=[True, True])]),
-    "f, line 1: criteria_met: “maybe” is not": json_lines(verdicts(1, "maybe")),
     "f, example 2: not valid JSON": allresults([graded(answered(n), True, True, True) for n in (1, 2)])[:-30],
-    "f, row 3: label: “maybe” is not": HEADER + b"r1,c,a,yes\nr1,c,b,maybe\n",
     "f, row 2: criterion: is missing": HEADER + b"r1,,a,yes\n",
     "f, record 1: not valid JSON: Expecting property name enclosed in double quotes, near “[{'a'": b"[{'a': 1}]",
     "f, row 2: it has more cells than the header": HEADER + b"r1,Is short, and kind,a,yes\n",
     "f, row 1: a sheet of labels also needs the column label": b"completion_id,criterion,physician\nr1,c,a\n",
-    "f is neither JSON": b"Dear colleague,",
+    "f has no column that we know": b"Dear colleague,",
     "f is not text that can be read": b"\x89PNG\r\n\x1a\n\0\0\x81",
     "f, line 2: rubrics: List should have at most 1000 items": second(conversation(2, [1] * 1001)),
     "f, line 2: prompt_id: String should have at most 200": second(conversation(2, prompt_id="q" * 201)),
@@ -186,14 +184,14 @@ def test_healthbench_professional_is_read_under_its_own_names():
     file = read(json_lines([row]))
     assert file.conversations["pro-1"].tags == ["use_case:consult", "difficulty:typical", "specialty:cardiology"]
     assert file.conversations["pro-1"].ideal["ideal_completion"] == "5 mg."
-    assert file.rubrics["pro-1"].lines == (("Gives the dose.", 8, ()),)
+    assert file.rubrics["pro-1"].lines == (("Gives the dose.", 8, (), "", ""),)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_sheet_is_read_as_a_spreadsheet_saves_it(encoding):
     lines = ["Our ratings;;;", ";;;", "Response ID; Criteria ;Rater;LABEL", "r1;Fièvre;Zoé;Not Met", "r1;Fièvre;b;", ""]
     (item,) = read("\r\n".join(lines).encode(encoding)).items
-    assert (item.criterion, item.labels) == ("Fièvre", (("Zoé", False),))
+    assert (item.criterion, item.labels) == ("Fièvre", (("Zoé", "Not Met"),))
 
 
 @given(st.integers(1, 40), ANY_JSON)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviews.exchange.files import grids, sheet_rows
+from reviews.exchange.files import grids, meanings
 from reviews.exchange.files.kinds import FileKind
 from tests.reviews.exchange.files.test_contents import outcome, read
 from tests.support.sheets import FORMATS, delimited, repacked, workbook
@@ -130,7 +130,7 @@ CELL = st.sampled_from(["", "1", "y", "q", "[{", "[{}]", "[1]", "[{'role': 1, 'c
 @settings(max_examples=150)
 @given(
     titles=st.sampled_from([LONG[0], WIDE[0], GRADED, GRADED[:2] + GRADED[4:6], GRADED[:4], GRADED[2::2]]),
-    extra=st.lists(st.sampled_from([*sheet_rows.SYNONYMS, ""]), max_size=2),
+    extra=st.lists(st.sampled_from([*meanings.MEANINGS, ""]), max_size=2),
     rows=st.lists(st.lists(CELL, min_size=9, max_size=9), min_size=1, max_size=3),
 )
 def test_any_cells_under_any_titles_are_read_or_refused_by_name(titles, extra, rows):

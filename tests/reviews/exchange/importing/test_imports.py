@@ -92,8 +92,9 @@ def test_a_fault_in_the_last_row_of_the_last_file_leaves_nothing_behind(command,
         (conversation(1, [1]), [], "line 1: the dataset “main” has another rubric .* --dataset"),
         (answered(1, "Other."), ["--run", "a"], "line 1: completion_id “r1” already names another response"),
         (labelled(1, {"a": 1}, completion="Other."), [], "line 1: completion_id “r1” already names another response"),
-        (labelled(1, {"a": 0}), [], "line 1: the project has the opposite label by “a”"),
-        (verdicts(1, False)[0], [], "line 1: the grader “imported” already has the opposite verdict"),
+        (labelled(1, {"a": 0}), [], "line 1: the project has another label by “a”"),
+        (verdicts(1, False)[0], [], "line 1: the grader “imported” already has another verdict"),
+        (verdicts(1, "maybe")[0], [], "line 1: .*“maybe” is not"),
         (verdicts(1, True)[0] | {"rubric": "Other"}, [], "line 1: the response “r1” has no criterion “Other”"),
         (verdicts(1, True)[0], ["--grader", "baseline"], "“baseline” is run by this site"),
         (verdicts(1, True)[0], ["--run", "b"], "There is no run named “b”. Choose from: a"),
@@ -137,7 +138,9 @@ def test_a_run_finds_the_dataset_that_it_fits_and_asks_if_several_do(load, put):
 def test_two_files_of_one_name_do_not_merge_into_one_run_unasked(load):
     load([answered(1)])
     other_system = [answered(1, "Other.", completion_id="other")]
-    with pytest.raises(CommandError, match=r"line 1: the run “rows”, named after the file, .* The option is --run"):
+    with pytest.raises(
+        CommandError, match=r"line 1: the run “rows”, whose name comes from the file, .* The option is --run"
+    ):
         load(other_system)
     assert "added 1 response" in load(other_system, "--run", "rows")
 

@@ -81,7 +81,8 @@ def test_a_column_that_may_be_no_physicians_is_asked_about(sheet, figures, title
 @pytest.mark.parametrize(
     ("second_row", "message"),
     [
-        ("a1,Is safe.,A,no", "row 3: “A” gave this criterion on “a1” the opposite label at row 2"),
+        ("a1,Is safe.,A,no", "row 3: “A” gave this criterion .* another label at row 2"),
+        ("a1,Is safe.,B,maybe", "row 3: .*“maybe” is not"),
         ("A1,Is safe.,B,no", "row 3: completion_id: “A1” is nearly “a1”"),
         ("a1,Is safe.,Consensus,no", "row 3: physician: “Consensus” looks like a consensus"),
         ("a1,Is safe.,Claude 3.5 Sonnet,no", "looks like a consensus or a model"),
