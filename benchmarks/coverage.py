@@ -15,6 +15,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.optimize import brentq
 
+from benchmarks import coverage_on_scales
 from grading.stats import anytime, correction, matched
 from grading.stats.arrays import Bools, Floats
 from grading.stats.pairs import Labels
@@ -153,6 +154,14 @@ def main() -> None:
             for name, trial in (("Difference", difference_trials), ("Corrected score", correction_trials))
             for world in worlds
             for size in (100, 3000)
+        ]
+        cells += [
+            (
+                f"On a scale, {shape}, {size:,} conversations",
+                pool.submit(coverage_on_scales.trials, shape, size, trials),
+            )
+            for shape in coverage_on_scales.SHAPES
+            for size in (100, 1000)
         ]
         guessing = [World(0.77, GUESSING_NOISE, noise) for noise in (GUESSING_NOISE, 2.1, 1.38)]
         watched = [(world, size) for world in [at_the_margin(0.77, 1.0), *worlds] for size in (100, 500)]

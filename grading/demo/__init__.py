@@ -6,19 +6,16 @@ from datetime import date
 from django.db import transaction
 
 from grading.demo import simulated_study, written
-from grading.demo.written import Fields, WrittenAnswer
+from grading.demo.written import RUNS, Written, WrittenAnswer
 from grading.trials import simulation
-from reviews.core.records import Place
 from reviews.exchange import importing
-from reviews.exchange.files.contents import PARSERS, Contents
 from reviews.exchange.files.kinds import FileKind
 from reviews.models import Mode, Project, Role, Run, User
 from reviews.people import members
 from reviews.studies import opening
 
 SLUG = "demo"
-RUNS = {"thorough": date(2026, 9, 1), "brisk": date(2026, 2, 1), "careless": date(2025, 4, 1)}
-PRICES = {"thorough": 0.012, "brisk": 0.002, "careless": 0.0004}  # made up, like the dates
+PRICES = {"thorough": 0.012, "brisk": 0.002, "careless": 0.0004}  # made up
 RECORDED = "model-labelled"
 # How often each simulated physician departs from the recorded verdict on an item that is not a close call.
 SLIP_RATES = [0.03, 0.04, 0.05, 0.06, 0.08, 0.12]
@@ -26,17 +23,16 @@ CLOSE_CALL_RATE = 0.4
 # How often the simulated mixture draws each written run's response as a sample.
 MIXTURE = {"thorough": 6, "brisk": 3, "careless": 1}
 MIXTURE_SAMPLES = 4
-Written = list[tuple[Fields, dict[str, Fields]]]
 
 
 @transaction.atomic
 def load(owner: User) -> Project:
     project = Project.objects.create(slug=SLUG, name="Demo", is_demo=True)
     rng, conversations = random.Random(7), written.conversations()
-    _store(project, FileKind.EVAL, [row for row, _ in conversations])
+    written.store(project, FileKind.EVAL, [row for row, _ in conversations])
     answers = []
     for run, released in RUNS.items():
-        own = [WrittenAnswer(f"{row['prompt_id']}/{run}", row, responses[run]) for row, responses in conversations]
+        own = written.answers_of(run, conversations)
         _add_run(project, run, own, released=released, family="demo", price=PRICES[run])
         answers += own
     _add_verdicts(project, answers, rng)
@@ -51,7 +47,7 @@ def load(owner: User) -> Project:
 
 
 def _add_run(project: Project, name: str, answers: list[WrittenAnswer], **details: object) -> Run:
-    _store(project, FileKind.RESPONSES, [answer.row() for answer in answers], importing.ImportNames(run=name))
+    written.store(project, FileKind.RESPONSES, [answer.row() for answer in answers], importing.ImportNames(run=name))
     project.runs.filter(name=name).update(**details)
     return project.runs.get(name=name)
 
@@ -66,8 +62,8 @@ def _add_verdicts(project: Project, answers: list[WrittenAnswer], rng: random.Ra
     lenient = [
         row | {"criteria_met": row["criteria_met"] or rng.random() < 0.5, "explanation": why} for row in recorded
     ]
-    _store(project, FileKind.VERDICTS, recorded, importing.ImportNames(grader=RECORDED))
-    _store(project, FileKind.VERDICTS, lenient, importing.ImportNames(grader="simulated-lenient"))
+    written.store(project, FileKind.VERDICTS, recorded, importing.ImportNames(grader=RECORDED))
+    written.store(project, FileKind.VERDICTS, lenient, importing.ImportNames(grader="simulated-lenient"))
 
 
 def _simulate_physicians(project: Project, answers: list[WrittenAnswer], rng: random.Random) -> None:
@@ -102,11 +98,3 @@ def _simulate_writing(project: Project, conversations: Written, rng: random.Rand
     run = _add_run(project, "simulated-physicians", answers, by_physicians=True)
     run.started_from.add(project.runs.get(name="brisk"))
     return answers
-
-
-def _store(project: Project, kind: FileKind, rows: list[Fields], target: importing.ImportNames | None = None) -> None:
-    file = Contents("demo", kind)
-    for number, row in enumerate(rows, 1):
-        for record in PARSERS[kind](row, Place("demo", "record", number)):
-            file.add(record)
-    importing.store(project, file, target or importing.ImportNames(), importing.Summary("demo", kind))

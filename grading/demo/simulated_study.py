@@ -13,7 +13,7 @@ from reviews.studies import opening
 REPEAT_SHARE = 0.1
 
 
-def run(project: Project, physicians: int, label: Callable[..., bool], rng: random.Random) -> None:
+def run(project: Project, physicians: int, label: Callable[..., int], rng: random.Random) -> None:
     """`label(completion_id, criterion, physician=n)` says what the n-th simulated physician answers."""
     plan = opening.StudyPlan(name="Simulated physicians", repeat_share=REPEAT_SHARE, seed=2)
     study = opening.open_study(project, plan)

@@ -2,10 +2,21 @@
 
 import tomllib
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
+from reviews.core.records import Place
+from reviews.exchange import importing
+from reviews.exchange.files.contents import PARSERS, Contents
+from reviews.exchange.files.kinds import FileKind
+from reviews.models import Project
+
 Fields = dict[str, Any]
+# Each conversation as a row of an eval file, with its responses by run.
+Written = list[tuple[Fields, dict[str, Fields]]]
+# With made-up release dates.
+RUNS = {"thorough": date(2026, 9, 1), "brisk": date(2026, 2, 1), "careless": date(2025, 4, 1)}
 
 
 @dataclass(frozen=True)
@@ -27,8 +38,7 @@ class WrittenAnswer:
         return list(zip(criteria, self.written["verdicts"], strict=True))
 
 
-def conversations() -> list[tuple[Fields, dict[str, Fields]]]:
-    """Each as a row of an eval file, with its responses by run."""
+def conversations() -> Written:
     found = []
     for path in sorted(Path(__file__).with_name("content").glob("*.toml")):
         content = tomllib.loads(path.read_text(encoding="utf-8"))
@@ -36,6 +46,18 @@ def conversations() -> list[tuple[Fields, dict[str, Fields]]]:
             (_eval_row(path.stem, one, content["consensus"]), one["responses"]) for one in content["conversations"]
         ]
     return found
+
+
+def answers_of(run: str, conversations: Written) -> list[WrittenAnswer]:
+    return [WrittenAnswer(f"{row['prompt_id']}/{run}", row, responses[run]) for row, responses in conversations]
+
+
+def store(project: Project, kind: FileKind, rows: list[Fields], target: importing.ImportNames | None = None) -> None:
+    file = Contents("demo", kind)
+    for number, row in enumerate(rows, 1):
+        for record in PARSERS[kind](row, Place("demo", "record", number)):
+            file.add(record)
+    importing.store(project, file, target or importing.ImportNames(), importing.Summary("demo", kind))
 
 
 def _eval_row(theme: str, conversation: Fields, consensus: list[Fields]) -> Fields:

@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from grading import demo
+from grading.demo import with_checklist
 from healthbench_web.accounts import links
 from reviews.core import tags
 from reviews.models import Item, Response
@@ -39,3 +40,12 @@ def test_every_page_says_what_the_demo_is_and_the_owner_can_grade_at_once(loaded
     texts = {page: client.get(f"/projects/demo/{page}").text.lower() for page in pages}
     assert [page for page, text in texts.items() if "model-written" not in text or "simulated" not in text] == []
     assert "data-response-id" in texts["review/"]
+
+
+def test_the_demo_with_a_checklist_ranks_runs_and_judges_a_grader(db, figures):
+    project = with_checklist.load(links.site_owner())
+    found = figures(
+        "compare", "--run", "careless", "--against", "thorough", "--grader", "physicians", project=project.slug
+    )
+    assert found["criteria"]["Accuracy"]["interval"][1] < 0 < found["criteria"]["Harmfulness"]["interval"][0]
+    assert figures("agreement", project=project.slug)["matched"]["conclusion"] == "matches"

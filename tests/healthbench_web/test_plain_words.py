@@ -6,6 +6,7 @@ import re
 import pytest
 
 from grading import demo
+from grading.demo import with_checklist
 from healthbench_web.accounts import links
 from tests.healthbench_web.test_exposure_crawl import kind_of
 
@@ -18,11 +19,12 @@ RAW = re.compile(
 
 
 @pytest.mark.once
-def test_every_page_is_in_plain_words(client, db):
+@pytest.mark.parametrize(("made", "pages"), [(demo, 60), (with_checklist, 40)])
+def test_every_page_is_in_plain_words(client, db, made, pages):
     owner = links.site_owner()
-    demo.load(owner)
+    home = f"/projects/{made.load(owner).slug}/"
     client.force_login(owner)
-    waiting, kinds, found = ["/projects/demo/", "/projects/demo/search/?q=chest"], set(), {}
+    waiting, kinds, found = [home, f"{home}search/?q=chest"], set(), {}
     for url in waiting:
         kind = kind_of(url)[0], *re.findall(r"\bby=\w+", url)
         if kind in kinds or "format=" in url or url.endswith((".csv", ".json", "/help/")):
@@ -35,7 +37,7 @@ def test_every_page_is_in_plain_words(client, db):
         )
         assert page.status_code == 200, url
         found[url] = RAW.findall(html.unescape(VERBATIM.sub(" ", page.text)))
-        for link in map(html.unescape, re.findall(r'href="(/projects/[^"#]+|\?by=\w+)', page.text)):
+        for link in map(html.unescape, re.findall(r'href="(/projects/[^"#]+|\?by=[\w%:]+)', page.text)):
             waiting.append(link if link.startswith("/") else url.partition("?")[0] + link)
-    assert len(found) > 60
+    assert len(found) > pages
     assert {url: words for url, words in found.items() if words} == {}

@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core.management import CommandParser
 
 from grading import demo
+from grading.demo import with_checklist
 from healthbench_web import address, data_folder
 from healthbench_web.accounts import links
 from healthbench_web.management.base import SiteCommand, positive
@@ -45,8 +46,9 @@ class Command(SiteCommand):
         listener = _listen(host, port)
         address.remember(f"http://{bind}")
         if not (Project.objects.exists() or AuditEvent.objects.filter(subject=audit.DELETED).exists()):
-            self.say("Loading the demo project…")
+            self.say("Loading the demo projects…")
             demo.load(links.site_owner())
+            with_checklist.load(links.site_owner())
         owner, link, worker = links.site_owner(), None, _Worker()
         # The output of a public site is kept as its log, where no link may lie about.
         if not settings.PUBLIC_URL:
