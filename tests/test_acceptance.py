@@ -2,9 +2,16 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
+
+from grading.jobs import worker
+from grading.models import Job
+from reviews.models import Response
+from tests.support.curation import fields_of
 
 
 @pytest.fixture
@@ -146,3 +153,73 @@ def test_a_consensus_and_a_judge_are_not_taken_for_physicians(acceptance, comman
         command(*importing)
     command(*importing, "--column", "Consensus=ignore", "--column", "GPT-4 judge=ignore")
     assert figures("agreement")["physician_macro_f1"] == pytest.approx(0.487179, abs=1e-6)
+
+
+@pytest.fixture(params=["command", "page"])
+def imported(request, given, acceptance, admin, project, settings, tmp_path):
+    """Import one file either way, with the levels of its labels and any columns to leave out."""
+
+    def by_command(name, scale="", ignored=()):
+        given(name, f"--scale={scale}", *(f"--column={title}=ignore" for title in ignored))
+
+    def by_page(name, scale="", ignored=()):
+        settings.DATA_DIR, url, path = tmp_path, "/projects/p/import/", acceptance / name
+        preview = admin.post(url, {"uploads": [SimpleUploadedFile(path.name, path.read_bytes())]})
+        chosen = {"scale 0": scale} | {f"column 0 {title}": "ignore" for title in ignored}
+        ticked = re.findall(r'name="sheet 0" value="([^"]*)" checked', preview.text)
+        admin.post(url, fields_of(preview) | chosen | {"sheet 0": ticked, "import": ""})
+        worker.work(project.jobs.get().pk)
+        assert project.jobs.get().state == Job.State.DONE
+
+    return by_command if request.param == "command" else by_page
+
+
+@pytest.mark.once
+def test_the_cardiology_study_gets_its_published_figures(imported, expected, figures, project):
+    imported("studies/cardiology.xlsx", "1-5")
+    assert project.imports.get().added["label"] == 2520
+    published = expected("studies/expected-cardiology.json")
+    for name, wanted in published.items():
+        found = figures("agreement", "--criterion", name)["physicians"]
+        for measure in "weighted_kappa", "alpha", "icc":
+            assert found[measure] == pytest.approx(wanted[measure])
+    for run in "ChatGPT", "Claude", "Gemini":
+        scores = "scores", "--run", run, "--grader", "physicians"
+        overall = figures(*scores)["criteria"]
+        of_patients = figures(*scores, "--tag", "origin:Patient")["criteria"]
+        for name, wanted in published.items():
+            assert overall[name]["mean"] == pytest.approx(wanted["means"][run])
+            assert of_patients[name]["mean"] == pytest.approx(wanted["means_by_origin"]["Patient"][run])
+
+
+@pytest.mark.once
+def test_k_qa_gets_its_agreement_without_its_majority_column(imported, figures):
+    imported("studies/k-qa.csv", "Contradiction;Neutral;Entailment")
+    summary = figures("agreement")
+    assert (summary["items"], summary["labels"]) == (399, 1197)
+    found = summary["physicians"]
+    assert (found["weighted_kappa"], found["alpha"]) == pytest.approx((0.692207, 0.700423), abs=1e-6)
+
+
+@pytest.mark.once
+def test_gaps_gives_a_run_for_each_model_and_its_subgroups(imported, project):
+    imported("studies/gaps.xlsx", ignored=["rubrics"])
+    assert [run.responses.count() for run in project.runs.all()] == [92] * 3
+    sizes = Counter(tag for conversation in project.conversations.all() for tag in conversation.tags)
+    assert sorted(sizes.values()) == [7, 17, 29, 39]
+
+
+@pytest.mark.parametrize(
+    ("name", "question", "answer"),
+    [("chat-log.csv", "How long does a cold last?", "About a week."), ("chat-log.jsonl", "My dose?", "5 mg")],
+)
+def test_a_chat_log_is_a_conversation_with_its_response(imported, name, question, answer):
+    imported(f"misread/{name}")
+    response = Response.objects.get()
+    assert (response.conversation.messages, response.text) == ([{"role": "user", "content": question}], answer)
+
+
+def test_a_tools_call_and_result_are_shown(imported, admin, project):
+    imported("misread/tool-call.jsonl")
+    page = admin.get(f"/projects/p/rubrics/{project.conversations.get().pk}/").text
+    assert re.search(r"My dose\?.*\bchart\b.*warfarin 5 mg", page, re.DOTALL)

@@ -4,11 +4,13 @@ from django.db import OperationalError
 
 from grading import imports
 from grading.jobs import worker
+from grading.models import Job
 from reviews.exchange import importing
 from tests.support.curation import fields_of
 from tests.support.file_server import publishing
 from tests.support.files import json_lines
 from tests.support.rows import answered, conversation, verdicts
+from tests.support.sheets import workbook
 
 URL = "/projects/p/import/"
 
@@ -135,3 +137,50 @@ def test_a_refusal_shows_in_the_preview_which_keeps_the_upload(preview, admin, p
 def test_a_published_file_is_previewed_before_it_is_downloaded(preview, project):
     assert "5,000 conversations" in preview({}, published=["healthbench"]).text
     assert not project.jobs.exists()
+
+
+@pytest.fixture
+def confirm(admin, project):
+    """Press Import on a preview, and run the job if that starts one."""
+
+    def press(page):
+        admin.post(URL, fields_of(page) | {"import": ""})
+        for job in project.jobs.all():
+            worker.work(job.pk)
+
+    return press
+
+
+def test_the_preview_points_out_identifiers_in_a_log(preview):
+    page = preview({"log.jsonl": [{"input": "Dose?", "output": "5 mg"}, {"input": "MRN 0000123", "output": "Noted"}]})
+    assert 'Line 2, a record number: <q dir="auto">MRN 0000123</q>' in page.text
+    assert 'name="no_patient_data"' in page.text
+
+
+def test_a_sheet_is_picked_in_the_preview(admin, project, kept, confirm):
+    book = workbook([["question", "answer"], ["New?", "Yes"]], Old=[["question", "answer"], ["Old?", "No"]])
+    page = admin.post(URL, {"uploads": [SimpleUploadedFile("s.xlsx", book)]})
+    assert 'name="sheet 0" value="Old"' in page.text
+    confirm(admin.post(URL, fields_of(page) | {"sheet 0": "Data"}))
+    assert project.conversations.get().messages[0]["content"] == "New?"
+
+
+RATED = {"question": "Why?", "model": "a", "answer": "A virus.", "physician": "Rater 1", "Safe": "yes"}
+
+
+@pytest.mark.parametrize(
+    ("last", "problem"),
+    [
+        ({"physician": "Rater 2"}, ""),
+        ({"Safe": "no"}, "another label"),
+        ({"Safe": "maybe"}, "is not true/false"),
+        ({"model": "A"}, "There is a run"),
+        ({"physician": "Consensus"}, "looks like a consensus"),
+    ],
+)
+def test_the_preview_accepts_only_what_the_import_does(preview, confirm, project, last, problem):
+    page = preview({"log.jsonl": [*[RATED] * 250, RATED | last]})
+    assert problem in page.text
+    assert ("will add" in page.text) == (not problem)
+    confirm(page)
+    assert [job.state for job in project.jobs.all()] == ([] if problem else [Job.State.DONE])

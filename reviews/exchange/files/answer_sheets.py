@@ -1,13 +1,15 @@
 """A table as its authors keep it: questions, a model's answers or several models', and perhaps judgments of them."""
 
 import json
-from collections import defaultdict
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 from reviews.core.records import Place
+from reviews.datasets import names
 from reviews.exchange.files import grids, guesses, label_sheets, sheet_examples
 from reviews.exchange.files.grids import Grid, SheetsToChoose
 from reviews.exchange.files.guesses import Sample
@@ -41,7 +43,7 @@ class Layout:
     @property
     def labels_are_criteria(self) -> bool:
         titles = [self.grid.titles[n] for n in self.places("label")]
-        return self.has("physician") and not self.has("criterion") and not all(map(_is_plain_label, titles))
+        return self.has("physician") and not self.has("criterion") and not all(map(guesses.is_plain_label, titles))
 
 
 def lay_out(grid: Grid, options: SheetOptions) -> Layout | None:
@@ -55,10 +57,6 @@ def lay_out(grid: Grid, options: SheetOptions) -> Layout | None:
     layout = Layout(sample.grid, _sheet_is(sample, options), guesses.of_criteria(sample), _preambles(sample))
     _check(layout)
     return layout
-
-
-def _is_plain_label(title: str) -> bool:
-    return grids.key(title) in ("label", "rating", "score")
 
 
 def _without_idle_meanings(sample: Sample, options: SheetOptions) -> Sample:
@@ -76,6 +74,11 @@ def _without_idle_meanings(sample: Sample, options: SheetOptions) -> Sample:
 def _with_labels(sample: Sample, options: SheetOptions) -> Sample:
     grid, guessed = sample.grid, guesses.labels(sample, options)
     titles = {n: grid.titles[n].strip() for n in sorted([*sample.meaning("label"), *guessed])}
+    if titles and len(sample.meaning("completion")) > 1:
+        raise grid.header.refuse(
+            f"“{next(iter(titles.values()))}” holds labels, but each row has several responses. Give each response "
+            "a row of its own, with columns for its model and its physician, or set the labels' columns to ignore."
+        )
     if not (sample.meaning("physician") or _sheets_are_physicians(grid)):
         is_named = sample.meaning("criterion") or len(grid.sheets) > 1
         if not is_named and (unsure := [titles[n] for n in guessed if not guesses.is_rater(titles[n])]):
@@ -83,11 +86,11 @@ def _with_labels(sample: Sample, options: SheetOptions) -> Sample:
                 f"is “{unsure[0]}” a physician or a criterion? If a physician, set it to label. If a criterion, add a "
                 "column that says which physician gave each row. If neither, set it to tag or ignore."
             )
-        if any(map(_is_plain_label, titles.values())):
+        if any(map(guesses.is_plain_label, titles.values())):
             raise grid.header.refuse("a sheet of labels also needs the column physician.")
         label_sheets.check_are_physicians(grid, titles)
     elif not titles:
-        return sample.with_columns(dict.fromkeys(sample.meaning("physician"), grids.IGNORE))
+        return sample.with_columns(dict.fromkeys(sample.meaning("physician"), ""))
     return sample.with_columns(dict.fromkeys(guessed, "label"))
 
 
@@ -132,6 +135,10 @@ def _role(message: Any) -> str:
 
 def _check(layout: Layout) -> None:
     refuse, judged = layout.grid.header.refuse, layout.places("label", "verdict", "criteria_met")
+    for column in ("completion", "label", "verdict"):
+        titles = Counter(layout.grid.titles[n].strip() for n in layout.places(column))
+        if twice := [title for title, count in titles.items() if count > 1]:
+            raise refuse(f"two columns are titled “{twice[0]}”. Name each after what tells them apart.")
     if len(layout.places("completion")) > 1 and (judged or layout.has("run") or layout.has("completion_id")):
         raise refuse("with several columns of responses, a row cannot also have one run, one response ID or labels.")
     if layout.has("physician") and layout.has("criterion") and len(layout.places("label")) > 1:
@@ -165,6 +172,9 @@ class _Reader:
         self.continues = layout.has("criterion") or layout.has("physician")
         self.may_lack_conversation = self.continues or layout.has("run")
         self.subgroups: dict[tuple[str, str], str] = {}
+        self.spellings: dict[tuple[str, ...], str] = {}
+        # The last text that each conversation, run and response ID had.
+        self.texts: dict[tuple[str, ...], str] = {}
 
     def named_rows(self) -> Rows:
         """Each with its `cells` too. Empty cells for the conversation and the response continue the row above."""
@@ -178,8 +188,24 @@ class _Reader:
                 row = {column: above[column] for column in kept if column in above} | row
             if "run" not in row and self.layout.has("run") and (self.is_judged or "completion" in row):
                 raise place.refuse("it does not say which model answered.")
-            above = row
-            yield place, row | {"cells": cells}
+            above = self._as_first_written(row)
+            yield place, above | {"cells": cells}
+
+    def _as_first_written(self, row: dict[str, str]) -> dict[str, str]:
+        """Rows that repeat a text vary its spacing, or leave it out. Neither makes another conversation or response."""
+        if "prompt" in row:
+            row = row | {"prompt": self._first_spelling(row["prompt"], row.get("prompt_id", ""))}
+        if not self.is_judged:
+            return row
+        conversation = row.get("prompt_id") or row.get("prompt", "")
+        response = conversation.strip(), row.get("run", "").strip(), row.get("completion_id", "").strip()
+        if "completion" in row:
+            self.texts[response] = self._first_spelling(row["completion"], *response)
+        return row | {"completion": self.texts[response]} if response in self.texts else row
+
+    def _first_spelling(self, text: str, *of: str) -> str:
+        plain = " ".join(unicodedata.normalize("NFC", text).split())
+        return self.spellings.setdefault((*of, plain), text)
 
     def answers(self, place: Place, row: dict[str, Any]) -> Rows:
         prompt = sheet_examples.conversation_in(row["prompt"], place) if "prompt" in row else None
@@ -233,7 +259,7 @@ class _Reader:
         for n, tag in enumerate(found):
             key = tag.partition(":")[0]
             # `Patient` and `patient` are one subgroup, in its first spelling.
-            found[n] = self.subgroups.setdefault(("", tag.casefold()), tag)
+            found[n] = self.subgroups.setdefault(("", names.likeness(tag)), tag)
             if (earlier := self.subgroups.setdefault((conversation.strip(), key), found[n])) != found[n]:
                 raise place.refuse(
                     f"this conversation is in the subgroup “{found[n]}” here, and in “{earlier}” further up. "

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +20,17 @@ from reviews.core.records import (
     RubricRecord,
     VariantRecord,
 )
-from reviews.exchange.files import answers, archives, examples, json_grids, json_stream, judged, sheet_rows, variants
+from reviews.exchange.files import (
+    answers,
+    archives,
+    examples,
+    guesses,
+    json_grids,
+    json_stream,
+    judged,
+    sheet_rows,
+    variants,
+)
 from reviews.exchange.files.exported import KEYS, ExportedNames, names_in
 from reviews.exchange.files.grids import IGNORE, Grid, Namer
 from reviews.exchange.files.kinds import FileKind
@@ -160,10 +171,21 @@ def grid_of(stream: IO[bytes], name: str, options: SheetOptions) -> Grid | None:
         return json_stream.read(stream, name, encoding)
 
     place, first = next(records(), (None, None))
+    is_sheet = False
+    if place and isinstance(first, dict):
+        is_sheet = not _is_ours(first, place, options) or _answers_by_several_models(first, place, records)
     stream.seek(0)
-    if place is None or not isinstance(first, dict) or _is_ours(first, place, options):
-        return None
-    return json_grids.of(records, options.namer())
+    return json_grids.of(records, options.namer()) if is_sheet else None
+
+
+def _answers_by_several_models(first: dict[str, Any], place: Place, records: json_grids.Records) -> bool:
+    """Read as it stands, such a file of responses would make them samples of one run."""
+    key = next(filter(guesses.is_model, first), None)
+    if key is None or _known_kind(first, place) != FileKind.RESPONSES:
+        return False
+    return any(
+        isinstance(row, dict) and row.get(key) != first[key] for _, row in islice(records(), guesses.SAMPLE_ROWS)
+    )
 
 
 def rows_of(

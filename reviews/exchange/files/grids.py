@@ -25,8 +25,13 @@ ZIP, COMPOUND_FILE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 IGNORE = "ignore"
 # Gives each title's column, or an empty string for one that it does not know.
 Namer = Callable[[str], str]
+# Tells whether a cell, though `Namer` may not know it, reads like a title.
+TitleTest = Callable[[str], bool]
 # Starts again from the first row of a file or a sheet.
 Cells = Callable[[], Iterable[list[str]]]
+
+# A table that was copied from a chat has such a line above and below it.
+_FENCE = re.compile(r"```\w*")
 
 csv.field_size_limit(MAX_RECORD)
 
@@ -85,6 +90,8 @@ def _below(header: Place, titles: list[str], lines: Cells, encoding: str = "") -
         for number, cells in enumerate(lines(), 1):
             if number <= header.number or cells == titles or not any(map(str.strip, cells)):
                 continue
+            if _FENCE.fullmatch(cells[0]) and not any(cells[1:]):
+                continue
             place = Place(header.file, header.unit, number, header.sheet)
             if any(map(str.strip, islice(cells, width, None))):
                 raise place.refuse("it has more cells than the header. Is a separator not in quotes?")
@@ -111,8 +118,15 @@ def key(title: str) -> str:
     return re.sub(r"[\W_]", "", title.lower())
 
 
-def read(stream: IO[bytes], name: str, namer: Namer, encoding: str = "", sheets: Sequence[str] | None = None) -> Grid:
-    """The header is the row, among the first few, with the most titles that `namer` knows.
+def read(
+    stream: IO[bytes],
+    name: str,
+    namer: Namer,
+    encoding: str = "",
+    sheets: Sequence[str] | None = None,
+    is_title: TitleTest = lambda _: False,
+) -> Grid:
+    """The header is the row, among the first few, with the most titles that `namer` knows, or else one by `is_title`.
 
     Of a workbook, `sheets` are read as one table. If it is empty, all that are alike are. None demands just one.
     """
@@ -120,7 +134,11 @@ def read(stream: IO[bytes], name: str, namer: Namer, encoding: str = "", sheets:
     stream.seek(0)
     if signature == COMPOUND_FILE:
         raise UserError(f"{name} is an XLS workbook, or has a password. Save it as XLSX without one, or as CSV.")
-    grid = _workbook(stream, name, namer, sheets) if signature == ZIP else _delimited(stream, name, namer, encoding)
+    header_of = partial(_best_header, namer=namer, is_title=is_title)
+    if signature == ZIP:
+        grid = _workbook(stream, name, header_of, sheets)
+    else:
+        grid = _delimited(stream, name, header_of, encoding)
     if len(grid.titles) > MAX_COLUMNS:
         raise grid.header.refuse(f"it has more than the limit of {MAX_COLUMNS:,} columns.")
     return grid
@@ -132,28 +150,33 @@ class _Header(NamedTuple):
     number: int
     titles: list[str]
     columns: list[str]
+    has_title: bool = False
 
-    def merit(self) -> tuple[int, int]:
+    def merit(self) -> tuple[int, bool, int]:
         # One known word is no sign of a header: "met" is also a label.
-        return self.known if self.known > 1 else 0, self.filled
+        return self.known if self.known > 1 else 0, self.has_title, self.filled
 
 
-def _best_header(rows: Iterable[list[str]], namer: Namer) -> _Header:
+_HeaderFinder = Callable[[Iterable[list[str]]], _Header]
+
+
+def _best_header(rows: Iterable[list[str]], namer: Namer, is_title: TitleTest) -> _Header:
     found = []
     for number, cells in enumerate(islice(rows, HEADER_SEARCH_ROWS), 1):
         columns = [namer(cell) for cell in cells[:MAX_COLUMNS]]
-        found.append(_Header(len(set(columns) - {""}), sum(bool(c.strip()) for c in cells), number, cells, columns))
+        filled = sum(bool(cell.strip()) for cell in cells)
+        # Alone in its row, it may be a heading above the table.
+        has_title = (filled > 1 or number == 1) and any(map(is_title, cells[:MAX_COLUMNS]))
+        found.append(_Header(len(set(columns) - {""}), filled, number, cells, columns, has_title))
     return max(found, key=_Header.merit, default=_Header(0, 0, 1, [], []))
 
 
-def _delimited(stream: IO[bytes], name: str, namer: Namer, chosen: str) -> Grid:
+def _delimited(stream: IO[bytes], name: str, header_of: _HeaderFinder, chosen: str) -> Grid:
     encoding = chosen if chosen and not encodings.has_mark(stream) else encodings.detect(stream)
     text = io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
     try:
         start = text.read(2**20)
-        headers = {
-            mark: _best_header(csv.reader(io.StringIO(start, newline=""), delimiter=mark), namer) for mark in ",;\t|"
-        }
+        headers = {mark: header_of(csv.reader(io.StringIO(start, newline=""), delimiter=mark)) for mark in ",;\t|"}
     except (UnicodeError, csv.Error):
         raise _unreadable(name, encoding) from None
     delimiter = max(headers, key=lambda mark: headers[mark].merit())
@@ -185,14 +208,14 @@ def _unreadable(name: str, encoding: str) -> UserError:
     )
 
 
-def _workbook(stream: IO[bytes], name: str, namer: Namer, wanted: Sequence[str] | None) -> Grid:
+def _workbook(stream: IO[bytes], name: str, header_of: _HeaderFinder, wanted: Sequence[str] | None) -> Grid:
     try:
         sheets = {title: rows for title, rows in workbooks.read(stream).items() if rows}
     except workbooks.UnreadableWorkbook as error:
         raise UserError(f"{name} {error}.") from None
     if not sheets:
         raise UserError(f"{name} holds no records.")
-    headers = {title: _best_header(rows, namer) for title, rows in sheets.items()}
+    headers = {title: header_of(rows) for title, rows in sheets.items()}
     chosen = _named_sheets(name, headers, wanted) if wanted else _tables(name, headers, may_join=wanted is not None)
     parts = []
     for title in chosen:

@@ -63,6 +63,12 @@ def as_checklist(rows: Iterable[tuple[Place, dict[str, str]]]) -> Rows:
     """A criterion's text may be titled Question, or be left to its name."""
     for place, row in rows:
         text = row.get("criterion") or row.get("prompt") or row.get("name")
+        if not text:
+            raise place.refuse("criterion: is missing.")
+        if text.strip(" :").casefold() in ("total", "sum"):
+            raise place.refuse(
+                f"“{text.strip()}” looks like a sum of the rows above, not a criterion. Remove that row."
+            )
         levels = as_list(row.get("scale", "")) or row.get("scale")
         yield place, row | {"criterion": text, "scale": levels, "tags": tags_in(row)}
 

@@ -5,11 +5,16 @@ from typing import IO, NamedTuple
 
 from reviews.core.display import listed
 from reviews.core.errors import UserError
-from reviews.exchange.files import answer_sheets, grids, judged, label_sheets, meanings, sheet_examples
+from reviews.exchange.files import answer_sheets, grids, guesses, judged, label_sheets, meanings, sheet_examples
 from reviews.exchange.files.grids import Grid, SheetsToChoose
+from reviews.exchange.files.guesses import Sample
 from reviews.exchange.files.kinds import FileKind
 from reviews.exchange.files.meanings import BY_TITLE, SheetOptions
 from reviews.exchange.files.sheet_examples import Rows
+
+OF_CHECKLIST = {"criterion", "name", "scale", "points", "axis", "tags", "prompt"}
+# A checklist may have such a column to sort its criteria by, which is not read.
+BESIDE_CHECKLIST = {"category", "theme", "explanation"}
 
 
 class ParsedSheet(NamedTuple):
@@ -26,25 +31,38 @@ class ParsedSheet(NamedTuple):
 
 
 def open_sheet(stream: IO[bytes], name: str, options: SheetOptions) -> Grid:
-    return grids.read(stream, name, options.namer(), options.encoding, options.sheets)
+    return grids.read(stream, name, options.namer(), options.encoding, options.sheets, guesses.is_question)
 
 
 def understand(grid: Grid, options: SheetOptions) -> ParsedSheet:
     has = {meanings.of_column(column) for column in grid.columns} - {"", grids.IGNORE}
-    is_checklist = has <= {"criterion", "name", "scale", "points", "axis", "tags", "prompt"} and _is_checklist(has)
+    is_checklist = _is_checklist(grid, has)
     if not (is_checklist or _is_fixed_form(grid, has)) and (layout := answer_sheets.lay_out(grid, options)):
         return _reading(layout.grid, FileKind.ANSWERS, _holdings(layout), answer_sheets.rows(layout))
     if len(grid.sheets) > 1 and not options.sheets:
         message = f"{grid.header.file} has data on several sheets ({', '.join(grid.sheets)}). Choose which to read."
         raise SheetsToChoose(message, grid.every_sheet)
     if is_checklist:
+        grid = replace(grid, columns=["" if column in BESIDE_CHECKLIST else column for column in grid.columns])
         return _reading(grid, FileKind.CHECKLIST, "a checklist", sheet_examples.as_checklist(grid.records()))
     return _in_fixed_form(grid, has)
 
 
-def _is_checklist(has: set[str]) -> bool:
+def _is_checklist(grid: Grid, has: set[str]) -> bool:
     """Beside levels and no criterion, a column titled Question is the criterion's text."""
+    if not has <= OF_CHECKLIST | BESIDE_CHECKLIST or any(map(guesses.is_about_cases, _unknown(grid).values())):
+        return False
     return bool("scale" in has and "criterion" not in has if "prompt" in has else has & {"criterion", "scale"})
+
+
+def _unknown(grid: Grid) -> dict[int, str]:
+    """By their places, the titles that mean nothing by themselves."""
+    return {n: grid.titles[n].strip() for n, column in enumerate(grid.columns) if not column}
+
+
+def _names_several_models(grid: Grid) -> bool:
+    places = [n for n, title in _unknown(grid).items() if guesses.is_model(title)]
+    return any(len(Sample.of(grid).values(n)) > 1 for n in places)
 
 
 def _is_fixed_form(grid: Grid, has: set[str]) -> bool:
@@ -60,6 +78,7 @@ def _is_fixed_form(grid: Grid, has: set[str]) -> bool:
         {"prompt_id", "completion"} <= has
         and not has & {"prompt", "run", "criterion", "physician", "tag"}
         and len(grid.sheets) < 2
+        and not _names_several_models(grid)
     )
 
 
@@ -77,7 +96,7 @@ def _holdings(layout: answer_sheets.Layout) -> str:
 def _reading(grid: Grid, kind: FileKind, meaning: str, rows: Rows, *needed: str) -> ParsedSheet:
     if missing := [column for column in needed if column not in grid.columns]:
         raise grid.header.refuse(f"a sheet of {meaning} also needs the column {' and '.join(missing)}.")
-    unknown = [title.strip() for title, column in zip(grid.titles, grid.columns, strict=True) if not column]
+    unknown = _unknown(grid).values()
     unread = [f"column “{title}”" for title in unknown if title] + [f"sheet “{title}”" for title in grid.passed_over]
     return ParsedSheet(kind, meaning, rows, unread, grid.columns, grid.encoding)
 

@@ -169,7 +169,7 @@ def _store_answers(project: Project, file: Contents, target: ImportNames, summar
         ledger.change_all(marked, "pk", may_hold_patient_data=False)
     elif marked.exists():
         summary.warning += " It may hold patient data, so it goes only to model servers that are approved for that."
-    summary.warning += answers.uneven_sheets(file)
+    summary.warning += answers.subgroups(file) + answers.uneven_sheets(file)
     if not ids:
         return
     if answers.is_about_stored(project, file, target.run):

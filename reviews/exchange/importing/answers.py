@@ -94,6 +94,12 @@ def bring_criteria(dataset: Dataset, file: Contents) -> None:
             file.add(RubricRecord(conversation.place, prompt_id, tuple(lines[prompt_id].values())))
 
 
+def subgroups(file: Contents) -> str:
+    """Most are guesses, which the command line would not otherwise show."""
+    keys = dict.fromkeys(tag.partition(":")[0] for one in file.conversations.values() for tag in one.tags)
+    return f" Subgroups: {', '.join(keys)[:500]}." if keys else ""
+
+
 def uneven_sheets(file: Contents) -> str:
     """One id spelled two ways on two sheets makes two conversations, which nothing else would show."""
     named = defaultdict(set)

@@ -1,8 +1,10 @@
 import pytest
+from django.core.management import CommandError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviews.exchange.files import grids, meanings
+from reviews.core.records import RubricLine
+from reviews.exchange.files import fields, grids, meanings
 from reviews.exchange.files.kinds import FileKind
 from tests.reviews.exchange.files.test_contents import outcome, read
 from tests.support.sheets import FORMATS, delimited, repacked, workbook
@@ -15,7 +17,12 @@ each_format = pytest.mark.parametrize("save", FORMATS.values(), ids=FORMATS)
 
 
 def labels(file):
-    return [(item.completion_id, item.criterion, *item.labels) for item in file.items]
+    """Each read as yes or no."""
+    return [
+        (item.completion_id, item.criterion, (physician, fields.label(answer)))
+        for item in file.items
+        for physician, answer in item.labels
+    ]
 
 
 @each_format
@@ -34,7 +41,10 @@ def test_empty_cells_of_a_rubric_continue_the_row_above(save):
         ["q2", "Why?", "Says why.", 3],
     ]
     file = read(save(rows))
-    assert file.rubrics["q1"].lines == (("Gives it.", 8, ("axis:context_awareness",)), ("Scares.", -2.5, ()))
+    assert file.rubrics["q1"].lines == (
+        RubricLine("Gives it.", 8, ("axis:context_awareness",)),
+        RubricLine("Scares.", -2.5, ()),
+    )
     assert file.conversations["q1"].tags == ["theme:global_health"]
     assert [one.messages[0]["content"] for one in file.conversations.values()] == ["Dose?", "Why?"]
 
@@ -50,7 +60,7 @@ def test_a_response_is_text_unless_it_is_a_list_of_messages(save):
 def test_an_empty_verdict_is_missing_and_points_beside_it_make_no_rubric(save):
     rows = [["prompt_id", "completion_id", "rubric", "points", "met"], ["q", "r", "a", 1, "no"], ["q", "r", "b", 2]]
     file = read(save(rows))
-    assert (file.kind, [item.verdict for item in file.items]) == (FileKind.VERDICTS, [False, None])
+    assert (file.kind, [item.verdict for item in file.items]) == (FileKind.VERDICTS, ["no", None])
 
 
 @each_format
@@ -90,17 +100,21 @@ def test_columns_and_sheets_that_were_passed_over_are_named():
     assert file.unread == ["column “Minutes”", "sheet “Notes”"]
 
 
+def test_an_error_in_a_cell_is_refused_and_not_taken_for_no_label(bring):
+    book = workbook(WIDE, lambda sheet: sheet.write_formula("D2", "=NA()", None, "#N/A"))
+    with pytest.raises(CommandError, match="row 2: column “B”: “#N/A” is not"):
+        bring(book)
+
+
 REFUSALS = {
-    "f, row 2: column “B”: “#N/A” is not": workbook(WIDE, lambda s: s.write_formula("D2", "=NA()", None, "#N/A")),
     "f, row 2: column 4 holds “y”, but has no physician's name": b"completion_id,criterion,A,\nr,c,n,y\n",
     "f, row 2: completion_id: “1.23E+15” is a long number": b"completion_id,criterion,A\n1.23E+15,c,n\n",
     "f, row 3: physician: “a.” is nearly “A”": delimited([*LONG[:2], [8, "c", "a.", "y"]]),
-    "f, row 3: the run “b” follows “a”": b"prompt_id,response,run\nq,x,a\nq,y,b\n",
     "f, row 3: it has a verdict, but no response": delimited(
         [GRADED, ["q", "?", "r1", "Rest.", "c", 1, "y"], ["q", "?", "r2", "", "c", 1, "n"]]
     ),
     "f, row 3: points: should be a valid number": b'prompt,criterion,points\n?,a,1\n,b,"1,000"\n',
-    "f, row 1: two columns both mean completion: “answer” and “response”": b"prompt_id,answer,response\nq,a,b\n",
+    "f, row 1: two columns both mean prompt: “question” and “prompt”": b"question,prompt,answer\nq,p,a\n",
     "f, row 2: a quotation mark is out of place": b'prompt_id,response\nq,"Rest\n',
     "f has data on several sheets (More, Data)": workbook(LONG, More=[[*LONG[0], "prompt_id"], LONG[1]]),
     "f is an XLS workbook, or has a password": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
