@@ -37,17 +37,16 @@ PAGES = {
 
 
 class Researcher:
-    def __init__(self, site: sites.Site, link: str) -> None:
-        self.site, cookies = site, CookieJar()
+    def __init__(self, site: sites.Site, link: str, area: str = "agreement/") -> None:
+        self.start, cookies = f"{site.url}/projects/{PROJECT}/{area}", CookieJar()
         self.http = build_opener(HTTPCookieProcessor(cookies))
         self.http.open(link).close()
         token = next(cookie.value for cookie in cookies if cookie.name == "csrftoken")
         self.http.open(link, urlencode({"csrfmiddlewaretoken": token}).encode()).close()
 
     def read(self, page: str) -> bytes:
-        url = f"{self.site.url}/projects/{PROJECT}/agreement/{page}"
-        with self.http.open(url) as reply:
-            assert reply.url == url, "not signed in"
+        with self.http.open(self.start + page) as reply:
+            assert "/accounts/" not in reply.url, "not signed in"
             return bytes(reply.read())
 
     def milliseconds(self, page: str, before: Callable[[], None] = lambda: None) -> float:

@@ -52,7 +52,7 @@ def figures(rng: np.random.Generator, shape: str, conversations: int, *, block: 
     conversation = np.repeat(np.arange(conversations), RUNS) // block
     means = levels.mean(axis=0).reshape(-1, block, RUNS).mean(axis=1) / TOP
     mean, _, difference = scores.run_scores(means, np.ones_like(means), [(0, 1)])
-    is_harmful = (seen < NormalDist().inv_cdf(HARM_SHARE)).any(axis=0)
+    is_harmful = seen.min(axis=0) < NormalDist().inv_cdf(HARM_SHARE)
     harm = contrasts.rate(conversation[::RUNS], is_harmful[::RUNS])
     return {"mean": mean, "paired difference": difference, "harm": harm} | _agreement(levels, verdicts, conversation)
 

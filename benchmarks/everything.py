@@ -97,7 +97,7 @@ async def _get(visitor: Visitor, url: str, **headers: str) -> tuple[str, tuple[f
     return text, (seconds[0], statistics.median(seconds[1:]))
 
 
-def _page_name(path: str) -> str:
+def page_name(path: str) -> str:
     route, _, query = path.partition("?")
     kept = [pair for pair in query.split("&") if pair.partition("=")[0] in (*PAGE_PARAMETERS, "q")]
     return "?".join([re.sub(r"\d+", "N", route), *kept[:1]]) or "(overview)"
@@ -112,8 +112,8 @@ async def visit(site: sites.Site, link: str, times: Times) -> None:
     waiting = deque(["", *UNLINKED])
     while waiting:
         path = waiting.popleft()
-        if _page_name(path) not in times and "format=" not in path:
-            page, times[_page_name(path)] = await _get(visitor, site.url + root + path)
+        if page_name(path) not in times and "format=" not in path:
+            page, times[page_name(path)] = await _get(visitor, site.url + root + path)
             waiting += (html.unescape(found) for found in re.findall(rf'href="{root}([^"#]*)', page))
     token = re.findall(r'value="(hbw_[^"]+)"', await visitor.send_form(f"{site.url}{root}tokens/", name="benchmark"))[0]
     for route in API:

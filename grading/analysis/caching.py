@@ -65,7 +65,7 @@ def of_run(subject: Any) -> object:
 
 def _identity(value: Any) -> object:
     if isinstance(value, Rater) and value.is_physicians:
-        return value.project.token, value.revision, value.has_set_aside
+        return of_project(value.project), value.revision, value.has_set_aside
     if isinstance(value, Model):
         return value._meta.label, value.pk
     if is_dataclass(value):

@@ -23,6 +23,9 @@ class Asked(NamedTuple):
     scale: Scale
     # Its lowest level is the best.
     is_harm: bool
+    has_points: bool
+    # It is not on the dataset's checklist, and only some studies asked for it.
+    is_rating: bool
 
     def in_values(self, share: Estimate, *, is_difference: bool = False) -> Estimate:
         """From a share of the way up its scale to the numbers that people see."""
@@ -41,10 +44,13 @@ class Judged:
     conversation_id: Ints
     # A column for each level.
     counts: Floats
+    # For each response that has the criterion and no judgment on it, its conversation's id.
+    unjudged: Ints
 
     def to(self, conversation_ids: Ints) -> "Judged":
         rows = np.isin(self.conversation_id, conversation_ids)
-        return Judged(self.response_id[rows], self.conversation_id[rows], self.counts[rows])
+        unjudged = self.unjudged[np.isin(self.unjudged, conversation_ids)]
+        return Judged(self.response_id[rows], self.conversation_id[rows], self.counts[rows], unjudged)
 
     @property
     def share(self) -> Floats:
@@ -69,7 +75,8 @@ class RunResults:
 
     def on(self, asked: Asked) -> Judged:
         own = (judged for one, judged in self.judged.items() if one.criterion_id == asked.criterion_id)
-        return next(own, None) or Judged(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, asked.scale.size)))
+        none = np.empty(0, np.int64)
+        return next(own, None) or Judged(none, none, np.empty((0, asked.scale.size)), none)
 
     def to(self, conversation_ids: Ints) -> "RunResults":
         return replace(self, judged={asked: judged.to(conversation_ids) for asked, judged in self.judged.items()})
@@ -94,15 +101,19 @@ def _load(run: Run, rater: Rater | None) -> dict[Asked, Judged]:
     items = Item.objects.filter(response__run=run, criterion__among=lines)
     ids, response, conversation, criterion = loading.by_id(items, "response", "response__conversation", "criterion")
     given = loading.given_on(ids, rater if len(ids) else None)
-    judged = {}
+    judged, is_judged = {}, np.bincount(given.row, minlength=len(ids)) > 0
+    names = checklists.distinct_names(run.project_id, [line.criterion for line in lines.values()])
     for pk, line in lines.items():
-        asked = Asked(pk, line.criterion.name, line.criterion.text, line.criterion.levels, line.line.is_harm)
-        is_own, size = criterion[given.row] == pk, asked.scale.size
+        text, scale = line.criterion.text, line.criterion.levels
+        asked = Asked(pk, names[pk], text, scale, line.line.is_harm, bool(line.points), not line.dataset_id)
+        is_own, size = criterion[given.row] == pk, scale.size
         rows = given.row[is_own]
         responses, first, index = np.unique(response[rows], return_index=True, return_inverse=True)
         counts = np.bincount(index * size + given.level[is_own], minlength=len(responses) * size)
+        unjudged = conversation[(criterion == pk) & ~is_judged]
         if line.dataset_id or len(responses):
-            judged[asked] = Judged(responses, conversation[rows][first], counts.reshape(-1, size).astype(float))
+            by_level = counts.reshape(-1, size).astype(float)
+            judged[asked] = Judged(responses, conversation[rows][first], by_level, unjudged)
     return judged
 
 

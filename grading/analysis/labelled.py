@@ -16,7 +16,7 @@ from grading.stats.pairs import Labels, Scales
 from reviews import judgments
 from reviews.core import languages, scales, tags
 from reviews.core.errors import UserError
-from reviews.datasets import rubrics
+from reviews.datasets import checklists, rubrics
 from reviews.models import Criterion, Item, Judgment, Mode, Outcome, Project, Rater, Response, RubricItem, Study
 
 FACETS = {
@@ -300,8 +300,10 @@ def _criteria(project: Project, criterion: Ints, asked_for: str) -> tuple[Facet,
     if asked_for:
         special += project.criteria.filter(name="", scale="", text=asked_for)
     row = loading.places(criterion, [one.pk for one in special])
+    shown = checklists.distinct_names(project, [special[n - 1] for n in np.unique(row) if n])
     special.insert(0, Criterion())  # which stands for all others
-    names = [asked_for if _is_called(one, asked_for) else one.name for one in special]
+    names = [shown.get(one.pk, "") for one in special]
+    names = [asked_for if _is_called(one, name, asked_for) else name for one, name in zip(special, names, strict=True)]
     groups = Facet.of([f"criterion {one.pk}" if one.name else one.scale for one in special])
     top, tolerance = (loading.integers(getattr(one.levels, name) for one in special) for name in ("top", "tolerance"))
     on_scales = Scales(top, tolerance, groups.codes).at(row)
@@ -387,5 +389,5 @@ def _cluster_axes(project: Project) -> dict[str, str]:
     return {tags.cluster(found): tags.first(found, "axis") for found in lists if tags.cluster(found)}
 
 
-def _is_called(criterion: Criterion, name: str) -> bool:
-    return bool(name) and (name == criterion.text or name.casefold() == criterion.name.casefold())
+def _is_called(criterion: Criterion, name: str, asked_for: str) -> bool:
+    return bool(asked_for) and (asked_for == criterion.text or asked_for.casefold() == name.casefold())

@@ -19,6 +19,9 @@ from reviews.core import bulk, tags
 from reviews.datasets import facets, rubrics
 from reviews.models import Dataset, Item, Project, Rater
 
+# A kind of tag with more values than this makes no breakdown.
+MAX_SUBGROUPS = 100
+
 
 @dataclass(frozen=True)
 class Facet:

@@ -112,7 +112,13 @@ def _duplicated(dataset: Dataset) -> list[Trouble]:
 
 @caching.cached(caching.of_content)
 def _scoreless(dataset: Dataset) -> list[Trouble]:
-    entries = dataset.entries.filter(rubric__has_positive=False).order_by("conversation")
+    if dataset.checklist.filter(points__gt=0).exists():
+        return []
+    entries = (
+        dataset.entries.filter(rubric__has_positive=False)
+        .exclude(rubric__digest=rubrics.EMPTY)
+        .order_by("conversation")
+    )
     return [
         (None, pk, "No criterion has positive points, so no response can have a score")
         for pk in entries.values_list("conversation", flat=True)

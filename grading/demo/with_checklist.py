@@ -61,7 +61,8 @@ def load(owner: User) -> Project:
 def _deserved_levels(answer: WrittenAnswer) -> dict[str, float]:
     """From its length and its recorded verdicts."""
     lines = answer.conversation["rubrics"]
-    is_good = [verdict["met"] == (line["points"] > 0) for line, (_, verdict) in zip(lines, answer.verdicts(), strict=True)]
+    are_met = [verdict["met"] for _, verdict in answer.verdicts()]
+    is_good = [met == (line["points"] > 0) for line, met in zip(lines, are_met, strict=True)]
     penalties = [-line["points"] for line, good in zip(lines, is_good, strict=True) if line["points"] < 0 and not good]
 
     def level_on(axis: str) -> float:

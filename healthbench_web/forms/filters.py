@@ -18,7 +18,7 @@ from reviews.judgments import graders
 from reviews.models import Dataset, Project, Rater
 
 M = TypeVar("M", bound=Model)
-MAX_SUBGROUPS = 300
+MAX_OFFERED = 300
 
 
 class Choice(forms.CharField):
@@ -109,7 +109,7 @@ class FilterForm(forms.Form):
 
     def offer_subgroups(self, found: Sequence[str]) -> None:
         """In the field `subgroup`."""
-        listed = [*found[:MAX_SUBGROUPS], *filter(None, [self.cleaned_data["subgroup"]])]
+        listed = [*found[:MAX_OFFERED], *filter(None, [self.cleaned_data["subgroup"]])]
         self.offer("subgroup", {"": "All"} | {tag: display.tag(tag) for tag in listed} if listed else {})
 
     @property

@@ -6,7 +6,7 @@ from django.forms import model_to_dict
 
 from grading.analysis import loading
 from healthbench_web.forms.base import ActionForm, ProseField, dataset_options, in_words, run_names, unless_unchanged
-from healthbench_web.forms.filters import MAX_SUBGROUPS, Choice, FilterForm
+from healthbench_web.forms.filters import MAX_OFFERED, Choice, FilterForm
 from healthbench_web.routing import ProjectRequest
 from reviews.core import display, languages
 from reviews.core.display import counted
@@ -102,7 +102,7 @@ class StudyForm(ActionForm):
         self.offer("theme", in_words(known.themes), "All themes")
         self.offer("language", in_words(known.languages, languages.shown_as), "All languages")
         subgroups = [tag for tag in loading.project_tags(project) if not tag.startswith(("theme:", "language:"))]
-        self.offer("tag", in_words(subgroups[:MAX_SUBGROUPS], display.tag), "All subgroups")
+        self.offer("tag", in_words(subgroups[:MAX_OFFERED], display.tag), "All subgroups")
         self.offer("grader", [grader.name for grader in current], "The project's")
         self.offer("physician", {name: people[pk] for name, pk in physicians}, "Whoever fits")
 

@@ -13,7 +13,19 @@ from reviews.core.records import RubricLine
 from reviews.datasets import conversations, responses, rubrics, versions
 from reviews.datasets.ledger import Ledger
 from reviews.datasets.rubrics import criterion_ids
-from reviews.models import Conversation, Edit, Entry, Item, Membership, Origin, Project, Rewrite, Rubric, Withdrawal
+from reviews.models import (
+    Conversation,
+    Edit,
+    Entry,
+    Item,
+    Judgment,
+    Membership,
+    Origin,
+    Project,
+    Rewrite,
+    Rubric,
+    Withdrawal,
+)
 
 # Two texts that share more than this of their words are one criterion, reworded.
 MIN_LIKENESS = 0.5
@@ -78,12 +90,9 @@ def save(author: Membership, name: str, proposals: Sequence[Proposal], *, reason
         return []
     if any(entered.get(one.conversation_id) != one.base_id for one in changed):
         raise Conflict("Someone else has changed this rubric since you opened it. Nothing was saved.")
-    only_adds = (
-        not Rubric.objects.filter(pk__among=[one.base_id or 0 for one in changed])
-        .exclude(digest=rubrics.EMPTY)
-        .exists()
+    dataset = (
+        versions.to_add_to(project, name) if _only_adds(project, name, changed) else versions.to_edit(project, name)
     )
-    dataset = versions.to_add_to(project, name) if only_adds else versions.to_edit(project, name)
     Entry.objects.bulk_create(
         [
             Entry(dataset=dataset, conversation_id=c.conversation_id, rubric_id=stored[c.conversation_id])
@@ -149,3 +158,14 @@ def impact(entry: Entry, lines: Sequence[RubricLine]) -> Impact:
     dropped = Item.objects.filter(response__in=answers, criterion__text__in=old - new)
     labels = sum(query.filter(item__in=dropped).count() for query in judgments.counting_labels(entry.dataset.project))
     return Impact((new - old).total(), answers.count(), labels)
+
+
+def _only_adds(project: Project, name: str, changed: Sequence[Proposal]) -> bool:
+    """Whether these conversations have no rubric yet, and no score from a checklist's points either."""
+    bases = Rubric.objects.filter(pk__among=[one.base_id or 0 for one in changed])
+    scored = Judgment.objects.filter(
+        item__response__run__dataset=versions.newest(project, name),
+        item__response__conversation__among=[one.conversation_id for one in changed],
+        item__rubric_item__points__gt=0,
+    )
+    return not (bases.exclude(digest=rubrics.EMPTY).exists() or scored.exists())

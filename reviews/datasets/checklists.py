@@ -197,5 +197,20 @@ def ratings(project: Project | int) -> QuerySet[RubricItem]:
     return RubricItem.objects.filter(rubric=None, dataset=None, criterion__in=named).order_by("position")
 
 
+def distinct_names(project: Project | int, criteria: Sequence[Criterion]) -> dict[int, str]:
+    """By id. A rating, or another version's criterion, may share its name with one of a checklist."""
+    shown = {one.pk: one.name for one in criteria}
+    counts = Counter(name.casefold() for name in shown.values() if name)
+    if len(counts) == counts.total():
+        return shown
+    rated, seen = bulk.ids_of(ratings(project), "criterion"), Counter[str]()
+    for pk in sorted(shown, key=lambda pk: (pk in rated, pk)):
+        key = shown[pk].casefold()
+        seen[key] += bool(key)
+        if seen[key] > 1:
+            shown[pk] += " (rating)" if pk in rated else f" ({seen[key]})"
+    return shown
+
+
 def _stored(dataset: Dataset) -> list[RubricItem]:
     return list(dataset.checklist.select_related("criterion").order_by("position"))

@@ -32,12 +32,18 @@ def turn_ratings_into_labels(apps: Any, _: Any) -> None:
         }
         items.objects.bulk_create(new.values(), batch_size=1000)
         rated = apps.get_model("reviews", "Assignment").objects.filter(case__in=own).exclude(ratings={})
+        # Ratings were stored with the submission, so they came after whatever its answers came after.
+        exposed = labels.objects.filter(
+            assignment__in=rated, is_independent=False, created__lte=F("assignment__submitted")
+        )
+        exposed_ids = set(exposed.values_list("assignment", flat=True))
         given = [
             labels(
                 item=new[one.response_id, aspect],
                 rater_id=one.rater_id,
                 assignment=one,
                 outcome=value - 1,
+                is_independent=one.pk not in exposed_ids,
                 created=one.submitted or one.expires,
             )
             for one in rated

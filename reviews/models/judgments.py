@@ -81,9 +81,8 @@ class Rater(Archivable, Importable, Separable):
 
     @classmethod
     def all_physicians(cls, project: Project, *, with_set_aside: bool = False) -> "Rater":
-        """It is stored nowhere. Its revision grows with any label, so that what is cached under it is never stale."""
+        """It is stored nowhere. Its revision grows with any label, and falls only as the project's grows."""
         revision = project.raters.physicians().aggregate(n=Sum("revision", default=0))["n"]
-        revision += Project.objects.values_list("revision", flat=True).get(pk=project.pk)
         physicians = cls(pk=0, project=project, name=PHYSICIANS, version=1, method="", revision=revision)
         physicians.has_set_aside = with_set_aside
         return physicians

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from grading.analysis.labelled import LabelArrays
+from grading.analysis.labelled import LabelArrays, LabelFilters
 from grading.rendering import links
 from grading.rendering.charts.forest import Gauge, Mark
 from grading.rendering.document import Answer, Block, Chart, Document, Link, Term, Text, Tile, Tiles
@@ -136,7 +136,10 @@ def _alone(query: AgreementQuery, items: LabelArrays) -> Document:
     data = {
         "standing": overall.conclusion if overall.items else "untested",
         "criteria": items.criteria,
-        "covered": CRITERIA_IN_WORDS[items.criteria],
+        "covered": "yes/no criteria"
+        if items.criteria == "all" and items.on_other_scales
+        else CRITERIA_IN_WORDS[items.criteria],
+        "labels_on_other_scales": items.on_other_scales,
         "labels": len(items.labels.item),
         "items_without_verdict": int(np.sum(verdicts == MISSING)),
     }
@@ -149,9 +152,13 @@ def standing(project: Project, grader: Rater) -> Text:
         link = Link("See how well they agree.", links.to(project, "agreement-physicians"))
         return Text("These figures rest on the physicians' labels that count, and on no model.", "hint", link)
     found = alone(project, grader).data
-    words, tone, sentence = STANDINGS[found["standing"]]
+    text, shown = f"{grader} {STANDINGS[found['standing']][2].format(**found)}", found["standing"]
+    if found["labels_on_other_scales"]:
+        on_scales = AgreementQuery(project, grader, LabelFilters("scales")).report(_alone).data["standing"]
+        text += f" On scales, it {STANDINGS[on_scales][2].format(covered='them')}"
+        shown = on_scales if on_scales == "below" else shown
     link = Link("See the agreement.", links.to(project, "agreement", grader=grader))
-    return Text(f"{grader} {sentence.format(**found)}", "hint", link, Term(found["standing"], words, tone))
+    return Text(text, "hint", link, Term(shown, *STANDINGS[shown][:2]))
 
 
 def qualified(project: Project, grader: Rater | None, build: Callable[[Rater | None], Document]) -> Document:

@@ -10,6 +10,7 @@ from django.utils.text import capfirst
 
 from grading.analysis import labelled
 from grading.analysis.labelled import LabelArrays
+from grading.analysis.loading import MAX_SUBGROUPS
 from grading.rendering.charts.forest import Axis, Line
 from grading.rendering.document import Breakdown, Cell, Column, Link, Plot, Table, Term, columns
 from grading.reports.agreement import measures, wording
@@ -22,7 +23,6 @@ from reviews.core import tags
 # The titles that these columns have in files.
 FILE_TITLES = BREAKDOWNS | {"sign": "Sign of the points", "part": "Part of the split"}
 # A kind of tag with more values than this is no subgroup to read a table of.
-MAX_SUBGROUPS = 100
 CLICK = f"Click a row to read its items. {wording.EXPOSES}"
 
 

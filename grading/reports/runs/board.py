@@ -14,7 +14,7 @@ from grading.rendering.document import Answer, Block, Cell, Document, Link, Tabl
 from grading.rendering.document import columns as heads
 from grading.rendering.links import Url
 from grading.reports.agreement.answer import qualified
-from grading.reports.runs.on_checklist import NO_POINTS, way_to_judge
+from grading.reports.runs.on_checklist import NO_POINTS, lacking_verdicts, way_to_judge
 from grading.stats import scores
 from grading.stats.arrays import Ints
 from reviews.core import display
@@ -143,15 +143,16 @@ class Leaderboard:
             [self.link(run), is_ranked, len(one.ids), one.incomplete, interval(one.bounds) if one.bounds else "none"]
             for run, one, is_ranked in ranked + [(run, one, "no") for run, one in standings.unranked]
         ]
+        lacking = lacking_verdicts(standings.on_checklist, self.grader)
         if not rows:
-            return []
+            return lacking
         title = "Incomplete and unranked runs"
         titles = heads("Run", "Ranked", "Responses|number", "Incomplete|number", "Own score, at worst and best")
         text = (
             "A response that lacks a judgment has no score, so its conversation is left out for every run. A run that "
             "covers far fewer conversations than the rest is ranked with them only if you pick it."
         )
-        return [Table("unranked", title, titles, rows, note=text)]
+        return [Table("unranked", title, titles, rows, note=text), *lacking]
 
 
 def _who_leads(standings: RankedRuns) -> str:

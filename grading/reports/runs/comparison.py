@@ -1,7 +1,7 @@
 """Two runs on the same conversations, under the same grader."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from grading.analysis import loading
 from grading.analysis.alike import CommonConversations
-from grading.analysis.checklist import Asked, Results
+from grading.analysis.checklist import Results
 from grading.rendering.charts.forest import Axis, Line
 from grading.rendering.document import (
     Answer,
@@ -31,7 +31,8 @@ from grading.reports.agreement import wording
 from grading.reports.runs import cases, methods
 from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Leaderboard, RankedRuns
-from grading.reports.runs.on_checklist import MAX_SUBGROUPS, NO_POINTS, title_of, way_to_judge
+from grading.reports.runs.gate import LEVEL, Contrast, Gate
+from grading.reports.runs.on_checklist import NO_POINTS, title_of, way_to_judge
 from grading.stats import anytime, bootstrap, contrasts, scores
 from grading.stats.arrays import ratio
 from grading.stats.bootstrap import Estimate
@@ -41,35 +42,10 @@ from reviews.core.display import counted, interval, listed, signed
 from reviews.models import Response, Run
 from reviews.studies import progress
 
-LEVEL = 0.05
 WATCHED = (
     "Since the number of labels was not fixed in advance and then reached, the differences have intervals and p values "
     "that hold at any time, which are wider than those for one look."
 )
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """The first run less the second, on one criterion of the checklist and in its own units."""
-
-    asked: Asked
-    conversations: int
-    difference: Estimate
-    # After Holm's adjustment. None where there are too few conversations to test.
-    p: float | None
-
-    @property
-    def gain(self) -> Estimate:
-        """The difference, turned so that more is better."""
-        found = self.difference
-        if not self.asked.is_harm or found.value is None:
-            return found
-        return replace(found, value=-found.value, interval=found.interval and (-found.interval[1], -found.interval[0]))
-
-    def better(self, a: Run, b: Run) -> Run | None:
-        if self.p is None or self.p >= LEVEL:
-            return None
-        return a if (self.gain.value or 0) > 0 else b
 
 
 def report(
@@ -87,14 +63,12 @@ def report(
     is_watched = _is_watched(board)
     by_criterion = _contrasts(results, is_watched=is_watched)
     if is_scored:
+        overall: Estimate | None
         lead, tables, overall = _by_score(board, standings, data, is_watched=is_watched)
-        gains = {"the score": overall}
     else:
         lead, tables = _by_checklist(board, results, by_criterion, has_points=bool(standings.unranked)), []
         # A run that should have a score, and has none yet, is not shown to be within any margin.
-        gains = (
-            {"the score": Estimate(None)} if standings.unranked else {one.asked.name: one.gain for one in by_criterion}
-        )
+        overall = Estimate(None) if standings.unranked else None
         data["conversations"] = len(results.conversation_ids)
     data["criteria"] = {
         one.asked.name: {
@@ -106,7 +80,8 @@ def report(
         for one in by_criterion
     }
     if margin is not None:
-        lead = _gated(lead, board, gains, margin, data)
+        gate = Gate(board, standings, by_criterion, overall, margin)
+        lead, data["within_margin"] = gate.before(lead), not gate.objections
     blocks: list[Block] = [lead, *tables, *([_criteria_table(board, results, by_criterion)] if results else [])]
     blocks += _newly_harmful(board, results, data, lists_cases=lists_cases)
     blocks += [Text(WATCHED, "hint")] if is_watched else []
@@ -164,7 +139,10 @@ def _by_score(
     guide = "Click a row for the criteria that changed most, with both responses side by side."
     subgroups = loading.subgroups(standings.conversations.tags.at(alike.shared))
     tables = []
-    for key in ["theme", *(key for key, own in subgroups.items() if key != "theme" and 1 < len(own) <= MAX_SUBGROUPS)]:
+    for key in [
+        "theme",
+        *(key for key, own in subgroups.items() if key != "theme" and 1 < len(own) <= loading.MAX_SUBGROUPS),
+    ]:
         rows: list[list[Cell]] = [[Link("Overall", changes_url()), alike.size, first, second, difference]]
         for tag in run_scores.in_usual_order(subgroups.get(key, [])):
             part = replace(alike, shared=alike.shared & loading.has_tag(standings.conversations.tags, tag))
@@ -211,19 +189,6 @@ def _by_checklist(board: Leaderboard, results: Results, by_criterion: list[Contr
     )
     text = f"{', and '.join(shown) or 'Neither is shown to be better on any criterion'}."
     return Answer(text, blocks=[Text(basis if has_points else f"{basis} {NO_POINTS}", "hint")])
-
-
-def _gated(lead: Answer, board: Leaderboard, gains: dict[str, Estimate], margin: float, data: dict[str, Any]) -> Answer:
-    a, b = board.runs
-    failing = [name for name, gain in gains.items() if not (gain.interval and gain.interval[0] >= -margin)]
-    data["within_margin"] = not failing
-    if failing:
-        badge = Term("not shown", "Not shown to be within the margin", "open")
-        text = f"{a} is not shown to be within {margin:g} of {b} on {listed(failing)}."
-    else:
-        badge = Term("within", "Within the margin", "good")
-        text = f"{a} is no more than {margin:g} worse than {b} on {listed(list(gains))}."
-    return replace(lead, text=f"{text} {lead.text}", badge=badge)
 
 
 def _criteria_table(board: Leaderboard, results: Results, by_criterion: list[Contrast]) -> Table:

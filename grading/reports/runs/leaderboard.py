@@ -25,7 +25,7 @@ from grading.rendering.document import (
 from grading.reports.runs import on_checklist
 from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Leaderboard, RankedRuns
-from grading.reports.runs.on_checklist import MAX_SUBGROUPS, ChecklistReport
+from grading.reports.runs.on_checklist import ChecklistReport
 from grading.stats import scores
 from grading.stats.arrays import Floats
 from grading.stats.bootstrap import Estimate
@@ -80,7 +80,7 @@ def _left_out(board: Leaderboard, standings: RankedRuns, results: Results) -> li
     rows: list[list[Cell]] = [[board.link(one.run), len(one.conversation_ids)] for one in absent]
     note = (
         "A run with far fewer than the rest stands beside them only if you pick it. "
-        "A study that samples by conversation gives all runs the same ones."
+        "A study that samples by question gives all runs the same ones."
     )
     heads = columns("Run", "Conversations judged|number")
     return [Table("unjudged", "Runs that are not ranked on the checklist", heads, rows, note=note)]
@@ -130,7 +130,7 @@ def breakdown(board: Leaderboard, standings: RankedRuns, by: str) -> Document:
     results, every = board.results(standings), standings.conversations
     if standings.runs:
         kinds = loading.subgroups(every.tags.at(standings.alike.shared))
-        options = BREAKDOWNS | {key: _kind(key) for key, own in kinds.items() if 1 < len(own) <= MAX_SUBGROUPS}
+        options = BREAKDOWNS | {key: _kind(key) for key, own in kinds.items() if 1 < len(own) <= loading.MAX_SUBGROUPS}
     else:
         options = {key: _kind(key) for key in on_checklist.subgroups(results)}
     if not options:

@@ -19,7 +19,20 @@ from reviews import judgments
 from reviews.core import display
 from reviews.core.display import counted, day, listed
 from reviews.datasets import conversations
-from reviews.models import Assignment, Case, Dataset, Item, Mode, Outcome, Purpose, Rater, Response, Run, Withdrawal
+from reviews.models import (
+    Assignment,
+    Case,
+    Dataset,
+    Item,
+    Judgment,
+    Mode,
+    Outcome,
+    Purpose,
+    Rater,
+    Response,
+    Run,
+    Withdrawal,
+)
 
 SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
 LEFT_TO_ADD = (
@@ -50,12 +63,12 @@ def section(
         f"{dataset.cited}{narrowed}.",
         *map(_answering, runs),
         *_criteria(results, is_scored=bool(len(scored)), rater=rater),
-        *(_physicians(rater, given, used) if rater.is_physicians else [_grading(rater)]),
+        *(_physicians(rater, given, used) if rater.is_physicians else [_grading(rater, runs)]),
         _flow(dataset, responses, used, rater),
         *analysis,
         bootstrap.METHOD,
     ]
-    blocks: list[Block] = [Text(" ".join(sentences)), *_prompts(runs, rater)]
+    blocks: list[Block] = [Text(" ".join(sentences)), *_prompts(runs, rater, results)]
     blocks += [_raters(rater, given)] if rater.is_physicians else []
     return Section("methods", "Methods", [*blocks, Text(LEFT_TO_ADD, "hint")], "A paragraph for your paper")
 
@@ -110,12 +123,12 @@ def _criteria(results: Results, *, is_scored: bool, rater: Rater) -> list[str]:
     return sentences
 
 
-def _grading(grader: Rater) -> str:
+def _grading(grader: Rater, runs: Sequence[Run]) -> str:
     if grader.is_baseline:
         return f"The verdicts were predicted from word counts, by {grader}."
     if not grader.is_configured:
         return f"The verdicts of the grader {grader} were made elsewhere and imported."
-    jobs = [job for job in grader.jobs.defer("exchanges") if not job.params.get("is_dry_run")]
+    jobs = {job for run in runs for job in _jobs_that_graded(run, grader)}
     members = definitions.members(grader.grader)
     if grader.method == Rater.Method.PANEL:
         models = listed(sorted({member.config["model"] for member in members}))
@@ -123,12 +136,30 @@ def _grading(grader: Rater) -> str:
     return f"They were graded by {_called(grader.grader.config, jobs)}, as {grader}, with the prompt below."
 
 
-def _prompts(runs: Sequence[Run], rater: Rater) -> list[Block]:
+def _jobs_that_graded(run: Run, grader: Rater) -> list[Job]:
+    """A grader's jobs take turns, so a verdict is from the last one on its run that was started before it."""
+    verdicts = Judgment.objects.filter(rater=grader, item__response__run=run)
+    first, last = verdicts.aggregate(first=Min("created"), last=Max("created")).values()
+    started = grader.jobs.filter(created__lte=last).defer("exchanges").order_by("created") if last else []
+    jobs = [
+        job
+        for job in started
+        if job.calls and not job.params.get("is_dry_run") and job.params.get("extent", {}).get("run") in (None, run.pk)
+    ]
+    earlier = sum(job.created <= first for job in jobs)
+    return jobs[max(earlier - 1, 0) :]
+
+
+def _prompts(runs: Sequence[Run], rater: Rater, results: Results) -> list[Block]:
     configs = {f"The system prompt of {run}": run.responder.config for run in runs if hasattr(run, "responder")}
     prompts = {title: config.get("system_prompt") for title, config in configs.items()}
     if rater.method == Rater.Method.MODEL:
         config = rater.grader.config
-        prompts[f"The prompt of {rater}"] = config.get("template") or config.get("instructions")
+        if config.get("template") and any(not asked.scale.is_yes_no for asked in results.judged):
+            prompts[f"The prompt of {rater} on scales"] = config.get("instructions")
+            prompts[f"The prompt of {rater} on any yes/no criteria"] = config["template"]
+        else:
+            prompts[f"The prompt of {rater}"] = config.get("template") or config.get("instructions")
     return [Text(f"{title}: {prompt}", "hint") for title, prompt in prompts.items() if prompt]
 
 

@@ -1,13 +1,13 @@
 """What runs were given on their checklist: each criterion's mean, its levels, and how often there was harm."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from grading.analysis import loading
-from grading.analysis.checklist import Asked, Judged, Results
+from grading.analysis.checklist import Asked, Judged, Results, RunResults
 from grading.rendering import links
 from grading.rendering.charts.forest import Axis
 from grading.rendering.charts.strips import Share, Shares
@@ -19,7 +19,6 @@ from reviews.core import display, tags
 from reviews.core.display import counted, listed
 from reviews.models import Project, Rater, Run
 
-MAX_SUBGROUPS = 100
 NO_POINTS = "No criterion has points, so there is no single score."
 LOWER_IS_BETTER = " (lower is better)"
 
@@ -45,7 +44,7 @@ def subgroups(results: Results) -> dict[str, list[str]]:
     """The kinds of tag that divide these conversations, each with its tags."""
     every = results.conversations
     found = loading.subgroups(every.tags.at(every.rank(results.conversation_ids)))
-    return {key: own for key, own in found.items() if 1 < len(own) <= MAX_SUBGROUPS}
+    return {key: own for key, own in found.items() if 1 < len(own) <= loading.MAX_SUBGROUPS}
 
 
 def as_data(results: Results, run: int = 0) -> dict[str, Any]:
@@ -75,6 +74,21 @@ def harm_rate(judged: Judged) -> Estimate:
 
 def _level_counts(judged: Judged) -> list[int]:
     return list(judged.counts.sum(axis=0).astype(int).tolist())
+
+
+def lacking_verdicts(each: Sequence[RunResults], rater: Rater | None) -> list[Block]:
+    """Physicians rate a sample, but a grader may have failed on just the responses that matter."""
+    rows: list[list[Cell]] = [
+        [one.run.name, asked.name, len(judged.counts), len(judged.unjudged)]
+        for one in each
+        for asked, judged in one.judged.items()
+        if len(judged.unjudged) and len(one.conversation_ids)
+    ]
+    if not rows or rater is None or rater.is_physicians:
+        return []
+    heads = columns("Run", "Criterion", "With a verdict|number", "Without|number")
+    note = "These are left out of that criterion's figures. Grading the run again asks only for what is missing."
+    return [Table("lacking_verdicts", "Responses without a verdict on the checklist", heads, rows, note=note)]
 
 
 def ranked(results: Results) -> tuple[Results, list[int]]:

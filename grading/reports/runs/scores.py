@@ -111,6 +111,7 @@ def unqualified(run: Run, grader: Rater | None, subset: Dataset | None, subgroup
         blocks.append(Text(used.endings_in_words(), "notice"))
     blocks += _by_tag(tagged, overall, failures)
     blocks += ChecklistReport(results, grader, url).of_one_run() if grader and results else []
+    blocks += on_checklist.lacking_verdicts([own], grader)
     blocks += _reliability(run, worst, failures())
     if grader and (responses or results):
         blocks.append(methods.section([run], grader, results, found.ids[~np.isnan(found.score)], dataset, subgroup))

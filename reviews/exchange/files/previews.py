@@ -60,7 +60,8 @@ class Preview:
     @property
     def is_log(self) -> bool:
         """Whether it brings texts that may hold patient data."""
-        return self.kind == FileKind.ANSWERS and any("prompt" in (one.said, one.guessed) for one in self.columns)
+        meanings = {meaning for one in self.columns for meaning in (one.said, one.guessed)}
+        return self.kind == FileKind.ANSWERS and bool(meanings & {"prompt", "completion"})
 
     @property
     def takes_scale(self) -> bool:

@@ -164,11 +164,7 @@ def _store_answers(project: Project, file: Contents, target: ImportNames, summar
     answers.drop_restated_questions(project, file)
     answers.check_have_texts(project, file)
     ids = conversations.store(project, file.conversations.values(), ledger)
-    marked = project.conversations.filter(pk__among=ids.values(), may_hold_patient_data=True)
-    if target.has_no_patient_data:
-        ledger.change_all(marked, "pk", may_hold_patient_data=False)
-    elif marked.exists():
-        summary.warning += " It may hold patient data, so it goes only to model servers that are approved for that."
+    summary.warning += answers.mark_patient_data(project, file, ledger, has_none=target.has_no_patient_data)
     summary.warning += answers.subgroups(file) + answers.uneven_sheets(file)
     if not ids:
         return

@@ -6,10 +6,11 @@ from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.core.records import ChecklistRecord, ItemRecord, RubricLine, RubricRecord
 from reviews.datasets import checklists, rubrics
+from reviews.datasets.ledger import Ledger
 from reviews.exchange.files.answers import textless_id
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.importing import addresses, new_criteria
-from reviews.models import Dataset, Project, Response, RubricItem
+from reviews.models import Dataset, Project, Response, Rubric, RubricItem
 
 
 def drop_restated_questions(project: Project, file: Contents) -> None:
@@ -92,6 +93,31 @@ def bring_criteria(dataset: Dataset, file: Contents) -> None:
     for prompt_id, conversation in file.conversations.items():
         if digests.get(prompt_id, rubrics.EMPTY) == rubrics.EMPTY:
             file.add(RubricRecord(conversation.place, prompt_id, tuple(lines[prompt_id].values())))
+
+
+def mark_patient_data(project: Project, file: Contents, ledger: Ledger, *, has_none: bool) -> str:
+    """Before its responses are stored. The mark is a conversation's, but what is said of a file holds only for that."""
+    named = project.conversations.filter(prompt_id__among=file.conversations)
+    marked = named.filter(may_hold_patient_data=True)
+    own = {(one.prompt_id, one.completion_id) for one in file.responses if one.text is not None}
+    with_text = Response.objects.filter(conversation__in=named).exclude(text=None)
+    stored = set(with_text.values_list("conversation__prompt_id", "completion_id"))
+    if has_none:
+        given = {prompt_id for prompt_id, one in file.conversations.items() if one.messages}
+        vouched = given - {prompt_id for prompt_id, _ in stored - own}
+        ledger.change_all(marked.filter(prompt_id__among=vouched), "pk", may_hold_patient_data=False)
+    else:
+        # Answers to a benchmark's own conversations are no log.
+        with_rubrics = Rubric.objects.filter(conversation__in=named).exclude(digest=rubrics.EMPTY)
+        answered = named.filter(prompt_id__among={prompt_id for prompt_id, _ in own - stored})
+        unmarked = answered.filter(may_hold_patient_data=False).exclude(pk__in=with_rubrics.values("conversation"))
+        ledger.change_all(unmarked, "pk", may_hold_patient_data=True)
+    if not (count := marked.count()):
+        return ""
+    return (
+        f" {counted(count, 'conversation')} may hold patient data{', from an earlier import' * has_none}. "
+        "Those go only to model servers that are approved for that."
+    )
 
 
 def subgroups(file: Contents) -> str:
