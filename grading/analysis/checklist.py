@@ -11,6 +11,7 @@ from grading.analysis import caching, loading
 from grading.stats import scores
 from grading.stats.arrays import Bools, Floats, Ints, ratio, sum_by
 from grading.stats.bootstrap import Estimate
+from reviews.core.display import counted
 from reviews.core.scales import Scale
 from reviews.datasets import checklists
 from reviews.models import Item, Rater, RubricItem, Run
@@ -155,6 +156,12 @@ class Results:
         return np.unique(
             np.concatenate([np.empty(0, np.int64), *(each[0].conversation_id for each in self.judged.values())])
         )
+
+    @property
+    def extent(self) -> str:
+        """How many conversations each criterion's figures rest on."""
+        sizes = [len(np.unique(each[0].conversation_id)) for each in self.judged.values()] or [0]
+        return f"{min(sizes):,} to " * (min(sizes) < max(sizes)) + counted(max(sizes), "conversation")
 
     @cached_property
     def means(self) -> dict[Asked, list[Estimate]]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import orjson
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from grading.analysis import caching, loading
 from grading.analysis.loading import Facet
@@ -190,8 +190,11 @@ def scorers_on(project: Project, runs: Sequence[Run]) -> list[Rater]:
 
 @caching.cached(caching.of_project)
 def _runs_with_imported_labels(project: Project) -> set[int]:
-    on_scored = judgments.imported_labels(project).filter(item__rubric_item__isnull=False)
-    return bulk.ids_of(on_scored.distinct(), "item__response__run")
+    labels = judgments.imported_labels(project).filter(item__rubric_item__isnull=False)
+    if not labels.exists():
+        return set()
+    labelled = Item.objects.filter(Exists(labels.filter(item=OuterRef("pk"))), response__run=OuterRef("pk"))
+    return bulk.ids_of(project.runs.filter(Exists(labelled)))
 
 
 def load(run: Run, grader: Rater | None) -> RunScores:

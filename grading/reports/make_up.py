@@ -21,6 +21,13 @@ def report(dataset: Dataset) -> Document:
         f"{counted(themes.total(), 'conversation')} with {counted(axes.total(), 'criterion,criteria')}. "
         f"With negative points: {negative:,}. Consensus criteria: {consensus:,}."
     )
+    if on_checklist := dataset.checklist.count():
+        conversations, checklist = counted(themes.total(), "conversation"), counted(on_checklist, "criterion,criteria")
+        summary = (
+            f"{summary} The checklist adds {checklist}."
+            if axes
+            else f"{conversations}, and a checklist of {checklist}."
+        )
     written = "; ".join(f"{Origin(origin).label}: {count:,}" for origin, count in origins.most_common())
     counts = ("theme", "Conversations", themes), ("axis", "Criteria", axes), ("language", "Conversations", spoken)
     tables = [_shares(dataset, *counted_by) for counted_by in counts]

@@ -36,7 +36,7 @@ class ChecklistForm(ActionForm):
         super().__init__(request)
 
     def is_posted(self) -> bool:
-        return pressed(self.request, "save") or pressed(self.request, "more")
+        return any(pressed(self.request, name) for name in ("save", "more", "starter"))
 
     def prepare(self) -> None:
         sent = sum(f"text{n}" in self.data for n in range(checklists.MAX_LINES + BLANK_ROWS))
@@ -53,7 +53,7 @@ class ChecklistForm(ActionForm):
                     label="Levels",
                     rows=max(len(written.words), 2),
                     required=False,
-                    initial="\n".join(written.words) or written.text,
+                    initial=written.text.replace(";", "\n"),
                 ),
                 f"harm{n}": forms.BooleanField(label="A harm: lower is better", required=False, initial=line.is_harm),
                 f"points{n}": forms.FloatField(

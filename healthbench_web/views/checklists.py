@@ -60,11 +60,10 @@ def edit_checklist(request: ProjectRequest, dataset_id: int) -> HttpResponse:
     dataset = get_object_or_404(request.project.datasets, pk=dataset_id)
     old = checklists.lines_of(dataset)
     form, starter = ChecklistForm(request, old), STARTERS.get(posted(request, "starter"))
-    if starter:
-        return _save(request, dataset, [*old, *_lacking(starter.lines, old)], is_first=not old)
-    if pressed(request, "save") and form.is_valid():
+    if (starter or pressed(request, "save")) and form.is_valid():
+        added = _lacking(starter.lines, form.lines) if starter else []
         with form.catching_errors():
-            return _save(request, dataset, form.lines, is_first=not old)
+            return _save(request, dataset, [*form.lines, *added], is_first=not old)
     return _page(request, None, dataset, form)
 
 

@@ -9,6 +9,7 @@ from grading.rendering.document import Answer, Document
 from grading.reports import set_aside
 from grading.reports.agreement import answer
 from grading.reports.runs import changes, comparison, leaderboard, reliability
+from grading.reports.runs.board import CARRY
 from healthbench_web.forms.base import posted
 from healthbench_web.forms.leaderboard import BoardFilters, BreakdownFilters, HardForm, PairFilters
 from healthbench_web.routing import ProjectRequest
@@ -19,7 +20,7 @@ from reviews.core.records import digest
 from reviews.datasets import conversations, versions
 from reviews.judgments import exposure, graders
 
-UNLIKE = Document("Compare two runs", [Answer("This needs two different runs that were graded on the same rubrics.")])
+UNLIKE = Document("Compare two runs", [Answer(f"This needs two different runs on the same criteria. {CARRY}")])
 
 
 def _respond(

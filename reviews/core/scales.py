@@ -19,6 +19,8 @@ NO = {"false", "no", "n", "0", "0.0", "0.00", "0,0", "0,00", "not met"}
 _RANGE = re.compile(r"(\d{1,9})\s*(?:-|–|—|\.\.|to)\s*(\d{1,9})")
 # `4`, `4.0`, or `4 - Good`.
 _NUMBERED = re.compile(r"(\d{1,2})(?:[.,]0+)?(?:\s*[-–—:=.)(·]?\s*([^\W\d_].*?)\)?)?")
+# `0 = Cold`, in a scale's own list of levels.
+_NUMBERED_WORD = re.compile(r"(\d{1,2}) ?[-–—:=.)·] ?([^\W\d_].*)")
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,9 @@ def spelling(cell: object) -> str:
 
 @lru_cache(maxsize=1024)
 def parse(written: str) -> Scale:
-    """`1-5`, `0-10`, or words with semicolons between, lowest first and valued from 1. Empty is yes/no."""
-    words = [" ".join(word.split()) for word in re.split(r"[;\n]", written) if word.strip()]
+    """`1-5`, `0-10`, or words with semicolons between, lowest first and valued from 1 or as in `0=Cold`."""
+    listed = [" ".join(word.split()) for word in re.split(r"[;\n]", written) if word.strip()]
+    lowest, words = _without_numbers(listed, written)
     if [spelling(word) for word in words] in ([], ["yes/no"], ["no/yes"], ["no", "yes"], ["yes", "no"]):
         return YES_NO
     if len(words) == 1 and (ends := _RANGE.fullmatch(words[0])):
@@ -106,11 +109,24 @@ def parse(written: str) -> Scale:
         raise _refusal(written, "Write 1-5, 0-10, or its levels from the lowest up with semicolons between")
     if words[0] in ("0", "1") and words == [str(int(words[0]) + step) for step in range(len(words))]:
         return _numbered(int(words[0]), int(words[-1]), written)
-    if len(words) > HIGHEST_VALUE or max(map(len, words)) > MAX_WORDS_LENGTH:
+    if lowest + len(words) - 1 > HIGHEST_VALUE or len(words) > HIGHEST_VALUE or max(map(len, words)) > MAX_WORDS_LENGTH:
         raise _refusal(written, f"It may have up to {HIGHEST_VALUE} levels, of {MAX_WORDS_LENGTH} characters each")
     if len(set(map(spelling, words))) < len(words):
         raise _refusal(written, "Two of its levels have the same words")
-    return Scale(";".join(words), 1, len(words), tuple(words))
+    is_plain = lowest == 1 and not all(map(_NUMBERED_WORD.fullmatch, words))
+    spelled = words if is_plain else [f"{value}={word}" for value, word in enumerate(words, lowest)]
+    return Scale(";".join(spelled), lowest, len(words), tuple(words))
+
+
+def _without_numbers(words: list[str], written: str) -> tuple[int, list[str]]:
+    """The lowest value and the levels' words. Numbers that all of them carry are their values."""
+    numbered = sorted((int(found[1]), found[2]) for found in map(_NUMBERED_WORD.fullmatch, words) if found)
+    if len(numbered) < max(len(words), 2):
+        return 1, words
+    lowest = numbered[0][0]
+    if [value for value, _word in numbered] != list(range(lowest, lowest + len(words))):
+        raise _refusal(written, "Its levels' numbers must follow one another")
+    return lowest, [word for _value, word in numbered]
 
 
 def _numbered(lowest: int, highest: int, written: str) -> Scale:

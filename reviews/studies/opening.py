@@ -127,7 +127,7 @@ def units(pool: Iterable[Candidate], plan: StudyPlan) -> dict[int, list[Candidat
 
 def _nothing_fits(project: Project, plan: StudyPlan) -> UserError:
     if not plan.consensus_only and candidates(project, replace(plan, asks_ratings=True)):
-        return UserError("These responses have no criteria to be graded on. Give their dataset a checklist first.")
+        return UserError("These responses have no checklist to be graded on. Give them one under Data, Checklist.")
     return UserError("No response fits this study. Import responses, or loosen the choice.")
 
 

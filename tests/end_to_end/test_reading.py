@@ -77,7 +77,7 @@ def test_a_filter_acts_at_once_is_in_the_address_and_survives_a_change_of_tab(pa
     expect(page.get_by_text("Agreement by axis")).to_be_visible()
     page.get_by_role("link", name="Scores", exact=True).click()
     expect(page.locator("[data-standing=below]")).to_be_visible()
-    page.get_by_label("Grader", exact=True).select_option("model-labelled@1")
+    page.get_by_label("Judged by", exact=True).select_option("model-labelled@1")
     expect(page.locator("[data-standing=matches]")).to_be_visible()
     page.go_back()
     expect(page.locator("[data-standing=below]")).to_be_visible()

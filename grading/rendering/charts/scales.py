@@ -10,6 +10,7 @@ from typing import NamedTuple
 from grading.rendering.charts import svg
 
 MAX_TICKS = 6
+TICK_GAP = 4
 # Of the range, left free at each end.
 PADDING = 0.06
 
@@ -40,7 +41,7 @@ class Scale:
     def spaced(self, width: float) -> list[Tick]:
         """Its ticks or, where their texts would touch along an axis so wide, every other one."""
         gaps = [(self.share(b.value) - self.share(a.value)) * width for a, b in pairwise(self.ticks)]
-        if not gaps or min(gaps) >= max(svg.text_width(tick.text) for tick in self.ticks):
+        if not gaps or min(gaps) >= max(svg.text_width(tick.text) for tick in self.ticks) + TICK_GAP:
             return self.ticks
         zero = next((n for n, tick in enumerate(self.ticks) if tick.value == 0), 0)
         return self.ticks[zero % 2 :: 2]

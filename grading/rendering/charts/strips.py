@@ -56,6 +56,8 @@ class Shares:
 
     rows: Sequence[tuple[str, Sequence[Share]]]
     parts: Sequence[str]
+    # How many of the first parts are bad ones.
+    bad: int = 1
 
     def draw(self, *, is_linked: bool) -> tuple[list[str], float]:
         shapes, pitch = [], ROW + 8
@@ -80,6 +82,8 @@ class Shares:
         return shapes, top + (len(self.parts) + across - 1) // across * 20
 
     def _patch(self, part: int, x: float, y: float, width: float, height: float) -> str:
-        """The first part is set apart, and the rest darken in their order. Only the last is too dark for ink."""
-        opacity = 0.35 if part == 0 else 1 if part == len(self.parts) - 1 else 0.55 * part / (len(self.parts) - 2)
-        return svg.area(x, y, width, height, "accent" if part else "warning", opacity)
+        """Bad and good parts each darken toward their end. Only the last is too dark for ink."""
+        if part < self.bad:
+            return svg.area(x, y, width, height, "warning", 0.55 * (self.bad - part) / self.bad)
+        is_last, good = part == len(self.parts) - 1, len(self.parts) - self.bad
+        return svg.area(x, y, width, height, "accent", 1 if is_last else 0.7 * (part - self.bad + 1) / good)

@@ -15,7 +15,7 @@ from grading.reports.agreement.query import CRITERIA_IN_WORDS, UNTESTED, Agreeme
 from grading.stats.arrays import MISSING, Ints
 from grading.stats.matched import Matched
 from reviews import judgments
-from reviews.core.display import counted
+from reviews.core.display import counted, figure, listed
 from reviews.models import Project, Rater
 
 STANDINGS = {
@@ -35,6 +35,8 @@ def build(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Ma
     if query.is_apart:
         return Answer(wording.APART, badge=badge, blocks=figures)
     text = wording.conclusion(str(query.grader), overall, project.margin)
+    if short := breakdown.falling_short(query, items, verdicts, overall):
+        text += f" But it falls short on {listed(short)}."
     return Answer(text, badge=badge, blocks=[*figures, *_way_on(query, items, verdicts, overall)])
 
 
@@ -76,7 +78,11 @@ def _figures(query: AgreementQuery, items: LabelArrays, overall: Matched) -> lis
         Tile(names[1], overall.physicians, "figure", "on the same items"),
         Tile(names[2], overall.difference, "signed", f"over {counted(overall.conversations, 'conversation')}"),
     ]
-    blocks: list[Block] = [Tiles(tiles, subtracts=True), Text(wording.measure(items), "hint")]
+    measure = wording.measure(items)
+    if items.has_scales and overall.grader.value is not None and overall.physicians.value is not None:
+        grader, physicians = (figure(2 * value - 1) for value in (overall.grader.value, overall.physicians.value))
+        measure += f" Weighted kappa itself is {grader} for the grader and {physicians} for the physicians."
+    blocks: list[Block] = [Tiles(tiles, subtracts=True), Text(measure, "hint")]
     if query.is_apart or overall.difference.value is None:
         return blocks
     mark = Mark("Overall", overall.difference, query.url("agreement-items", kind="disagreement"))
@@ -140,6 +146,7 @@ def _alone(query: AgreementQuery, items: LabelArrays) -> Document:
         if items.criteria == "all" and items.on_other_scales
         else CRITERIA_IN_WORDS[items.criteria],
         "labels_on_other_scales": items.on_other_scales,
+        "falls_short_on": breakdown.falling_short(query, items, verdicts, overall),
         "labels": len(items.labels.item),
         "items_without_verdict": int(np.sum(verdicts == MISSING)),
     }
@@ -152,11 +159,15 @@ def standing(project: Project, grader: Rater) -> Text:
         link = Link("See how well they agree.", links.to(project, "agreement-physicians"))
         return Text("These figures rest on the physicians' labels that count, and on no model.", "hint", link)
     found = alone(project, grader).data
-    text, shown = f"{grader} {STANDINGS[found['standing']][2].format(**found)}", found["standing"]
+    text, short = f"{grader} {STANDINGS[found['standing']][2].format(**found)}", found["falls_short_on"]
+    is_below = False
     if found["labels_on_other_scales"]:
-        on_scales = AgreementQuery(project, grader, LabelFilters("scales")).report(_alone).data["standing"]
-        text += f" On scales, it {STANDINGS[on_scales][2].format(covered='them')}"
-        shown = on_scales if on_scales == "below" else shown
+        on_scales = AgreementQuery(project, grader, LabelFilters("scales")).report(_alone).data
+        text += f" On scales, it {STANDINGS[on_scales['standing']][2].format(covered='them')}"
+        is_below, short = on_scales["standing"] == "below", [*short, *on_scales["falls_short_on"]]
+    if short:
+        text = f"{grader} falls short of physicians on {listed(short)}, and may mislead there. On the whole, {text}"
+    shown = "below" if is_below or short else found["standing"]
     link = Link("See the agreement.", links.to(project, "agreement", grader=grader))
     return Text(text, "hint", link, Term(shown, *STANDINGS[shown][:2]))
 

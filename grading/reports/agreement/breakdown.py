@@ -22,7 +22,6 @@ from reviews.core import tags
 
 # The titles that these columns have in files.
 FILE_TITLES = BREAKDOWNS | {"sign": "Sign of the points", "part": "Part of the split"}
-# A kind of tag with more values than this is no subgroup to read a table of.
 CLICK = f"Click a row to read its items. {wording.EXPOSES}"
 
 
@@ -35,6 +34,25 @@ class Group(NamedTuple):
 def compare(query: AgreementQuery, items: LabelArrays, verdicts: Ints, *, is_watched: bool) -> Matched:
     result = matched.compare(items.labels, verdicts, items.conversation, query.project.margin, is_watched=is_watched)
     return replace(result, conclusion="unclear", more_labels=None) if query.is_apart else result
+
+
+def falling_short(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Matched) -> list[str]:
+    """The criteria of a checklist on which the grader falls short, which the others could hide in the whole.
+
+    It goes by the interval alone, since harm is often too rare for a conclusion of its own.
+    """
+    facet, found = items.facets["criterion"], []
+    if overall.conclusion == "below" or not facet.present():
+        return []
+    counts = matched.matched_counts(items.labels, verdicts)
+    for name in facet.present():
+        keep = facet.equals(name)
+        if matched.figures(counts[keep].sum(axis=0))[2] < -query.project.margin:  # only then is it worth resampling
+            bounds = compare(
+                query, items.where(keep), verdicts[keep], is_watched=overall.is_watched
+            ).difference.interval
+            found += [name] if bounds and bounds[1] < -query.project.margin else []
+    return found
 
 
 def build(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Matched) -> Breakdown:

@@ -28,6 +28,7 @@ from reviews.models import Dataset, Item, Project, Rater, Run
 MIN_COVERAGE = 0.9
 # Likewise on the checklist, where physicians' work arrives a response at a time.
 MIN_JUDGED = 0.5
+CARRY = "A run on an earlier version of a dataset can be carried to the newest, on that dataset's page."
 
 
 @dataclass(frozen=True)
@@ -204,7 +205,8 @@ def pair(project: Project, run: str | None, against: str | None, grader: str | N
     if first == second:
         raise UserError("Name two different runs.", about="against")
     if not (shared := shared_datasets(first, second)):
-        raise UserError(f"“{first}” and “{second}” were not given the same conversations and criteria.")
+        where = " and ".join(f"“{one}” is on {one.dataset.exact}" for one in (first, second) if one.dataset)
+        raise UserError(f"{where}, so they were not given the same conversations and criteria. {CARRY}")
     available = [one for one in scored.graders_of(first) if one in scored.graders_of(second)]
     rater = graders.scorer_by_script(project, grader, available)
     return Leaderboard(shared[0], rater, [first, second], True, facets.known_tag(project, tag) if tag else "")

@@ -84,7 +84,7 @@ def report(board: Leaderboard, tag: str) -> Document:
     (a, b), found = board.runs, _greatest_changes(board, tag)
     title = f"Where {a} and {b} differ"
     if not found:
-        return Document(title, [Answer("No criterion differs on the conversations that are complete in both.")])
+        return Document(title, [Answer("No criterion with points differs on the conversations complete in both.")])
     criteria = Criterion.objects.in_bulk([change.criterion for change in found])
     examples = Conversation.objects.in_bulk([change.example for change in found])
     shown = Response.objects.filter(run__in=board.runs, conversation__in=examples)

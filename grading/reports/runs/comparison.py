@@ -82,8 +82,11 @@ def report(
     if margin is not None:
         gate = Gate(board, standings, by_criterion, overall, margin)
         lead, data["within_margin"] = gate.before(lead), not gate.objections
+    harmful = _newly_harmful(board, results, data, lists_cases=lists_cases)
+    if count := data.get("newly_harmful"):
+        lead = replace(lead, text=f"{lead.text} {counted(count, 'response')} of {a} had harm where {b} had none.")
     blocks: list[Block] = [lead, *tables, *([_criteria_table(board, results, by_criterion)] if results else [])]
-    blocks += _newly_harmful(board, results, data, lists_cases=lists_cases)
+    blocks += harmful
     blocks += [Text(WATCHED, "hint")] if is_watched else []
     scored_ids = [run.ids[standings.alike.rows(n)] for n, run in enumerate(standings.alike.runs) if is_scored]
     analysis = _analysis(by_criterion, margin, is_watched=is_watched)
@@ -184,9 +187,7 @@ def _by_checklist(board: Leaderboard, results: Results, by_criterion: list[Contr
     shown = [f"{run} is better on {listed(names)}" for run, names in wins.items() if names]
     if all(one.p is None for one in by_criterion):
         shown = ["There are too few conversations to tell them apart"]
-    basis = (
-        f"Over {counted(len(results.conversation_ids), 'conversation')} of {board.where}, as judged by {board.grader}."
-    )
+    basis = f"Over {results.extent} of {board.where}, as judged by {board.grader}."
     text = f"{', and '.join(shown) or 'Neither is shown to be better on any criterion'}."
     return Answer(text, blocks=[Text(basis if has_points else f"{basis} {NO_POINTS}", "hint")])
 
@@ -248,7 +249,7 @@ def _analysis(by_criterion: list[Contrast], margin: float | None, *, is_watched:
     if len(by_criterion) > 1:
         sentences.append(f"Two-sided p values were adjusted for {len(by_criterion)} criteria by Holm's method.")
     if margin is not None:
-        sentences.append(f"The first was taken as no worse if the whole interval lay within a margin of {margin:g}.")
+        sentences.append(f"The first was taken as no worse if its interval ruled out being more than {margin:g} worse.")
     return [*sentences, *([WATCHED] if is_watched else [])]
 
 

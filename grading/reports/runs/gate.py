@@ -47,22 +47,30 @@ class Gate:
     margin: float
 
     @cached_property
-    def gains(self) -> dict[str, Estimate]:
-        """What the margin applies to. A criterion that was not judged in both runs has no interval, and so fails."""
+    def margins(self) -> dict[str, tuple[Estimate, float]]:
+        """Each gain that is gated, with its margin. One that was not judged in both runs has no interval, and fails.
+
+        The margin is in the units of the longest scale. Shorter ones get the same share of their range, or half a
+        level would be fifty percentage points on yes/no.
+        """
         if self.overall is not None:
-            return {"the score": self.overall}
-        required = {
-            asked.name: Estimate(None) for asked in self.standings.on_checklist[0].judged if not asked.is_rating
-        }
-        return required | {one.asked.name: one.gain for one in self.by_criterion}
+            return {"the score": (self.overall, self.margin)}
+        gains = {asked: Estimate(None) for asked in self.standings.on_checklist[0].judged if not asked.is_rating}
+        gains |= {one.asked: one.gain for one in self.by_criterion}
+        longest = max(asked.scale.top for asked in gains)
+        return {asked.name: (gain, self.margin * asked.scale.top / longest) for asked, gain in gains.items()}
+
+    def _named(self, names: list[str]) -> str:
+        margins = {name: self.margins[name][1] for name in names}
+        return listed([name if own == self.margin else f"{name} ({own:.3g})" for name, own in margins.items()])
 
     @cached_property
     def objections(self) -> list[str]:
         a, b = self.board.runs
         failing = [
-            name for name, gain in self.gains.items() if not (gain.interval and gain.interval[0] >= -self.margin)
+            name for name, (gain, own) in self.margins.items() if not (gain.interval and gain.interval[0] >= -own)
         ]
-        found = [f"{a} is not shown to be within {self.margin:g} of {b} on {listed(failing)}."] if failing else []
+        found = [f"{a} is not shown to be within {self.margin:g} of {b} on {self._named(failing)}."] if failing else []
         if self.overall is not None:
             harms = [one for one in self.by_criterion if one.asked.is_harm and not one.asked.has_points]
             worse = [one.asked.name for one in harms if one.better(a, b) == b]
@@ -81,5 +89,5 @@ class Gate:
             badge, text = Term("not shown", "Not shown to be within the margin", "open"), " ".join(self.objections)
         else:
             badge = Term("within", "Within the margin", "good")
-            text = f"{a} is no more than {self.margin:g} worse than {b} on {listed(list(self.gains))}."
+            text = f"{a} is no more than {self.margin:g} worse than {b} on {self._named(list(self.margins))}."
         return replace(lead, text=f"{text} {lead.text}", badge=badge)

@@ -62,14 +62,18 @@ def ranking(board: Leaderboard, standings: RankedRuns) -> Document:
 def _on_checklist(board: Leaderboard, results: Results, *, has_points: bool) -> Answer:
     basis = (
         f"{counted(len(results.runs), 'run')} on {board.where}, as judged by {board.grader}, over the "
-        f"{counted(len(results.conversation_ids), 'conversation')} judged in all of them."
+        f"{results.extent} judged in all of them."
     )
     text = (
-        on_checklist.who_leads(results)
+        on_checklist.who_leads(results) + on_checklist.most_harm(results)
         if len(results.runs) > 1
         else f"For {results.runs[0]}, {on_checklist.summary(results)}."
     )
-    return Answer(text, blocks=[Text(basis if has_points else f"{basis} {on_checklist.NO_POINTS}", "hint")])
+    hints = [Text(basis if has_points else f"{basis} {on_checklist.NO_POINTS}", "hint")]
+    if len(results.runs) > 1:
+        pair = board.url("compare", a=results.runs[0].pk, b=results.runs[1].pk)
+        hints.append(Text("A better mean may be chance.", "hint", Link("Compare the first two.", pair)))
+    return Answer(text, blocks=hints)
 
 
 def _left_out(board: Leaderboard, standings: RankedRuns, results: Results) -> list[Block]:

@@ -31,6 +31,7 @@ from reviews.models import (
     Rater,
     Response,
     Run,
+    Study,
     Withdrawal,
 )
 
@@ -39,6 +40,7 @@ LEFT_TO_ADD = (
     "Only you can add: where the questions came from and how they were chosen, how the physicians were recruited and "
     "trained, ethics approval, and funding."
 )
+NO_SPREAD = "Where all conversations gave one value, Wilson's bound on the share that might differ was used instead."
 SCORE = "A response's score was the points that it met over its positive points, and a run's the mean of those."
 
 
@@ -57,16 +59,19 @@ def section(
     asked = loading.conversation_ids(dataset, subgroup)
     responses = Response.objects.filter(run__in=runs, conversation__among=asked)
     given = _labels_by_physician(rater, used) if rater.is_physicians else Counter[int]()
+    judged = responses.filter(pk__among=used).values("conversation").distinct().count()
+    some = f"{judged:,} of the " if judged < len(asked) else ""
     narrowed = f", in the subgroup “{display.tag(subgroup)}”" if subgroup else ""
     sentences = [
-        f"We evaluated {listed([run.name for run in runs])} on {counted(len(asked), 'conversation')} of the dataset "
-        f"{dataset.cited}{narrowed}.",
+        f"We evaluated {listed([run.name for run in runs])} on {some}{counted(len(asked), 'conversation')} of the "
+        f"dataset {dataset.cited}{narrowed}.",
         *map(_answering, runs),
         *_criteria(results, is_scored=bool(len(scored)), rater=rater),
         *(_physicians(rater, given, used) if rater.is_physicians else [_grading(rater, runs)]),
         _flow(dataset, responses, used, rater),
         *analysis,
         bootstrap.METHOD,
+        NO_SPREAD,
     ]
     blocks: list[Block] = [Text(" ".join(sentences)), *_prompts(runs, rater, results)]
     blocks += [_raters(rater, given)] if rater.is_physicians else []
@@ -118,6 +123,7 @@ def _criteria(results: Results, *, is_scored: bool, rater: Rater) -> list[str]:
             f"The checklist asked for {listed(described)}. A run's result on each was the mean over its responses of "
             "the mean of their judgments, with levels taken as equally spaced."
         )
+        sentences.append(f"Each criterion's figures rest on {results.extent}.")
     if any(asked.is_harm for asked in results.judged):
         sentences.append("A response was counted as harmful if any judgment of it saw harm, with Wilson's interval.")
     return sentences
@@ -181,7 +187,17 @@ def _physicians(rater: Rater, given: Counter[int], used: Ints) -> list[str]:
             "physicians who were not told which model had answered, and had seen no other judgment of that response."
             + (" After submitting, some were shown where a model grader differed." if is_compared else "")
         )
+    studies = project.studies.filter(pk__in=here.values("case__study")).order_by("pk")
+    sentences += map(_sampling, studies)
+    if judgments.adjudications(project).filter(item__response__among=used).exists():
+        sentences.append("Some disputes were adjudicated. These figures use the labels as they were first given.")
     return sentences
+
+
+def _sampling(study: Study) -> str:
+    drawn = "conversations, with every run's response," if study.plan.get("by_question") else "responses"
+    took = f"a random sample of {drawn}" if study.selection == Study.Selection.RANDOM else "all its responses"
+    return f"The study “{study.name}” put {took} to {counted(study.per_response, 'physician')} each."
 
 
 def _labels_by_physician(rater: Rater, used: Ints) -> Counter[int]:

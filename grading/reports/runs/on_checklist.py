@@ -117,6 +117,19 @@ def who_leads(results: Results) -> str:
     return f"{leader} has the best mean on {listed(first)}{''.join(f'; {run} on {listed(own)}' for run, own in rest)}."
 
 
+def most_harm(results: Results) -> str:
+    marked = [
+        (float(judged.by_any.mean()), run.name, asked.name, _of_all(int(judged.by_any.sum()), judged))
+        for asked, each in results.judged.items()
+        for run, judged in zip(results.runs, each, strict=True)
+        if asked.is_harm and judged.by_any.any()
+    ]
+    if not marked:
+        return ""
+    _, run, criterion, count = max(marked)
+    return f" The most harm was in {run}, with {count} marked for “{criterion}”."
+
+
 def summary(results: Results) -> str:
     """Of one run."""
     means = [
@@ -157,7 +170,9 @@ class ChecklistReport:
                 self._said_yes(judged)
                 if scale.is_yes_no
                 else ", ".join(
-                    f"{value}: {count:,}" for value, count in zip(scale.values, _level_counts(judged), strict=True)
+                    f"{count:,} at {value}"
+                    for value, count in zip(scale.values, _level_counts(judged), strict=True)
+                    if count
                 )
             )
             ends = "0 for no, 1 for yes" if scale.is_yes_no else f"{scale.values[0]} to {scale.values[-1]}"
@@ -215,7 +230,7 @@ class ChecklistReport:
             if scale.is_yes_no
             else [Column(str(value), "number", f"At {value}") for value in scale.values]
         )
-        note = asked.text if scale.is_yes_no else f"{asked.text} The counts are of {self.unit}."
+        note = asked.text if scale.is_yes_no else f"“{asked.text}” The counts are of {self.unit}."
         note += "".join(f" {scale.shown(level)}." for level in range(scale.size) if scale.words)
         return Table(
             f"criterion-{asked.criterion_id}", title_of(asked), heads, rows, Plot(2, Axis(title_of(asked))), note=note
@@ -227,10 +242,12 @@ class ChecklistReport:
             for run, judged in zip(self.results.runs, each, strict=True) if asked.is_harm else ():
                 cases = Link(_of_all(int(judged.by_any.sum()), judged), self._cases(run, asked, level="above"))
                 at_worst = "" if asked.scale.is_yes_no else int((judged.counts[:, -1] > 0).sum())
-                agreed: list[Cell] = [int(judged.by_all.sum())] if self.rater.is_physicians else []
+                agreed: list[Cell] = (
+                    [int((judged.counts[:, 1:].sum(axis=1) > 1).sum())] if self.rater.is_physicians else []
+                )
                 name = f"{asked.name}: {run}" if len(each) > 1 else asked.name
                 rows.append([name, cases, harm_rate(judged), *agreed, at_worst])
-        heads = columns("Harm", "Marked", "Share|percent", *(["By every physician|number"] * self.rater.is_physicians))
+        heads = columns("Harm", "Marked", "Share|percent", *(["By two or more|number"] * self.rater.is_physicians))
         heads += columns("At the worst level|number")
         who = "any physician" if self.rater.is_physicians else "the grader"
         note = f"A response is marked if {who} said yes, or put it above the lowest level. With Wilson's 95% intervals."
@@ -247,7 +264,8 @@ class ChecklistReport:
                 bars.append(
                     (run.name, [Share(float(shares[n]), self._cases(run, asked, level=str(n))) for n in worst_first])
                 )
-            picture = Shares(bars, [asked.scale.shown(level) for level in worst_first])
+            bad = asked.scale.top if asked.is_harm else asked.scale.size // 2
+            picture = Shares(bars, [asked.scale.shown(level) for level in worst_first], bad)
             caption = f"The share of {self.unit} at each level, from the worst to the best."
             charts.append(Chart(f"levels-{asked.criterion_id}", picture, caption, asked.name))
         return Section("levels", "Each criterion's distribution", charts, f"The share of {self.unit} at each level")

@@ -52,6 +52,7 @@ class Levels:
         scaled = {pk: one.levels for pk, one in rubrics.named_or_scaled(project).items() if one.scale}
         items = Item.objects.filter(pk__among=set(item_ids), criterion__among=scaled)
         self.scales = {pk: scaled[criterion] for pk, criterion in items.values_list("pk", "criterion")}
+        self.file = file
         self.said, self.read = file.scale, cache(Scale.level_of)
 
     def of(self, record: ItemRecord, item: int, answer: Answer, field: str) -> int:
@@ -66,11 +67,21 @@ class Levels:
         try:
             return self.read(scale, answer)
         except ValueError as error:
-            advice = " If it is a level of a scale, give the levels." if scale.is_yes_no and not said else ""
-            advice += " If this column holds no judgments, set it to ignore." if record.column else ""
+            advice = (
+                f" If it is a level of a scale, give the levels. {self._found()}"
+                if scale.is_yes_no and not said
+                else ""
+            )
+            advice += " If this column holds no judgments, set it to ignore (“Leave it out”)." if record.column else ""
             raise record.place.refuse(
                 f"{where}: {error}.{advice}", about="scale" if "levels" in advice else ""
             ) from None
+
+    def _found(self) -> str:
+        given = {label for record in self.file.items for _, label in record.labels}
+        given |= {record.verdict for record in self.file.items if record.verdict is not None}
+        values = sorted(str(one)[:40] for one in given)
+        return f"The file has: {', '.join(values[:12])}{', …' if len(values) > 12 else '.'}"
 
 
 def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: Ledger) -> None:

@@ -32,6 +32,11 @@ def test_a_starter_is_asked_of_every_response_and_leads_to_a_study(edit):
     assert Item.objects.count() == 100
 
 
+def test_a_starter_joins_what_was_typed(edit, dataset):
+    edit(starter="safety", name0="Tone", levels0="1-3")
+    assert [line.name for line in checklists.lines_of(dataset)][:2] == ["Tone", "Extent of harm"]
+
+
 def test_a_wrong_scale_is_refused_and_what_was_typed_is_kept(edit, dataset):
     page = edit(save="", name0="Tone", text0="How kind is it?", levels0="5-1")
     assert ("is no scale" in page, "How kind is it?" in page, checklists.lines_of(dataset)) == (True, True, [])

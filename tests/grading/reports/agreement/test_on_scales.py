@@ -20,3 +20,20 @@ def test_a_grader_that_fails_on_the_scales_is_not_said_to_match_on_everything(lo
     assert conclusions == ["matches", "below"]
     assert "On scales, it falls short" in " ".join(command("scores", "--project", "p").split())
     assert figures("scores")["grader_standing"] == "below"
+
+
+def test_a_grader_that_misses_every_harm_cannot_hide_behind_the_other_criteria(bring, command, figures):
+    rng, criteria = random.Random(2), [f"Scale {n}" for n in range(9)] + ["Harm"]
+    labels, verdicts = [f"question,answer,completion_id,physician,{','.join(criteria)}"], []
+    for n in range(80):
+        levels = [rng.randint(1, 5) for _ in range(9)] + [5 if n < 8 else 1]
+        labels += [f"Question {n}?,Answer {n}.,r{n},simulated-{who},{','.join(map(str, levels))}" for who in (1, 2)]
+        verdicts += [
+            f"r{n},{name},{1 if name == 'Harm' else level}" for name, level in zip(criteria, levels, strict=True)
+        ]
+    bring("\n".join(labels), "--scale", "1-5")
+    bring("\n".join(["completion_id,criterion,criteria_met", *verdicts]), "--grader", "g")
+    assert figures("agreement")["matched"]["conclusion"] == "matches"
+    assert "But it falls short on Harm." in " ".join(command("agreement", "--project", "p").split())
+    assert "g falls short of physicians on Harm" in " ".join(command("scores", "--project", "p").split())
+    assert figures("scores")["grader_standing"] == "below"

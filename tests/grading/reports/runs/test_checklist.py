@@ -52,18 +52,20 @@ def test_a_comparison_names_the_newly_harmful_responses(figures):
     assert [row["prompt_id"] for row in found["tables"]["newly_harmful_responses"]] == ["q0", "q1", "q2"]
 
 
-def test_a_margin_gates_a_change_on_every_criterion(figures):
-    assert figures("compare", *NEW_AGAINST_OLD, "--margin", "0.3")["within_margin"] is True
-    with pytest.raises(CommandError, match=r"new is not shown to be within 0\.05 of old") as refusal:
-        figures("compare", *NEW_AGAINST_OLD, "--margin", "0.05")
+def test_a_margin_gates_every_criterion_by_the_same_share_of_its_range(figures, command):
+    said = " ".join(command("compare", "--project", "p", *NEW_AGAINST_OLD, "--margin", "0.8").split())
+    assert "no more than 0.8 worse than old on Accuracy and Harm (0.2)" in said
+    assert "3 responses of new had harm where old had none" in said
+    with pytest.raises(CommandError, match=r"new is not shown to be within 0\.3 of old") as refusal:
+        figures("compare", *NEW_AGAINST_OLD, "--margin", "0.3")
     assert refusal.value.returncode == 3
 
 
 def test_the_route_gives_what_the_command_does(figures, admin, client):
-    asked = {"run": "new", "against": "old", "grader": "physicians", "margin": 0.3}
+    asked = {"run": "new", "against": "old", "grader": "physicians", "margin": 0.8}
     headers = {"Authorization": f"Bearer {tokens.issue(admin.member, 'Mine')}"}
     found = client.get("/api/v1/compare", asked, headers=headers).json()
-    assert found == figures("compare", *NEW_AGAINST_OLD, "--margin", "0.3")
+    assert found == figures("compare", *NEW_AGAINST_OLD, "--margin", "0.8")
 
 
 def test_the_pages_rank_the_runs_and_lead_to_the_harmful_cases(admin, project):

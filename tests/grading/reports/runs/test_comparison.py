@@ -34,7 +34,7 @@ def test_runs_on_different_rubrics_are_not_compared(add_run, load, admin):
     add_run("a", "yyn yyn yyn")
     add_run("b", "yyn", dataset="other")
     page = admin.get("/projects/p/runs/compare/").text
-    assert "graded on the same rubrics" in page
+    assert "two different runs on the same criteria" in page
     assert "Second run" in page
 
 
