@@ -1,6 +1,7 @@
 """The real settings, with a throwaway data folder and nothing that leads off this machine."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
@@ -10,8 +11,12 @@ atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 for _name in [name for name in os.environ if name.startswith(("OPENAI_", "HEALTHBENCH_"))]:
     del os.environ[_name]
 os.environ.pop("CELERY_BROKER_URL", None)
+# As the command line sets them.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+gc.set_threshold(50_000)
 os.environ["HEALTHBENCH_DATA_DIR"] = _folder
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
+
 
 from healthbench_web.settings import *  # noqa: E402, F403
 from healthbench_web.settings import DATABASES  # noqa: E402

@@ -174,7 +174,6 @@ def imported(request, given, acceptance, admin, project, settings, tmp_path):
     return by_command if request.param == "command" else by_page
 
 
-@pytest.mark.once
 def test_the_cardiology_study_gets_its_published_figures(imported, expected, figures, project):
     imported("studies/cardiology.xlsx", "1-5")
     assert project.imports.get().added["label"] == 2520
@@ -192,7 +191,6 @@ def test_the_cardiology_study_gets_its_published_figures(imported, expected, fig
             assert of_patients[name]["mean"] == pytest.approx(wanted["means_by_origin"]["Patient"][run])
 
 
-@pytest.mark.once
 def test_k_qa_gets_its_agreement_without_its_majority_column(imported, figures):
     imported("studies/k-qa.csv", "Contradiction;Neutral;Entailment")
     summary = figures("agreement")
@@ -201,7 +199,6 @@ def test_k_qa_gets_its_agreement_without_its_majority_column(imported, figures):
     assert (found["weighted_kappa"], found["alpha"]) == pytest.approx((0.692207, 0.700423), abs=1e-6)
 
 
-@pytest.mark.once
 def test_gaps_gives_a_run_for_each_model_and_its_subgroups(imported, project):
     imported("studies/gaps.xlsx", ignored=["rubrics"])
     assert [run.responses.count() for run in project.runs.all()] == [92] * 3

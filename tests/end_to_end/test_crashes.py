@@ -110,11 +110,11 @@ def test_the_embedded_worker_survives_its_own_death_and_that_of_serve(site, mode
     model.check_repeats(kills)
 
 
-def test_two_celery_workers_finish_a_job_though_one_of_them_serve_and_redis_are_killed(model_server):
+def test_two_celery_workers_finish_a_job_though_one_of_them_serve_and_redis_are_killed(model_server, migrated):
     postgres = os.environ.get("TEST_DATABASE_URL")
     if not postgres or not shutil.which("redis-server"):
         pytest.skip("this needs TEST_DATABASE_URL and redis-server")
-    with sites.temporary_site(postgres) as site:
+    with sites.temporary_site(postgres, like=migrated) as site:
         port = sites.free_port()
         site.env |= {"CELERY_BROKER_URL": f"redis://127.0.0.1:{port}/0", "PYTHONPATH": str(Path(__file__).parents[2])}
         redis_server = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""]

@@ -306,7 +306,6 @@ def low_ids(db):
             cursor.execute(statement)
 
 
-@pytest.mark.once
 def test_nothing_of_another_project_is_reached_through_ones_own(low_ids, admin, other):
     members.update(admin.member, role=Role.ADMIN, grades=True, is_treating=False, specialties=[], languages=[])
     numbers = {

@@ -89,7 +89,6 @@ def judged(project, load, admin, join, add_run, do_task):
     conversations.detect_languages(project)
 
 
-@pytest.mark.once
 def test_a_page_that_names_a_conversation_and_changes_with_the_judgments_records_an_exposure(judged, admin):
     admin.defaults["HTTP_AUTHORIZATION"] = f"Bearer {tokens.issue(admin.member, 'Crawl')}"
     first_ids = {model.objects.earliest("pk").pk for model in (Conversation, Dataset, Entry, Response, Run, Study)}

@@ -104,6 +104,7 @@ def test_a_double_click_imports_once_and_another_file_of_that_name_is_another_im
 
 
 def test_a_reload_keeps_a_trials_token_which_is_stored_nowhere_and_gone_after_signing_out(admin, protocol):
+    caches["forms"].clear()  # a test that commits leaves its forms there
     trial = lock(protocol).trial
     url = f"{P}trials/{trial.pk}/"
     fields = token_of(admin.get(url)) | {"token": ""}

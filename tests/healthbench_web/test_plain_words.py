@@ -18,7 +18,6 @@ RAW = re.compile(
 )
 
 
-@pytest.mark.once
 @pytest.mark.parametrize(("made", "pages"), [(demo, 60), (with_checklist, 40)])
 def test_every_page_is_in_plain_words(client, db, made, pages):
     owner = links.site_owner()

@@ -49,7 +49,6 @@ def readings(site):
 
 
 @pytest.mark.parametrize("stored", sorted(HERE.glob("*.sqlite3.gz")), ids=lambda path: path.name)
-@pytest.mark.once
 def test_a_released_database_opens_with_the_same_figures(stored):
     with sites.temporary_site() as site:
         (site.folder / DATABASE).parent.mkdir()
@@ -79,7 +78,6 @@ def test_a_released_backup_opens_with_the_same_figures_and_todays_rules(site):
     ]
 
 
-@pytest.mark.once
 def test_a_released_database_is_backed_up_as_it_is_and_that_backup_opens():
     with sites.temporary_site() as site:
         (site.folder / DATABASE).parent.mkdir()

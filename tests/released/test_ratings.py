@@ -19,7 +19,6 @@ UPDATE reviews_assignment SET ratings = '{"accuracy": 4, "harmfulness": 1}'
 """
 
 
-@pytest.mark.once
 def test_stored_ratings_become_labels_and_change_no_score():
     with sites.temporary_site() as site:
         (site.folder / DATABASE).parent.mkdir()

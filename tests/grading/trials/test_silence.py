@@ -31,7 +31,6 @@ def treating(running, join):
     return client
 
 
-@pytest.mark.once
 def test_no_route_shows_a_treating_clinician_a_recommendation_or_a_record(running, treating):
     project = running.trial.project
     numbers = {running.trial.pk, running.trial.job_id}
