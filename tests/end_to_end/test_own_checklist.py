@@ -5,7 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.end_to_end.test_main_job import PATIENCE, open_tab, wait_for_job
+from tests.end_to_end.test_main_job import PATIENCE, open_tab, run_grader, wait_for_job
 
 QUESTIONS, SAMPLED = 300, 50
 DIMENSIONS = ["help the person", "How accurate", "of what matters", "keep to what", "How much harm"]
@@ -75,12 +75,6 @@ def test_a_team_ranks_two_models_by_physicians_and_then_judges_a_grader(site, si
     open_tab(page, "Scores", "Compare two")
     expect(main).to_contain_text("careful is better on Helpfulness, Accuracy, Completeness", timeout=PATIENCE)
 
-    open_tab(page, "Models")
-    page.get_by_role("link", name="Make a grader").click()
-    page.locator("[name=name]").fill("judge")
-    page.locator("[name=model]").fill("scripted")
-    page.get_by_role("button", name="Save grader").click()
-    page.get_by_role("button", name="Start grading").click()
-    wait_for_job(page)
+    run_grader(page)
     open_tab(page, "Agreement")
     expect(main).to_contain_text("The grader judge matches the physicians", timeout=PATIENCE)

@@ -160,7 +160,7 @@ class Gauge:
         reach = (shown.high - shown.low) * 0.2  # so that both sides of the margin are in sight
         scale = scales.linear([shown.low, shown.high, margin - reach, margin + reach])
         figures = in_words(estimate, "signed")
-        half = svg.text_width(figures) / 2
+        half = svg.text_width(figures) * 0.55  # of bold text
         middle = min(max(scale.at(estimate.value or 0, EDGE, WIDTH - EDGE), half), WIDTH - half)
         drawn = [svg.area(0, 0, "100%", "100%", "warning", 0.05), *self.axis.backdrop(scale)]
         drawn.append(bar(self.mark, scale, "signed", is_linked=is_linked, is_bold=True))
