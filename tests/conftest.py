@@ -18,8 +18,8 @@ from tests.support.model_server import ModelServer
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 hypothesis_settings.load_profile("quick")
-# These cover the code that differs by database, and the main paths through the rest.
-ON_BOTH_DATABASES = (
+# CI has no time to run every test twice. These cover the code that differs by database, and the main paths.
+ON_BOTH = (
     "test_acceptance.py",
     "grading/graders/test_jobs.py",
     "grading/housekeeping/test_erasing.py",
@@ -27,24 +27,27 @@ ON_BOTH_DATABASES = (
     "grading/test_demo.py",
     "grading/trials/test_intake.py",
     "healthbench_web/test_backups.py",
+    "healthbench_web/test_failures.py",
     "healthbench_web/test_search.py",
     "reviews/core/",
     "reviews/curation/test_search.py",
     "reviews/exchange/importing/",
     "reviews/studies/test_queue.py",
 )
+# These mostly draw pages, which is quicker on SQLite. All others that use a database run on PostgreSQL.
+ON_SQLITE = ("grading/drafting/", "grading/rendering/", "grading/reports/", "healthbench_web/")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """CI has no time to run every test twice."""
     for item in items:
         path = item.nodeid.removeprefix("tests/")
-        uses_database = {"db", "transactional_db", "migrated"} & set(item.fixturenames)
-        if uses_database or item.get_closest_marker("django_db") or path.startswith("end_to_end/"):
-            item.add_marker("database")
-        if path.startswith(ON_BOTH_DATABASES):
-            item.add_marker("both_databases")
+        has_fixture = not {"db", "transactional_db", "migrated"}.isdisjoint(item.fixturenames)
+        uses_database = has_fixture or item.get_closest_marker("django_db") or path.startswith("end_to_end/")
+        if not uses_database or path.startswith(ON_BOTH + ON_SQLITE):
+            item.add_marker("without_services")
+        if uses_database and (path.startswith(ON_BOTH) or not path.startswith(ON_SQLITE)):
+            item.add_marker("with_services")
 
 
 @pytest.hookimpl(wrapper=True)
