@@ -41,7 +41,7 @@ def band_of(scores: Floats) -> Ints:
 
 def costly(grader: Rater) -> list[QuerySet[Judgment]]:
     """The judgments that cost a response points."""
-    scaled = {one.scale: one.levels.top for one in rubrics.named_or_scaled(grader.project_id).values() if one.scale}
+    scaled = {scale.text: scale.top for scale in rubrics.scales_of(grader.project_id).values()}
     is_short = Q(outcome=0)
     for scale, top in scaled.items():
         is_short |= Q(item__criterion__scale=scale, outcome__lt=top)

@@ -109,6 +109,11 @@ def subgroups(*lists: Facet) -> dict[str, list[str]]:
     return {key: own for key, own in found.items() if key not in own}
 
 
+def dividing(kinds: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Of `subgroups`, those that make a breakdown."""
+    return {key: own for key, own in kinds.items() if 1 < len(own) <= MAX_SUBGROUPS}
+
+
 def transposed(rows: Iterable[Sequence[Any]], width: int) -> list[list[Any]]:
     listed = list(rows)
     return [list(map(itemgetter(column), listed)) for column in range(width)]

@@ -37,7 +37,7 @@ def _pairs(project: Project, criteria: list[int] | None = None) -> tuple[Ints, I
     """For each labelled yes/no item: its criterion, its conversation, and its table of pairs of physicians."""
     labels = (q.filter(IS_DECIDED) for q in _answers(project))
     narrowed = (q if criteria is None else q.filter(item__criterion__in=criteria) for q in labels)
-    if on_scales := [pk for pk, one in rubrics.named_or_scaled(project).items() if one.scale]:
+    if on_scales := list(rubrics.scales_of(project)):
         narrowed = (q.exclude(item__criterion__in=on_scales) for q in narrowed)
     item, physician, outcome = loading.integer_columns(narrowed, "item", "rater", "outcome")
     ids, index = np.unique(item, return_inverse=True)

@@ -8,6 +8,9 @@ from grading.stats import anytime, bootstrap, pairs
 from grading.stats.arrays import Bools, Floats, Ints, ratio, sum_by_present
 from grading.stats.bootstrap import Estimate
 
+# A finding needs a p value under this, after `holm`.
+LEVEL = 0.05
+
 
 def difference_of_means(
     conversation: Ints, first: Floats, second: Floats, *, is_signed: bool = False

@@ -279,7 +279,7 @@ def read_scores(request: HttpRequest, run: str | None = None, grader: str | None
     project = _member(request).project
     found = names.run(project, run, scored=True)
     rater = graders.scorer_by_script(project, grader, scored.graders_of(found))
-    document = scores.report(found, rater, None, facets.known_tag(project, tag) if tag else "")
+    document = scores.report(found, rater, None, facets.known_tag(project, tag))
     return _json(formats.render(document, "json", project))
 
 

@@ -35,8 +35,10 @@ def tags_of(project: Project) -> list[str]:
     return sorted({tag for listed in lists for tag in orjson.loads(listed) if ":" in tag})
 
 
-def known_tag(project: Project, typed: str, *, or_else: str = "") -> str:
-    """The project's spelling of a subgroup."""
+def known_tag(project: Project, typed: str | None, *, or_else: str = "") -> str:
+    """The project's spelling of a subgroup, or nothing if none was typed."""
+    if not typed:
+        return ""
     known = tags_of(project)
     alike = [tag for tag in known if _loosely(tag) == _loosely(typed)]
     if typed in known or len(alike) == 1:

@@ -61,6 +61,11 @@ def add(run: Run, new: list[NewResponse], ledger: Ledger | None = None) -> list[
     return ids
 
 
+def text_fields(record: ResponseRecord) -> dict[str, Any]:
+    """For a stored response that so far had only judgments."""
+    return {"text": record.text, "length": len(record.text or ""), "usage": record.usage, "preamble": record.preamble}
+
+
 def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
     """A response's own criteria as they came, and then the checklist's as it now has them."""
     on_checklist = When(rubric_item__rubric=None, then="rubric_item__position")
@@ -109,13 +114,7 @@ def _adopt_labelled(run: Run, new: list[NewResponse], ledger: Ledger) -> dict[in
             continue
         if response.text is None or (response.text, response.conversation_id) == (record.text, conversation_id):
             place = {"run_id": run.pk, "conversation_id": conversation_id}
-            told = {
-                "text": record.text,
-                "length": len(record.text or ""),
-                "usage": record.usage,
-                "preamble": record.preamble,
-            }
-            ledger.change(response, conversation_id, **told | place)
+            ledger.change(response, conversation_id, **text_fields(record) | place)
             adopted[number] = response.pk
         elif response.run_id == run.pk:
             raise names_another(record, run)

@@ -12,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from reviews.core import bulk, tags
 from reviews.core.records import Message, Place, RubricLine, RubricRecord, digest
+from reviews.core.scales import Scale
 from reviews.datasets import ledger
 from reviews.models import (
     IS_NAMED_OR_SCALED,
@@ -173,3 +174,8 @@ def criteria_on_scales(project: Project, wanted: Iterable[tuple[str, str]]) -> d
 def named_or_scaled(project: Project | int) -> dict[int, Criterion]:
     """By id. Every other criterion is a plain yes/no one."""
     return Criterion.objects.filter(IS_NAMED_OR_SCALED, project=project).order_by("pk").in_bulk()
+
+
+def scales_of(project: Project | int) -> dict[int, Scale]:
+    """By the id of each criterion that is not answered yes or no."""
+    return {pk: one.levels for pk, one in named_or_scaled(project).items() if one.scale}

@@ -42,7 +42,7 @@ def _disputed(project: Project, response_id: int | None) -> dict[int, Dispute]:
     labels = outcomes(judgments.counting_labels(project))
     verdicts = outcomes(map(judgments.verdicts, graders.independent(project)))
     found = dict.fromkeys(outcomes([judgments.ties(project)]), Dispute.TIE)
-    on_scales = {pk: one.levels for pk, one in rubrics.named_or_scaled(project).items() if one.scale}
+    on_scales = rubrics.scales_of(project)
     items = Item.objects.filter(criterion__among=on_scales, **({"response": response_id} if response_id else {}))
     criterion_of = dict(items.values_list("pk", "criterion"))
     for item, given in labels.items():

@@ -229,5 +229,5 @@ def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
         responses = responses.filter(conversation__language=languages.code(plan.language))
     ids = set(responses.values_list("pk", flat=True))
     found = describe(list(ids if plan.picked is None else ids & set(plan.picked)))
-    tag = facets.known_tag(project, plan.tag) if plan.tag else ""
+    tag = facets.known_tag(project, plan.tag)
     return [one for one in found if plan.theme in ("", one.theme) and (not tag or tag in one.tags)]

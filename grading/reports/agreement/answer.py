@@ -63,7 +63,7 @@ def _among_physicians(items: LabelArrays) -> list[Block]:
         )
         return [Tiles([tile]), Text(wording.WEIGHTED_KAPPA, "hint")]
     tile = Tile(name, measures.macro_f1(items.conversation, tables), "figure", f"on {counted(count, 'item')}")
-    return [Tiles([tile]), Text(wording.measure(items), "hint")]
+    return [Tiles([tile]), Text(wording.MACRO_F1, "hint")]
 
 
 def _figures(query: AgreementQuery, items: LabelArrays, overall: Matched) -> list[Block]:

@@ -10,7 +10,7 @@ from django.utils.text import capfirst
 
 from grading.analysis import labelled
 from grading.analysis.labelled import LabelArrays
-from grading.analysis.loading import MAX_SUBGROUPS
+from grading.analysis.loading import MAX_SUBGROUPS, dividing
 from grading.rendering.charts.forest import Axis, Line
 from grading.rendering.document import Breakdown, Cell, Column, Link, Plot, Table, Term, columns
 from grading.reports.agreement import measures, wording
@@ -67,7 +67,7 @@ def build(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Ma
     else:
         table = _one_side(query, groups, has_scales=items.has_scales, of_grader=bool((verdicts != MISSING).any()))
     offered = [usual, *(name for name in BREAKDOWNS if sizes[name] > 1)]
-    offered += [f"tag:{key}" for key, own in items.subgroups().items() if 1 < len(own) <= MAX_SUBGROUPS]
+    offered += [f"tag:{key}" for key in dividing(items.subgroups())]
     return Breakdown({name: _title(name) for name in [*offered, query.by]}, [table])
 
 

@@ -7,7 +7,7 @@ from grading.analysis.labelled import LabelArrays
 from grading.models import Failure
 from grading.stats.arrays import MISSING, Bools, Ints
 from reviews import judgments
-from reviews.models import Item, Project, Rater
+from reviews.models import Item, Project, Rater, Study
 from reviews.studies import progress
 
 
@@ -22,13 +22,20 @@ def why_watched(project: Project, grader: Rater | None, items: LabelArrays, verd
     sources = np.unique(items.label_study[is_matched[items.labels.item]]).tolist()
     if len(sources) > 1:
         return "labels were added to earlier ones"
-    if study := project.studies.filter(pk__in=sources).first():
-        if study.has_grown:
-            return "the study was extended"
-        if not progress.is_complete(study, with_set_aside=items.with_set_aside):
-            return "labels are still being added" if study.is_open else "the study was closed before its end"
+    study = project.studies.filter(pk__in=sources).first()
+    if study and (cause := why_open_ended(study, with_set_aside=items.with_set_aside)):
+        return cause
     if sources and grader and _is_unfinished(project, grader, items.ids[_is_paired(items) & ~is_matched]):
         return "the grader has not been through all the labelled items"
+    return ""
+
+
+def why_open_ended(study: Study, *, with_set_aside: bool) -> str:
+    """Empty if its size was fixed in advance and then reached."""
+    if study.has_grown:
+        return "the study was extended"
+    if not progress.is_complete(study, with_set_aside=with_set_aside):
+        return "labels are still being added" if study.is_open else "the study was closed before its end"
     return ""
 
 

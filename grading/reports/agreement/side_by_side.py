@@ -19,10 +19,9 @@ from grading.reports.agreement.query import AgreementQuery
 from grading.stats import contrasts
 from grading.stats.arrays import MISSING, Floats, Ints, sum_by_present
 from grading.stats.bootstrap import Estimate
+from grading.stats.contrasts import LEVEL
 from grading.stats.matched import MIN_CONVERSATIONS, Matched
 from reviews.models import Rater
-
-LEVEL = 0.05
 
 
 @dataclass(frozen=True)

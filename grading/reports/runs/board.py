@@ -209,4 +209,4 @@ def pair(project: Project, run: str | None, against: str | None, grader: str | N
         raise UserError(f"{where}, so they were not given the same conversations and criteria. {CARRY}")
     available = [one for one in scored.graders_of(first) if one in scored.graders_of(second)]
     rater = graders.scorer_by_script(project, grader, available)
-    return Leaderboard(shared[0], rater, [first, second], True, facets.known_tag(project, tag) if tag else "")
+    return Leaderboard(shared[0], rater, [first, second], True, facets.known_tag(project, tag))

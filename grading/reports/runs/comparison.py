@@ -27,11 +27,11 @@ from grading.rendering.document import (
     Tiles,
     columns,
 )
-from grading.reports.agreement import wording
+from grading.reports.agreement import looks, wording
 from grading.reports.runs import cases, methods
 from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Leaderboard, RankedRuns
-from grading.reports.runs.gate import LEVEL, Contrast, Gate
+from grading.reports.runs.gate import Contrast, Gate
 from grading.reports.runs.on_checklist import NO_POINTS, title_of, way_to_judge
 from grading.stats import anytime, bootstrap, contrasts, scores
 from grading.stats.arrays import ratio
@@ -40,7 +40,6 @@ from reviews import judgments
 from reviews.core import tags
 from reviews.core.display import counted, interval, listed, signed
 from reviews.models import Response, Run
-from reviews.studies import progress
 
 WATCHED = (
     "Since the number of labels was not fixed in advance and then reached, the differences have intervals and p values "
@@ -103,11 +102,8 @@ def _is_watched(board: Leaderboard) -> bool:
     studies = list(
         board.project.studies.filter(pk__in=given.filter(response__run__in=board.runs).values("case__study"))
     )
-    is_open_ended = (
-        study.has_grown or not progress.is_complete(study, with_set_aside=board.grader.has_set_aside)
-        for study in studies
-    )
-    return len(studies) > 1 or any(is_open_ended)
+    causes = (looks.why_open_ended(study, with_set_aside=board.grader.has_set_aside) for study in studies)
+    return len(studies) > 1 or any(causes)
 
 
 def _by_score(
@@ -142,10 +138,7 @@ def _by_score(
     guide = "Click a row for the criteria that changed most, with both responses side by side."
     subgroups = loading.subgroups(standings.conversations.tags.at(alike.shared))
     tables = []
-    for key in [
-        "theme",
-        *(key for key, own in subgroups.items() if key != "theme" and 1 < len(own) <= loading.MAX_SUBGROUPS),
-    ]:
+    for key in dict.fromkeys(["theme", *loading.dividing(subgroups)]):
         rows: list[list[Cell]] = [[Link("Overall", changes_url()), alike.size, first, second, difference]]
         for tag in run_scores.in_usual_order(subgroups.get(key, [])):
             part = replace(alike, shared=alike.shared & loading.has_tag(standings.conversations.tags, tag))
@@ -204,7 +197,7 @@ def _criteria_table(board: Leaderboard, results: Results, by_criterion: list[Con
     heads += columns("Difference|signed", "p, by Holm|p_value|Corrected p", "Finding")
     plot = Plot(4, Axis(f"{a} minus {b}", Line("No difference", 0)))
     note = (
-        f"Each in its own scale's units. A finding needs p under {LEVEL} after Holm's correction; "
+        f"Each in its own scale's units. A finding needs p under {contrasts.LEVEL} after Holm's correction; "
         "the intervals are not corrected."
     )
     return Table("criteria", "Difference by criterion", heads, rows, plot, note=note)

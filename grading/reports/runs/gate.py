@@ -7,10 +7,9 @@ from grading.analysis.checklist import Asked
 from grading.rendering.document import Answer, Term
 from grading.reports.runs.board import Leaderboard, RankedRuns
 from grading.stats.bootstrap import Estimate
+from grading.stats.contrasts import LEVEL
 from reviews.core.display import counted, listed
 from reviews.models import Run
-
-LEVEL = 0.05
 
 
 @dataclass(frozen=True)

@@ -47,16 +47,17 @@ FURTHER_HEADS = columns(
 
 def ranking(board: Leaderboard, standings: RankedRuns) -> Document:
     title, results = f"Leaderboard: {board.dataset}", board.results(standings)
-    blocks = [board.answer(standings), *(_ranked(board, standings) if standings.runs else [])]
+    by_score = _ranked(board, standings) if standings.runs else []
+    gaps = [*board.gaps(standings), *_left_out(board, standings, results)]
     if not (results and board.grader):
-        return Document(title, [*blocks, *board.gaps(standings), *_left_out(board, standings, results)])
+        return Document(title, [board.answer(standings), *by_score, *gaps])
     results, ranks = on_checklist.ranked(results)
     report = ChecklistReport(results, board.grader, board.url)
-    if not standings.runs:
-        blocks = [_on_checklist(board, results, has_points=bool(standings.unranked))]
-    blocks += [report.ranking(None if standings.runs else ranks), *report.harm(), report.each_criterion()]
-    blocks += [*board.gaps(standings), *_left_out(board, standings, results), report.distributions()]
-    return Document(title, blocks)
+    if standings.runs:
+        blocks = [board.answer(standings), *by_score, report.ranking(None)]
+    else:
+        blocks = [_on_checklist(board, results, has_points=bool(standings.unranked)), report.ranking(ranks)]
+    return Document(title, [*blocks, *report.harm(), report.each_criterion(), *gaps, report.distributions()])
 
 
 def _on_checklist(board: Leaderboard, results: Results, *, has_points: bool) -> Answer:
@@ -134,7 +135,7 @@ def breakdown(board: Leaderboard, standings: RankedRuns, by: str) -> Document:
     results, every = board.results(standings), standings.conversations
     if standings.runs:
         kinds = loading.subgroups(every.tags.at(standings.alike.shared))
-        options = BREAKDOWNS | {key: _kind(key) for key, own in kinds.items() if 1 < len(own) <= loading.MAX_SUBGROUPS}
+        options = BREAKDOWNS | {key: _kind(key) for key in loading.dividing(kinds)}
     else:
         options = {key: _kind(key) for key in on_checklist.subgroups(results)}
     if not options:

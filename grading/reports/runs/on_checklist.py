@@ -13,6 +13,7 @@ from grading.rendering.charts.forest import Axis
 from grading.rendering.charts.strips import Share, Shares
 from grading.rendering.document import Block, Breakdown, Cell, Chart, Column, Link, Plot, Section, Table, columns
 from grading.rendering.links import Url
+from grading.reports.runs.cases import ABOVE
 from grading.stats import contrasts, scores
 from grading.stats.bootstrap import Estimate
 from reviews.core import display, tags
@@ -43,14 +44,14 @@ def style_of(asked: Asked) -> str:
 def subgroups(results: Results) -> dict[str, list[str]]:
     """The kinds of tag that divide these conversations, each with its tags."""
     every = results.conversations
-    found = loading.subgroups(every.tags.at(every.rank(results.conversation_ids)))
-    return {key: own for key, own in found.items() if 1 < len(own) <= loading.MAX_SUBGROUPS}
+    return loading.dividing(loading.subgroups(every.tags.at(every.rank(results.conversation_ids))))
 
 
-def as_data(results: Results, run: int = 0) -> dict[str, Any]:
+def as_data(results: Results) -> dict[str, Any]:
+    """Of one run."""
     data: dict[str, dict[str, Any]] = {}
-    for asked, each in results.judged.items():
-        judged, mean = each[run], results.means[asked][run]
+    for asked, (judged,) in results.judged.items():
+        (mean,) = results.means[asked]
         levels = dict(zip(map(asked.scale.written, range(asked.scale.size)), _level_counts(judged), strict=True))
         data[asked.name] = {
             "responses": len(judged.counts),
@@ -240,7 +241,7 @@ class ChecklistReport:
         rows: list[list[Cell]] = []
         for asked, each in self.results.judged.items():
             for run, judged in zip(self.results.runs, each, strict=True) if asked.is_harm else ():
-                cases = Link(_of_all(int(judged.by_any.sum()), judged), self._cases(run, asked, level="above"))
+                cases = Link(_of_all(int(judged.by_any.sum()), judged), self._cases(run, asked, level=ABOVE))
                 at_worst = "" if asked.scale.is_yes_no else int((judged.counts[:, -1] > 0).sum())
                 agreed: list[Cell] = (
                     [int((judged.counts[:, 1:].sum(axis=1) > 1).sum())] if self.rater.is_physicians else []

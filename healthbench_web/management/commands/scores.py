@@ -28,7 +28,7 @@ class Command(ProjectCommand):
         project = names.project(options["project"])
         run = names.run(project, options["run"], scored=True)
         grader = graders.scorer_by_script(project, options["grader"], scored.graders_of(run))
-        subgroup = facets.known_tag(project, options["tag"]) if options["tag"] else ""
+        subgroup = facets.known_tag(project, options["tag"])
         document = scores.report(run, grader, None, subgroup)
         if options["format"] != "simple-evals":
             self.stdout.write(formats.render(document, options["format"], project), ending="")

@@ -49,7 +49,7 @@ class Levels:
     """Reads a file's answers on their items' scales."""
 
     def __init__(self, project: Project, file: Contents, item_ids: list[int]) -> None:
-        scaled = {pk: one.levels for pk, one in rubrics.named_or_scaled(project).items() if one.scale}
+        scaled = rubrics.scales_of(project)
         items = Item.objects.filter(pk__among=set(item_ids), criterion__among=scaled)
         self.scales = {pk: scaled[criterion] for pk, criterion in items.values_list("pk", "criterion")}
         self.file = file

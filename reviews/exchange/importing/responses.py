@@ -9,7 +9,7 @@ from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
 from reviews.datasets import conversations, names
 from reviews.datasets.ledger import Ledger
-from reviews.datasets.responses import LABELLED_RUN, NewResponse, add, names_another
+from reviews.datasets.responses import LABELLED_RUN, NewResponse, add, names_another, text_fields
 from reviews.exchange.files.answers import textless_id
 from reviews.exchange.importing import rubrics
 from reviews.models import Dataset, Run
@@ -75,13 +75,7 @@ def _give_texts(run: Run, records: list[ResponseRecord], ledger: Ledger) -> None
     for record in (record for record in records if waiting and record.text is not None):
         keys = ((ids.get(record.prompt_id, 0), name) for name in (record.completion_id, textless_id(record.prompt_id)))
         if response := next((waiting.pop(key) for key in keys if key in waiting), None):
-            told = {
-                "text": record.text,
-                "length": len(record.text or ""),
-                "usage": record.usage,
-                "preamble": record.preamble,
-            }
-            ledger.change(response, response.conversation_id, completion_id=record.completion_id, **told)
+            ledger.change(response, response.conversation_id, completion_id=record.completion_id, **text_fields(record))
             ledger.added["response text"] += 1
             Run.bump_revision([run.pk])
 
