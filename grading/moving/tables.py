@@ -92,7 +92,12 @@ TABLES = [
     Table(m.Response, "run__project"),
     Table(Reasoning, ON_RESPONSE),
     Table(m.Item, ON_RESPONSE),
-    Table(m.Study, ids={"plan": {"picked": m.Response, "criterion": m.Criterion}}, left_keys={"plan": "physician"}),
+    Table(
+        m.Study,
+        left=("lead", "is_ending_untold"),
+        ids={"plan": {"picked": m.Response, "criterion": m.Criterion}},
+        left_keys={"plan": "physician"},
+    ),
     Table(m.Case, "study__project", ids={"item_ids": m.Item, "answer_key": KeysOf(m.Item)}),
     Table(m.Assignment, "rater__project"),
     Table(m.Judgment, "rater__project"),

@@ -30,9 +30,9 @@ def site_owner() -> User:
     return owner
 
 
-def issue(user: User, destination: str = "/") -> str:
+def issue(user: User, destination: str = "/", *, lifetime: timedelta = LIFETIME) -> str:
     token = secrets.token_urlsafe(32)
-    user.links.create(digest=digest(token), destination=destination, expires=timezone.now() + LIFETIME)
+    user.links.create(digest=digest(token), destination=destination, expires=timezone.now() + lifetime)
     return address.absolute(f"/accounts/link/{token}/")
 
 

@@ -11,7 +11,7 @@ from healthbench_web.routing import ProjectRequest
 from reviews.core import display, languages
 from reviews.core.display import counted
 from reviews.datasets import conversations, names
-from reviews.models import Mode, Rater, Study
+from reviews.models import Criteria, Mode, Rater, Study
 from reviews.people import access
 from reviews.studies import remarks, revising
 from reviews.studies.adjudication import Dispute
@@ -19,18 +19,7 @@ from reviews.studies.opening import MAX_PER_RESPONSE, StudyPlan, pick
 
 
 class StudyForm(ActionForm):
-    FIRST = [
-        "run",
-        "dataset",
-        "theme",
-        "language",
-        "tag",
-        "sample",
-        "by_question",
-        "per_response",
-        "mode",
-        "consensus_only",
-    ]
+    FIRST = ["run", "dataset", "theme", "language", "tag", "sample", "by_question", "per_response", "mode", "criteria"]
     field_order = FIRST
 
     run = forms.ChoiceField(required=False)
@@ -47,7 +36,7 @@ class StudyForm(ActionForm):
         help_text="Every model is then rated on the same cases, and the sample counts conversations, not responses.",
     )
     seed = forms.IntegerField(min_value=0, max_value=10**9, required=False, help_text="Drawn for you if empty.")
-    consensus_only = forms.BooleanField(label="Ask only the consensus criteria", required=False)
+    criteria = forms.ChoiceField(label="Ask about", choices=Criteria.choices, required=False)
     per_response = forms.IntegerField(
         label="Physicians per response",
         min_value=1,
@@ -109,7 +98,7 @@ class StudyForm(ActionForm):
     def plan(self) -> StudyPlan:
         listed = [line.strip() for line in self.cleaned_data["picked"].splitlines() if line.strip()]
         given: dict[str, Any] = self.cleaned_data | {"picked": pick(self.project, listed)}
-        return StudyPlan(**{name: value for name, value in given.items() if value is not None})
+        return StudyPlan(**{name: value for name, value in given.items() if value not in (None, "")})
 
 
 class ReviseForm(ActionForm):

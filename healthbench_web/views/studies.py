@@ -6,10 +6,11 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from grading.housekeeping.kinds import StudyKeeper
-from grading.reports import set_aside, study_tables, waiting
+from grading.reports import waiting
 from healthbench_web.forms.base import posted, posted_id, pressed
 from healthbench_web.forms.studies import DisputesForm, RemarkFilters, ReviseForm, StudyForm
 from healthbench_web.routing import ProjectRequest
+from healthbench_web.views import roster
 from healthbench_web.views.shortcuts import download, go_back, go_to, paginate
 from reviews import judgments
 from reviews.core.display import counted
@@ -40,17 +41,13 @@ def study_page(request: ProjectRequest, study_id: int) -> HttpResponse:
     project = request.project
     study = get_object_or_404(project.studies, pk=study_id)
     leases.release_expired()
-    known = access.physician_names(request.member, project)
     context = {
         "study": study,
         "progress": progress.of_study(study),
         "stalls": list(waiting.in_study(request.member, study)),
         "lacks_physicians": study.is_open and not project.members.filter(grades=True, is_active=True).exists(),
-        "set_aside": set_aside.statement(project),
-        "physicians": study_tables.each_physician(study, known),
-        "marks": [(known[enrolment.rater_id], enrolment) for enrolment in rounds.marked(study)],
     }
-    return render(request, "studies/study.html", context)
+    return render(request, "studies/study.html", context | roster.context(request, study))
 
 
 def revise(request: ProjectRequest, study_id: int) -> HttpResponse:

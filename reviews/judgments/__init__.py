@@ -10,6 +10,7 @@ from reviews.judgments import set_aside
 from reviews.models import (
     IS_DECIDED,
     Assignment,
+    Criteria,
     Flag,
     Item,
     Judgment,
@@ -21,7 +22,10 @@ from reviews.models import (
     Run,
     SetAside,
     Study,
+    StudyQuestion,
 )
+
+WHOLE_RUBRIC = (Criteria.ALL, Criteria.SCORED)
 
 
 def verdicts(grader: Rater | int) -> QuerySet[Judgment]:
@@ -87,7 +91,8 @@ def counting_studies(project: Project) -> QuerySet[Study]:
 
 def uniform_studies(project: Project) -> QuerySet[Study]:
     """Those of whole rubrics whose labels count, and whose choice among a run's responses was left to chance."""
-    return counting_studies(project).filter(consensus_only=False, plan__theme="", plan__language="", plan__tag="")
+    whole = counting_studies(project).filter(criteria__in=WHOLE_RUBRIC).exclude(question=StudyQuestion.BETTER)
+    return whole.filter(plan__theme="", plan__language="", plan__tag="", plan__search="")
 
 
 def counting_assignments(project: Project, *, with_set_aside: bool = False) -> QuerySet[Assignment]:

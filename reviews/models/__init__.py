@@ -20,6 +20,17 @@ from reviews.models.rubrics import (
     RubricItem,
     Status,
 )
-from reviews.models.studies import Assignment, Case, Enrolment, Flag, Mode, Purpose, ReadingTime, Study
+from reviews.models.studies import (
+    Assignment,
+    Case,
+    Criteria,
+    Enrolment,
+    Flag,
+    Mode,
+    Purpose,
+    ReadingTime,
+    Study,
+    StudyQuestion,
+)
 from reviews.models.tasks import CurationTask, Variant
 from reviews.models.undoing import Erasure, Import, Overwritten, SetAside

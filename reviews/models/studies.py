@@ -1,5 +1,6 @@
 from typing import Any, Self
 
+from django.conf import settings
 from django.db import models
 from django.db.models import Q
 
@@ -24,6 +25,34 @@ class Purpose(models.TextChoices):
     ADJUDICATION = "adjudication"
 
 
+class StudyQuestion(models.TextChoices):
+    TRUST = "trust", "Can I trust this grader?"
+    BETTER = "better", "Which model is better?"
+    SCORE = "score", "What score would physicians give?"
+
+
+class Criteria(models.TextChoices):
+    """Which of a response's criteria a study asks about."""
+
+    ALL = "all", "All criteria"
+    CONSENSUS = "consensus", "Consensus criteria"
+    SPECIFIC = "specific", "Case-specific criteria"
+    CHECKLIST = "checklist", "The checklist"
+    SCORED = "scored", "The criteria that have points"
+
+    @property
+    def of_items(self) -> Q:
+        on_checklist = Q(rubric_item__dataset__isnull=False)
+        is_asked = {
+            Criteria.ALL: Q(),
+            Criteria.CONSENSUS: Q(cluster__gt=""),
+            Criteria.SPECIFIC: Q(cluster="") & ~on_checklist,
+            Criteria.CHECKLIST: on_checklist,
+            Criteria.SCORED: Q(rubric_item__isnull=False) & ~(on_checklist & Q(rubric_item__points=0)),
+        }[self]
+        return is_asked if self == Criteria.CONSENSUS else is_asked & ~IS_RATING
+
+
 class Study(Archivable):
     """Which responses get how many physicians, and what those physicians see."""
 
@@ -33,15 +62,32 @@ class Study(Archivable):
         TARGETED = "targeted", "picked by hand, by a verdict or by a disagreement"
         DISPUTES = "disputes", "disputed items, for adjudication"
 
+    class Ending(models.TextChoices):
+        SETTLED = "settled", "Settled"
+        BUDGET = "budget", "Budget spent"
+        EXHAUSTED = "exhausted", "Out of responses"
+
     project = models.ForeignKey(Project, models.CASCADE, related_name="studies")
     name = models.CharField(max_length=200)
+    # Empty in the free form. A study that has one stops itself.
+    question = models.CharField(max_length=10, choices=StudyQuestion, blank=True)
+    # Who opened it. None from the command line.
+    lead = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    # In physicians' active time.
+    budget_hours = models.FloatField(null=True)
+    # How long one physician was expected to take over one response, when it was opened.
+    seconds_each = models.FloatField(default=100)
+    due = models.DateField(null=True)
+    # Why it stopped itself, if it did, and whether its lead is yet to be told.
+    ending = models.CharField(max_length=10, choices=Ending, blank=True)
+    is_ending_untold = models.BooleanField(default=False)
     mode = models.CharField(max_length=10, choices=Mode, default=Mode.BLIND)
     selection = models.CharField(max_length=10, choices=Selection, default=Selection.ALL)
     # The plan that opened it, with its filters and seed.
     plan = models.JSONField(default=dict)
     per_response = models.PositiveSmallIntegerField(default=2)
-    consensus_only = models.BooleanField(default=False)
-    # Whose verdicts physicians see. None means the project's grader.
+    criteria = models.CharField(max_length=10, choices=Criteria, default=Criteria.ALL)
+    # Whom its question is about, or whose verdicts physicians see. None means the project's grader.
     grader = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="+")
     # Its only physician, if it was opened for one.
     physician = models.ForeignKey(Rater, models.RESTRICT, null=True, related_name="+")
@@ -81,6 +127,8 @@ class Case(models.Model):
     answer_key = models.JSONField(null=True)
     # For adjudication: it was sent by hand, so it is wanted whether or not its items are disputed.
     is_picked = models.BooleanField(db_default=False)
+    # It had all its physicians when its study's question was found to be settled.
+    was_done_when_settled = models.BooleanField(db_default=False)
 
     class Meta:
         indexes = [
@@ -93,7 +141,7 @@ class Case(models.Model):
         items = Item.objects.filter(response=self.response_id)
         if self.item_ids is not None:
             return items.filter(pk__in=self.item_ids)
-        wanted = Q(cluster__gt="") if self.study.consensus_only else ~IS_RATING
+        wanted = Criteria(self.study.criteria).of_items
         return items.filter(wanted | IS_RATING if self.study.asks_ratings else wanted)
 
 

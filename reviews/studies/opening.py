@@ -16,7 +16,7 @@ from reviews.core.errors import UserError
 from reviews.datasets import checklists, conversations, facets, names
 from reviews.datasets.responses import is_retired
 from reviews.judgments import graders
-from reviews.models import IS_RATING, Case, Item, Mode, Project, Purpose, Response, Study, User
+from reviews.models import Case, Criteria, Item, Mode, Project, Purpose, Response, Study, User
 from reviews.people import audit
 from reviews.studies import rounds
 from reviews.studies.candidates import Candidate, add_cases, describe
@@ -35,6 +35,8 @@ class StudyPlan:
     language: str = ""
     # A subgroup, as `origin:Patient`.
     tag: str = ""
+    # Words that must all occur, in the conversation or in its rubric.
+    search: str = ""
     sample: int | None = None
     # Draw conversations and not responses, so that every run is labelled on the same ones.
     by_question: bool = False
@@ -47,7 +49,7 @@ class StudyPlan:
     criterion: int | None = None
     per_response: int = 2
     mode: str = Mode.BLIND.value
-    consensus_only: bool = False
+    criteria: str = Criteria.ALL.value
     grader: str = ""
     physician: str = ""
     repeat_share: float = 0
@@ -126,7 +128,7 @@ def units(pool: Iterable[Candidate], plan: StudyPlan) -> dict[int, list[Candidat
 
 
 def _nothing_fits(project: Project, plan: StudyPlan) -> UserError:
-    if not plan.consensus_only and candidates(project, replace(plan, asks_ratings=True)):
+    if plan.criteria == Criteria.ALL and candidates(project, replace(plan, asks_ratings=True)):
         return UserError("These responses have no checklist to be graded on. Give them one under Data, Checklist.")
     return UserError("No response fits this study. Import responses, or loosen the choice.")
 
@@ -193,7 +195,7 @@ def _create(project: Project, plan: StudyPlan) -> Study:
         selection=selection if plan.picked is None else Study.Selection.TARGETED,
         plan=asdict(replace(plan, seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed)),
         per_response=1 if physician else plan.per_response,
-        consensus_only=plan.consensus_only,
+        criteria=plan.criteria,
         grader=graders.named(project, plan.grader) if plan.grader else None,
         physician=physician.rater if physician else None,
         repeat_share=plan.repeat_share,
@@ -211,10 +213,8 @@ def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
     """The responses that a plan would choose from."""
     items = Item.objects.filter(response=OuterRef("pk"))
     responses = Response.objects.filter(run__project=project).exclude(is_retired("pk"))
-    if plan.consensus_only or not plan.asks_ratings:
-        responses = responses.filter(
-            Exists(items.exclude(cluster="") if plan.consensus_only else items.exclude(IS_RATING))
-        )
+    if plan.criteria != Criteria.ALL or not plan.asks_ratings:
+        responses = responses.filter(Exists(items.filter(Criteria(plan.criteria).of_items)))
     if plan.run:
         responses = responses.filter(run=names.run(project, plan.run))
     elif plan.picked is None:  # a run that was carried to a later version is there twice

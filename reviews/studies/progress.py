@@ -1,5 +1,6 @@
 """How far a study is, and how each physician is working."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -66,6 +67,11 @@ class PhysicianWork:
 
 def finished(study: Study) -> QuerySet[Assignment]:
     return Assignment.objects.filter(case__study=study, state=State.SUBMITTED, purpose__in=leases.TAKES_A_SLOT)
+
+
+def affordable(study: Study) -> float:
+    """How many submissions its budget was expected to buy."""
+    return study.budget_hours * 3600 / study.seconds_each if study.budget_hours else math.inf
 
 
 def late() -> QuerySet[Assignment]:

@@ -81,7 +81,7 @@ def load(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sam
         sum_by(lines.response, ~is_borrowed, len(ids)), np.bincount(lines.response, minlength=len(ids))
     )
     submitted = judgments.counting_assignments(run.project, with_set_aside=with_set_aside)
-    submitted = submitted.filter(response__run=run, case__study__consensus_only=False)
+    submitted = submitted.filter(response__run=run, case__study__criteria__in=judgments.WHOLE_RUBRIC)
     is_labelled = (share_labelled >= MIN_LABELLED) & np.isin(ids, list(submitted.values_list("response", flat=True)))
     draw = draws.of(run, set(ids[is_scored].tolist()), set(ids[is_labelled].tolist()))
     inside = np.isin(ids, list(draw.sampled))

@@ -27,7 +27,13 @@ class Command(ProjectCommand):
         add("--seed", type=int, metavar="N", help="of the sample and the order (default: drawn, and recorded)")
         add("--per-response", type=positive, metavar="N", help="physicians per response (default: 2)")
         add("--mode", choices=Mode.values, help="default: blind")
-        add("--consensus-only", action="store_true", help="ask only the consensus criteria")
+        add(
+            "--consensus-only",
+            dest="criteria",
+            action="store_const",
+            const="consensus",
+            help="ask only the consensus criteria",
+        )
         add("--name", help="default: made from the choice of responses")
         add("--grader", metavar="NAME", help="whose verdicts to show (default: the project's grader)")
         add("--physician", metavar="EMAIL", help="give every response to this physician alone")

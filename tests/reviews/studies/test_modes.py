@@ -92,7 +92,7 @@ def test_labels_on_responses_picked_by_hand_do_not_count(desk, study, load, proj
 
 
 def test_consensus_only_asks_only_the_consensus_criteria(desk, study, project):
-    study(consensus_only=True)
+    study(criteria="consensus")
     assert (len(desk("ann").grade("n").items), counted(project)) == (1, "n")
 
 

@@ -52,7 +52,7 @@ def test_a_grader_within_the_margin_but_no_better_than_guessing_does_not_match(l
 
 
 def test_only_a_completed_study_that_never_grew_gets_the_ordinary_interval(graded, label, study, reader):
-    study(0, consensus_only=True)
+    study(0, criteria="consensus")
     label(59)
     watching = width(reader)
     assert "Since labels are still being added" in reader.text()
@@ -60,14 +60,14 @@ def test_only_a_completed_study_that_never_grew_gets_the_ordinary_interval(grade
     assert not reader.data()["matched"]["holds_at_any_time"]
     assert watching > 1.5 * width(reader)
     graded([60])
-    study(0, consensus_only=True)
+    study(0, criteria="consensus")
     label(1)
     assert "Since the study was extended" in reader.text()
     assert width(reader) == pytest.approx(watching, rel=0.1)
 
 
 def test_a_study_that_is_closed_early_keeps_the_wider_interval(graded, label, study, reader, admin):
-    opened = study(0, consensus_only=True)
+    opened = study(0, criteria="consensus")
     label(55)
     reader.text()
     admin.post(f"/projects/p/studies/{opened.pk}/open/", {"open": "no"})

@@ -43,7 +43,7 @@ def test_one_click_opens_the_study_that_gives_the_corrected_score(url, admin, jo
     assert "By physicians alone" not in admin.get(url).text
 
 
-@pytest.mark.parametrize("plan", [{"consensus_only": True}, {"mode": "assisted"}, {"theme": "hedging"}, {"picked": 1}])
+@pytest.mark.parametrize("plan", [{"criteria": "consensus"}, {"mode": "assisted"}, {"theme": "hedging"}, {"picked": 1}])
 def test_a_study_that_is_no_uniform_sample_of_whole_rubrics_is_not_used(project, run, url, admin, join, plan):
     plan = plan | ({"picked": list(run.responses.values_list("pk", flat=True))} if "picked" in plan else {})
     opening.open_study(project, opening.StudyPlan(**{"mode": "blind"} | plan))
