@@ -1,6 +1,5 @@
 """A project's first page."""
 
-from django.db.models import Count, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -14,12 +13,11 @@ from grading.reports.runs import board, leaderboard
 from grading.trials.waiting import in_trial
 from healthbench_web import activity
 from healthbench_web.routing import ProjectRequest
-from reviews.curation import tasks
+from healthbench_web.views import my_work
 from reviews.judgments import graders
-from reviews.models import Assignment
 from reviews.people import access, audit
 from reviews.people.access import Right
-from reviews.studies import progress, queue
+from reviews.studies import progress
 
 LATEST_CHANGES = 6
 
@@ -28,7 +26,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
     """A checklist until there is something to report, and then the answers."""
     project, member = request.project, request.member
     if not access.allows(member, Right.RESEARCH):
-        return _physicians_home(request)
+        return my_work.home(request)
     grader = graders.meant(project)
     agreement = answer.alone(project, grader)
     runs = list(project.runs.scored())
@@ -61,13 +59,3 @@ def leading_runs(request: ProjectRequest) -> HttpResponse:
     usual = board.usual(request.project)
     blocks = html.prepare([leaderboard.brief(usual)] if usual else [], html.View())
     return render(request, "reports/blocks.html", {"blocks": blocks, "question": "Which model is best?"})
-
-
-def _physicians_home(request: ProjectRequest) -> HttpResponse:
-    member = request.member
-    work = Assignment.objects.filter(rater=member.rater_id).aggregate(
-        submitted=Count("pk", filter=Q(state__in=[Assignment.State.SUBMITTED, Assignment.State.SET_ASIDE])),
-        seconds=Sum("active_seconds", default=0),
-    )
-    waiting = {"responses": queue.waiting_for(member), "tasks": tasks.open_to(member).count()}
-    return render(request, "overview/physician.html", work | waiting)

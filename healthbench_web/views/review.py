@@ -2,7 +2,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any, TypeVar
 
-from django.db.models import QuerySet
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
@@ -13,18 +12,17 @@ from django.views.decorators.http import require_POST
 from pydantic import BaseModel, Field, ValidationError
 
 from grading.rendering import links
-from healthbench_web.forms import task_kinds
 from healthbench_web.forms.filters import PageOptions
 from healthbench_web.routing import ProjectRequest
+from healthbench_web.views import my_work
 from healthbench_web.views.shortcuts import go_to, paginate
 from reviews.curation import tasks
 from reviews.datasets import responses, withholding
-from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
+from reviews.models import Assignment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
-from reviews.studies import actions, leases, progress, queue, rounds, routing, screen
+from reviews.studies import actions, queue, rounds, screen
 
-CORRECTABLE = [Purpose.GRADING, Purpose.REPEAT, Purpose.ADJUDICATION]
 # Short enough for one row on a phone.
 REASONS = {
     Reason.EXPERTISE: gettext_lazy("Not my field"),
@@ -96,22 +94,14 @@ def review(request: ProjectRequest) -> HttpResponse:
     if work is None and tasks.open_to(member).exists():
         return go_to(request, "next-task")
     if work is None:
-        enrolments = Enrolment.objects.filter(rater=member.rater_id, study__is_open=True)
-        context = {
-            "submitted": _correctable(member).count(),
-            "late": _late(member).exclude(submitted=None).count(),
-            "is_barred": routing.barring().filter(physician=member.rater_id).exists(),
-            "spoiled": routing.spoiled_for(member),
-            "failed": enrolments.filter(has_passed=False),
-        }
-        return render(request, "review/done.html", context)
+        return my_work.done(request)
     return render(request, "review/review.html", _case(work))
 
 
 @ensure_csrf_cookie
 def reopen(request: ProjectRequest, assignment_id: int) -> HttpResponse:
-    member = request.member
-    return render(request, "review/review.html", _case(get_object_or_404(_correctable(member), pk=assignment_id)))
+    assignment = get_object_or_404(my_work.correctable(request.member), pk=assignment_id)
+    return render(request, "review/review.html", _case(assignment))
 
 
 def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
@@ -169,38 +159,6 @@ def _apply(
 def read_instructions(request: ProjectRequest, study_id: int) -> HttpResponse:
     rounds.mark_instructions_read(request.member, study_id)
     return go_to(request, "review")
-
-
-def submissions(request: ProjectRequest) -> HttpResponse:
-    member = request.member
-    if request.method == "POST":
-        leases.release_all(member.rater_id)
-        tasks.release_unbegun(member)
-        freed = _("Your unfinished responses are back in the pool. Your answers are kept.")
-        return go_to(request, "submissions", say=freed)
-    done = _correctable(member).select_related("response__conversation").order_by("-submitted")
-    page = paginate(request, done, 30)
-    instructed = routing.studies_for(member).exclude(instructions="").order_by("pk")
-    late = _late(member).select_related("response__conversation").order_by("-expires")[:30]
-    own = [
-        *tasks.waiting(request.project).filter(holder=member.rater_id),
-        *tasks.done_by(member).select_related("conversation")[:100],
-    ]
-    context = {"page": page, "instructed": instructed, "late": late}
-    return render(
-        request,
-        "review/submissions.html",
-        context | {"tasks": [(task_kinds.KINDS[task.kind].title, task) for task in own]},
-    )
-
-
-def _late(member: Membership) -> QuerySet[Assignment]:
-    return progress.late().filter(rater=member.rater_id)
-
-
-def _correctable(member: Membership) -> QuerySet[Assignment]:
-    own = Assignment.objects.filter(rater=member.rater_id, state=Assignment.State.SUBMITTED, purpose__in=CORRECTABLE)
-    return own.exclude(withholding.OF_ASSIGNMENT)
 
 
 def _case(assignment: Assignment) -> dict[str, Any]:

@@ -8,18 +8,16 @@ from django.views.decorators.http import require_POST
 from grading.housekeeping.kinds import StudyKeeper
 from grading.reports import waiting
 from healthbench_web.forms.base import posted, posted_id, pressed
-from healthbench_web.forms.studies import DisputesForm, RemarkFilters, ReviseForm, StudyForm
+from healthbench_web.forms.studies import DisputesForm, ReviseForm, StudyForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views import roster
-from healthbench_web.views.shortcuts import download, go_back, go_to, paginate
+from healthbench_web.views.shortcuts import download, go_back, go_to
 from reviews import judgments
 from reviews.core.display import counted
-from reviews.datasets import conversations
 from reviews.exchange.files import sheets
-from reviews.judgments import exposure
-from reviews.models import Judgment, Study
+from reviews.models import Study
 from reviews.people import access
-from reviews.studies import adjudication, flags, leases, opening, progress, remarks, revising, rounds
+from reviews.studies import adjudication, flags, leases, opening, progress, revising, rounds
 
 
 def study_list(request: ProjectRequest) -> HttpResponse:
@@ -62,27 +60,6 @@ def revise(request: ProjectRequest, study_id: int) -> HttpResponse:
                 revising.resize(study, given["size"], given["per_response"], actor=request.user)
             return go_to(request, "study", study.pk, say="The study is saved.")
     return render(request, "studies/revise.html", {"study": study, "form": form})
-
-
-def remark_list(request: ProjectRequest, study_id: int) -> HttpResponse:
-    study = get_object_or_404(request.project.studies, pk=study_id)
-    filters, names = (
-        RemarkFilters(request.GET, request.project),
-        access.physician_names(request.member, request.project),
-    )
-    kind, withheld = filters.cleaned_data["kind"], conversations.withheld(request.project)
-    if kind == "skips":
-        page = paginate(request, remarks.skips(study).select_related("response__conversation"), 50)
-    else:
-        answers = remarks.answers(study, kind).exclude(item__response__conversation__in=withheld)
-        page = paginate(request, answers.select_related("item__criterion", "item__response__conversation"), 50)
-        exposure.fetch(
-            request.member.rater_id, Judgment.objects.filter(pk__in=[one.pk for one in page]), route="report"
-        )
-    rows = [(names[one.rater_id], one) for one in page]
-    return render(
-        request, "studies/remarks.html", {"study": study, "filters": filters, "kind": kind, "page": page, "rows": rows}
-    )
 
 
 @require_POST
