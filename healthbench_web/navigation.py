@@ -125,7 +125,7 @@ RESEARCH = [
             Tab(
                 "studies",
                 "Studies",
-                pages=["study", "new-study", "revise-study", "remarks", "preview-study", "manage-study"],
+                pages=["study", "new-study", "revise-study", "remarks", "remind", "preview-study", "manage-study"],
             ),
             Tab("adjudication", "Adjudication", judgments.has_labels),
             Tab("set-aside", "Set aside", has_work_to_set_aside),
@@ -172,7 +172,7 @@ RESEARCH = [
 GRADING = [
     Area(_("Home"), [Tab("project", _("Home"), pages=["contribute", "red-team"])]),
     Area(_("Grade"), [Tab("review")]),
-    Area(_("My work"), [Tab("submissions")]),
+    Area(_("My work"), [Tab("submissions", _("My work"), pages=["statement", "ended-study", "second-look"])]),
 ]
 
 

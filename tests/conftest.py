@@ -181,7 +181,10 @@ def browser():
 
 @pytest.fixture
 def sign_in(browser):
-    """Open a sign-in link in a new browser profile, and return the page. A script error fails the test."""
+    """Open a sign-in link in a new browser profile, and return the page. A script error fails the test.
+
+    A physician who lands on their home page is taken on to the grading screen.
+    """
     contexts, errors = [], []
 
     def open_link(link, **options):
@@ -191,6 +194,8 @@ def sign_in(browser):
         page.goto(link)
         page.get_by_role("button", name="Sign in").click()
         page.wait_for_url(lambda url: "/accounts/" not in url)
+        if page.locator("#waiting").count():
+            page.goto(f"{page.url}review/")
         return page
 
     yield open_link

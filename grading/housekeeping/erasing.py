@@ -29,6 +29,7 @@ from reviews.models import (
     ReadingTime,
     Response,
     Run,
+    SecondLook,
     User,
 )
 from reviews.people import audit
@@ -72,6 +73,7 @@ class Extent:
                 rater__kind=Rater.Kind.GRADER
             ).count(),
             "label with any note or quote,labels with their notes and quotes": labels,
+            "second look": SecondLook.objects.filter(item__response__in=self.responses).count(),
         }
         listed = ["its text, images and rubrics", *(counted(count, noun) for noun, count in counts.items() if count)]
         return listed + [f"the saved report “{report}”, which quotes it" for report in self.reports]

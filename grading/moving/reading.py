@@ -46,6 +46,7 @@ WORK = COUNTED | {
     m.CurationTask: "task",
     m.Flag: "flag",
     m.Scenario: "template",
+    m.SecondLook: "second look",
     m.SetAside: "setting aside,settings aside",
     m.Withdrawal: "withdrawal",
 }

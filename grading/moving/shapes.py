@@ -59,7 +59,8 @@ def _kind(column: Any, counts: dict[type[Any], int]) -> Any:
     if column.is_relation:
         return Annotated[int, Field(ge=0, lt=counts[tables.owner_of_ids(column.related_model)])]
     if column.choices:
-        return Literal[tuple({*(value for value, _ in column.choices), *([""] if column.db_default == "" else [])})]
+        empty = [""] if column.blank or column.db_default == "" else []
+        return Literal[tuple({*(value for value, _ in column.choices), *empty})]
     if column.get_internal_type() == "JSONField":
         return JSON.get(column.name, dict[str, Any])
     return PLAIN.get(column.get_internal_type()) or Annotated[str, Field(max_length=column.max_length)]

@@ -58,6 +58,8 @@ JOB_IDS = {"grader": m.Rater, "then_grade": m.Rater, "run_id": m.Run, "failed_in
 JOB_IDS_OF_EXTENT = {"extent": {"run": m.Run, "last_item": m.Item, "failed_in": Job}}
 # An encounter that waits for its adjudicator cannot be judged without the notes, which stay behind.
 IS_OPEN_ENCOUNTER = Q(finished=None, kind="trial-encounter")
+# Its words may name people, and whoever gives a member their address again invites them anew.
+INVITATION = ("invited", "message", "purpose", "expected_hours", "due")
 
 TABLES = [
     Table(
@@ -70,7 +72,7 @@ TABLES = [
     Table(m.AuditEvent, only=Q(subject="margin"), left=("actor", "target_kind", "target_id")),
     Table(m.Erasure),
     Table(m.Rater, left=("name_in_sheet",)),
-    Table(m.Membership, left=("user", "is_treating")),
+    Table(m.Membership, left=("user", "is_treating", "full_name", "reminded", *INVITATION)),
     Table(Grader, "rater__project", ids={"config": {"members": m.Rater}}, fixed={"by_operator": False}),
     Table(m.Conversation),
     Table(m.IdealAnswer, ON_CONVERSATION),
@@ -94,13 +96,14 @@ TABLES = [
     Table(m.Item, ON_RESPONSE),
     Table(
         m.Study,
-        left=("lead", "is_ending_untold"),
+        left=("lead", "is_ending_untold", "next_reminders"),
         ids={"plan": {"picked": m.Response, "criterion": m.Criterion}},
         left_keys={"plan": "physician"},
     ),
     Table(m.Case, "study__project", ids={"item_ids": m.Item, "answer_key": KeysOf(m.Item)}),
     Table(m.Assignment, "rater__project"),
     Table(m.Judgment, "rater__project"),
+    Table(m.SecondLook, "assignment__rater__project"),
     Table(m.Exposure, "rater__project"),
     Table(m.Enrolment, "study__project"),
     Table(m.ReadingTime, "study__project"),

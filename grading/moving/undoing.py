@@ -18,7 +18,8 @@ def resting_on(entry: m.Import) -> list[str]:
     found = []
     for table in TABLES:
         if table.model in WORK:
-            last = entry.last_ids[tables.owner_of_ids(table.model)._meta.label]
+            # An earlier release knew fewer tables.
+            last = entry.last_ids.get(tables.owner_of_ids(table.model)._meta.label, 0)
             if later := table.rows(entry.project).filter(pk__gt=last).count():
                 found.append(f"{counted(later, WORK[table.model])} since")
     if done := entry.project.tasks.filter(finished__gt=entry.created).count():

@@ -1,23 +1,24 @@
 """Inviting people to a project."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from smtplib import SMTPRecipientsRefused
 
-from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.core.mail import EmailMessage, get_connection
-from django.core.validators import validate_email
 from django.db import transaction
 from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
 
-from healthbench_web import address
+from healthbench_web import address, letters
 from healthbench_web.accounts import links
 from healthbench_web.accounts.models import User
+from healthbench_web.letters import Letter
 from reviews.core.errors import UserError
 from reviews.models import Membership, Project, Role
-from reviews.people import access, audit, members
+from reviews.people import access, audit, members, pasting, specialties
+from reviews.people.members import Brief
+from reviews.people.pasting import Person
+from reviews.studies import briefs
+
+NO_BRIEF = Brief()
 
 
 @dataclass(frozen=True)
@@ -27,33 +28,42 @@ class Invitation:
     # False if the link only leads to the project, and the person signs in as they already do.
     signs_in: bool
 
+    def letter(self) -> Letter:
+        """Call it once everyone is invited, since each one's hours depend on how many they are."""
+        context = {"invitation": self, "member": self.member, "brief": briefs.of(self.member)}
+        subject = _("You are invited to %(project)s") % {"project": self.member.project}
+        return Letter(self.member, subject, render_to_string("members/invitation.txt", context).strip())
+
 
 @transaction.atomic
-def invite(project: Project, email: str, role: Role, *, actor: User | None = None) -> Invitation:
+def invite(
+    project: Project, email: str, role: Role, brief: Brief = NO_BRIEF, *, actor: User | None = None
+) -> Invitation:
     """Add a member, or change their role. No `actor` means the operator, at the command line."""
-    email = email.strip()
-    try:
-        validate_email(email)
-        User._meta.get_field("email").run_validators(email)
-    except ValidationError:
-        raise UserError(f"“{email}” is not an email address.") from None
-    user = links.account(email)
+    brief.check()
+    user = links.account(pasting.checked_address(email))
     signs_in = actor is None or access.may_sign_in_as(actor, user)
-    is_trusted = actor is None or actor.is_owner
     if not user.is_verified and not user.memberships.filter(project=project).exists():
         if not signs_in:
             raise UserError(f"Only the site's owner can add {user.email} to this project. Ask them to.")
         # An admin of another project may have kept a link, and with it set a password.
         links.reclaim(user)
-        user.is_verified = is_trusted
-    if signs_in and not is_trusted and actor != user:
-        user.is_verified = False
-    user.save()
+        user.is_verified = actor is None or actor.is_owner
+        user.save()
     member = members.add_member(project, user, role)
+    members.give_brief(member, brief)
     audit.record(project, actor, f"Invited {user.email} as {role.value}{', with a sign-in link' if signs_in else ''}")
-    destination = f"/projects/{project.slug}/"
-    link = links.issue(user, destination) if signs_in else address.absolute(destination)
+    link = link_to_pass_on(member, actor) if signs_in else address.absolute(links.home_of(member))
     return Invitation(member, link, signs_in)
+
+
+def link_to_pass_on(member: Membership, actor: User | None) -> str:
+    """For an actor who may sign in as this member. Since they could keep it, the account is no longer verified."""
+    user = member.user
+    if actor and not actor.is_owner and actor != user:
+        user.is_verified = False
+        user.save(update_fields=["is_verified"])
+    return links.issue(user, links.home_of(member))
 
 
 @transaction.atomic
@@ -70,29 +80,25 @@ def readdress(member: Membership, email: str, *, actor: User) -> Invitation:
 
 
 @transaction.atomic
-def invite_all(project: Project, emails: list[str], role: Role, *, actor: User) -> list[Invitation]:
+def invite_all(
+    project: Project, people: Sequence[Person], role: Role, brief: Brief, *, actor: User
+) -> list[Invitation]:
     """All or none. Inviting a member again gives them a new link and leaves their role alone."""
+    brief.check()
     roles = dict(project.members.filter(is_active=True).values_list("user__email", "role"))
+    in_use = specialties.offered(project)
+    invited = []
     try:
-        return [invite(project, email, Role(roles.get(email, role)), actor=actor) for email in emails]
+        for person in people:
+            with pasting.on_line(person.line):
+                invitation = invite(project, person.email, Role(roles.get(person.email, role)), brief, actor=actor)
+                members.introduce(invitation.member, person, in_use)
+            invited.append(invitation)
     except UserError as error:
         raise UserError(f"{error} Nobody was invited.", about="emails") from None
+    return invited
 
 
-def mail(invitations: Sequence[Invitation]) -> list[Invitation]:
-    """Send invitations over one connection, so that a dead server is waited for once. Return those it took."""
-    taken = []
-    if settings.SENDS_MAIL:
-        with suppress(OSError), get_connection() as connection:
-            for invitation in invitations:
-                with suppress(SMTPRecipientsRefused):
-                    connection.send_messages([_letter(invitation)])
-                    taken.append(invitation)
-    return taken
-
-
-def _letter(invitation: Invitation) -> EmailMessage:
-    project = invitation.member.project
-    subject = " ".join(f"You are invited to {project}".split())
-    body = render_to_string("members/invitation.txt", {"invitation": invitation, "project": project})
-    return EmailMessage(subject, body, to=[invitation.member.user.email])
+def mail(invitations: Sequence[Invitation], *, actor: User | None = None) -> list[Membership]:
+    """Returns those whose invitations the mail server took."""
+    return letters.send([invitation.letter() for invitation in invitations], reply_to=actor).reached

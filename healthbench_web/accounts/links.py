@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from healthbench_web import address
 from healthbench_web.accounts.models import SignInLink, User
-from reviews.models import Role
+from reviews.models import Membership, Role
 from reviews.people import audit
 from reviews.people.tokens import digest
+from reviews.studies import briefs
 
 LIFETIME = timedelta(days=14)
 OWNER_EMAIL = "owner@localhost"
@@ -58,7 +59,14 @@ def reclaim(user: User) -> None:
 
 
 def landing(user: User, destination: str) -> str:
-    """A physician who is on their way to a project is taken straight to its grading."""
-    slugs = user.memberships.filter(role=Role.PHYSICIAN, is_active=True).values_list("project__slug", flat=True)
-    is_for_grading = not user.is_owner and destination in [f"/projects/{slug}/" for slug in slugs]
-    return f"{destination}review/" if is_for_grading else destination
+    """A physician gets their home page after an invitation, and once they have begun goes straight to grading."""
+    memberships = user.memberships.filter(role=Role.PHYSICIAN, is_active=True).select_related("project")
+    member = next((one for one in memberships if destination == home_of(one)), None)
+    if member is None or user.is_owner or briefs.is_news(member):
+        return destination
+    return f"{destination}review/"
+
+
+def home_of(member: Membership) -> str:
+    """The destination of every link to a project, by which those of someone who leaves are found."""
+    return f"/projects/{member.project.slug}/"

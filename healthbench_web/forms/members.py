@@ -3,22 +3,37 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.utils.translation import gettext_lazy as _
 
-from healthbench_web.forms.base import ActionForm, in_words, pressed
-from reviews.models import Rater, Role
-from reviews.people import members, specialties
+from healthbench_web.forms.base import ActionForm, ProseField, in_words, pressed
+from reviews.core import display
+from reviews.core.errors import UserError
+from reviews.models import MAX_FULL_NAME, Rater, Role, Study
+from reviews.people import members, pasting, specialties
+from reviews.people.members import Brief
+from reviews.people.pasting import Person
+from reviews.studies import briefs
 
 MAX_INVITATIONS = 500
+MAX_PASTED = 130_000
 
 
 class InviteForm(ActionForm):
     emails = forms.CharField(
         label="Email addresses",
-        widget=forms.Textarea({"rows": 3}),
-        help_text="One, or a list pasted from a mail program or a spreadsheet.",
+        widget=forms.Textarea({"rows": 4}),
+        # A spreadsheet's first cell may be empty.
+        strip=False,
+        max_length=MAX_PASTED,
+        help_text="One, or a list pasted from a mail program or a spreadsheet. Names, specialties and languages are "
+        "kept. Someone who has specialties or languages is given only responses in those.",
     )
     role = forms.ChoiceField(choices=Role.choices)
-    by_mail = forms.BooleanField(label="Send the links by mail", required=False, initial=True)
+    hours = forms.FloatField(label="Hours asked of each", required=False)
+    due = forms.DateField(label="Due date", required=False, widget=forms.DateInput({"type": "date"}, "%Y-%m-%d"))
+    purpose = ProseField(label="Purpose", rows=2, required=False)
+    message = ProseField(label="Your message", required=False, help_text="Sign it, so that they know who is asking.")
+    by_mail = forms.BooleanField(label="Send the invitations by mail", required=False, initial=True)
 
     def is_posted(self) -> bool:
         return not any(pressed(self.request, form.button) for form in (SheetNameForm, SheetDetailsForm))
@@ -26,17 +41,40 @@ class InviteForm(ActionForm):
     def prepare(self) -> None:
         if not settings.SENDS_MAIL:
             del self.fields["by_mail"]
+        for_all = self.project.studies.filter(is_open=True, physician=None).exclude(selection=Study.Selection.DISPUTES)
+        self._explain_defaults(list(for_all.order_by("pk")))
 
-    def clean_emails(self) -> list[str]:
-        found = []
-        for number, line in enumerate(self.cleaned_data["emails"].splitlines(), 1):
-            addresses = [word.strip("'") for word in re.split(r'[\s,;<>"]+|mailto:', line) if "@" in word]
-            if line.strip(" \t,;") and not addresses:
-                raise forms.ValidationError(f"Line {number} holds no email address: “{line[:60]}”.")
-            found += [address.lower() for address in addresses]
-        if len(found) > MAX_INVITATIONS:
+    def _explain_defaults(self, studies: list[Study]) -> None:
+        first = studies[0] if studies else None
+        due = min((study.due for study in studies if study.due), default=None)
+        later = "If empty, their home page gives it once a study has one."
+        self.fields["purpose"].help_text = f"If empty: “{briefs.purpose(first)}”"
+        self.fields["hours"].help_text = "If empty, their even share of what is open." if first else later
+        self.fields["due"].help_text = f"If empty, the study's: {display.day(due)}." if due else later
+
+    def clean_emails(self) -> list[Person]:
+        try:
+            people = pasting.parse(self.cleaned_data["emails"], specialties.offered(self.project))
+        except UserError as error:
+            raise forms.ValidationError(f"{error} Nobody was invited.") from None
+        if not people:
+            raise forms.ValidationError("Give at least one email address.")
+        if len(people) > MAX_INVITATIONS:
             raise forms.ValidationError(f"Invite at most {MAX_INVITATIONS} people at a time.")
-        return [*dict.fromkeys(found)]
+        return people
+
+    def brief(self) -> Brief:
+        given = self.cleaned_data
+        return Brief(given["message"], given["purpose"], given["hours"], given["due"])
+
+
+class NameForm(ActionForm):
+    full_name = forms.CharField(
+        label=_("Your name, as the statement should give it"),
+        max_length=MAX_FULL_NAME,
+        required=False,
+        help_text=_("Only you and the project's admins see it."),
+    )
 
 
 class RaterFields(ActionForm):
@@ -81,8 +119,11 @@ class AddressForm(ActionForm):
 
 
 class MemberForm(RaterFields):
-    field_order = ["role", "grades", "is_treating", "specialties", "languages"]
+    field_order = ["full_name", "role", "grades", "is_treating", "specialties", "languages"]
 
+    full_name = forms.CharField(
+        label="Name", max_length=MAX_FULL_NAME, required=False, help_text="Only they and admins see it."
+    )
     role = forms.ChoiceField(choices=Role.choices)
     grades = forms.BooleanField(label="Is a physician, and grades responses", required=False)
     is_treating = forms.BooleanField(

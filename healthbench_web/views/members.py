@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 from django.contrib import messages
 from django.db import transaction
 from django.forms import model_to_dict
@@ -23,6 +25,11 @@ from reviews.models import Project, Role
 from reviews.people import members
 
 
+class Invited(NamedTuple):
+    invitation: invitations.Invitation
+    is_mailed: bool = False
+
+
 def member_list(request: ProjectRequest) -> HttpResponse:
     form, renaming = InviteForm(request), SheetNameForm(request)
     if renaming.is_valid():
@@ -37,7 +44,7 @@ def member_list(request: ProjectRequest) -> HttpResponse:
         return go_to(request, "members", say="Their details are saved.")
     if form.is_valid():
         with form.catching_errors():
-            context = {"invited": _invite(request, **form.cleaned_data), "people": _people(request.project)}
+            context = {"invited": _invite(request, form), "people": _people(request.project)}
             return render(request, "members/list.html", context, status=201)
     return render(
         request,
@@ -49,11 +56,11 @@ def member_list(request: ProjectRequest) -> HttpResponse:
 def _people(project: Project) -> Table:
     rows: list[list[Cell]] = []
     for person in project.members.select_related("user", "rater").order_by("-is_active", "user__email"):
-        email, last = person.name, person.user.last_login
+        name, last = person.name, person.user.last_login
         role = person.get_role_display() + (", grades" if person.grades and person.role != Role.PHYSICIAN else "")
-        who: list[Cell] = [email, "Has left"]
+        who: list[Cell] = [name, "Has left"]
         if person.is_active:
-            who = [Link(email, links.to(project, "member", person.pk)), role]
+            who = [Link(name, links.to(project, "member", person.pk)), role]
         specialties = ", ".join(person.specialties) or "Any"
         spoken = ", ".join(map(languages.shown_as, person.languages)) or "Any"
         rows.append([*who, person.rater.name, specialties, spoken, last.date() if last else "Never"])
@@ -61,13 +68,13 @@ def _people(project: Project) -> Table:
     return Table("members", "Members", heads, rows, shown=len(rows))
 
 
-def _invite(request: ProjectRequest, emails: list[str], role: str, by_mail: bool = False) -> list[tuple[object, bool]]:
-    """Each invitation, and whether it was mailed."""
-    invited = invitations.invite_all(request.project, emails, Role(role), actor=request.user)
-    mailed = invitations.mail(invited) if by_mail else []
-    if by_mail and mailed != invited:
-        messages.error(request, "The mail server did not take every invitation. Pass on the links shown.")
-    return [(invitation, invitation in mailed) for invitation in invited]
+def _invite(request: ProjectRequest, form: InviteForm) -> list[Invited]:
+    given, actor = form.cleaned_data, request.user
+    invited = invitations.invite_all(request.project, given["emails"], Role(given["role"]), form.brief(), actor=actor)
+    mailed = invitations.mail(invited, actor=actor) if given.get("by_mail") else []
+    if given.get("by_mail") and len(mailed) < len(invited):
+        messages.error(request, "The mail server did not take every invitation. Pass on those shown.")
+    return [Invited(invitation, invitation.member in mailed) for invitation in invited]
 
 
 def member_page(request: ProjectRequest, member_id: int) -> HttpResponse:
@@ -79,7 +86,7 @@ def member_page(request: ProjectRequest, member_id: int) -> HttpResponse:
     address = AddressForm(request)
     if not is_fixed and address.is_valid():
         with address.catching_errors():
-            invited = [(invitations.readdress(person, address.cleaned_data["email"], actor=request.user), False)]
+            invited = [Invited(invitations.readdress(person, address.cleaned_data["email"], actor=request.user))]
             return render(
                 request, "members/list.html", {"invited": invited, "people": _people(request.project)}, status=201
             )
@@ -89,6 +96,7 @@ def member_page(request: ProjectRequest, member_id: int) -> HttpResponse:
     if form.is_valid():
         with form.catching_errors(), transaction.atomic():
             members.describe(person.rater, **form.details(), actor=request.user)
+            members.set_name(person, form.cleaned_data.pop("full_name"), actor=request.user)
             members.update(person, **form.cleaned_data, actor=request.user)
             return go_to(request, "members", say=f"{person.name} saved.")
     return render(

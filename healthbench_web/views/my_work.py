@@ -1,29 +1,52 @@
 """A physician's own pages, apart from the grading screen."""
 
-from django.db.models import Count, Q, QuerySet, Sum
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
 
+from grading.reports.studies import result
+from healthbench_web import address
 from healthbench_web.forms import task_kinds
+from healthbench_web.forms.members import NameForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to, paginate
 from reviews.curation import tasks
-from reviews.datasets import withholding
-from reviews.models import Assignment, Enrolment, Membership, Purpose
-from reviews.studies import leases, progress, queue, routing
+from reviews.datasets import rubrics, withholding
+from reviews.models import Assignment, Enrolment, Membership, Purpose, Study
+from reviews.people import members
+from reviews.studies import briefs, leases, participation, progress, queue, routing, second_looks, shares
+from reviews.studies.participation import Contribution
+from reviews.studies.shares import Share
 
 CORRECTABLE = [Purpose.GRADING, Purpose.REPEAT, Purpose.ADJUDICATION]
 
 
+@dataclass
+class StudyLine:
+    study: Study
+    part: Contribution | None
+    # While it is open.
+    share: Share | None = None
+    is_over: bool = False
+    offers_second_look: bool = False
+    result: str = ""
+
+
 def home(request: ProjectRequest) -> HttpResponse:
     member = request.member
-    work = Assignment.objects.filter(rater=member.rater_id).aggregate(
-        submitted=Count("pk", filter=Q(state__in=[Assignment.State.SUBMITTED, Assignment.State.SET_ASIDE])),
-        seconds=Sum("active_seconds", default=0),
-    )
-    waiting = {"responses": queue.waiting_for(member), "tasks": tasks.open_to(member).count()}
-    return render(request, "overview/physician.html", work | waiting)
+    context = {
+        "brief": briefs.of(member),
+        "invitation": briefs.as_given(member),
+        "is_new": briefs.is_news(member),
+        "has_scales": bool(rubrics.scales_of(request.project)),
+        "responses": queue.waiting_for(member),
+        "tasks": tasks.open_to(member).count(),
+    }
+    return render(request, "overview/physician.html", context | _studies(member, ended=1))
 
 
 def done(request: ProjectRequest) -> HttpResponse:
@@ -37,7 +60,7 @@ def done(request: ProjectRequest) -> HttpResponse:
         "spoiled": routing.spoiled_for(member),
         "failed": enrolments.filter(has_passed=False),
     }
-    return render(request, "review/done.html", context)
+    return render(request, "review/done.html", context | _studies(member, ended=1))
 
 
 def submissions(request: ProjectRequest) -> HttpResponse:
@@ -55,12 +78,44 @@ def submissions(request: ProjectRequest) -> HttpResponse:
         *tasks.waiting(request.project).filter(holder=member.rater_id),
         *tasks.done_by(member).select_related("conversation")[:100],
     ]
-    context = {"page": page, "instructed": instructed, "late": late}
-    return render(
-        request,
-        "review/submissions.html",
-        context | {"tasks": [(task_kinds.KINDS[task.kind].title, task) for task in own]},
-    )
+    titled = [(task_kinds.KINDS[task.kind].title, task) for task in own]
+    context = {"page": page, "instructed": instructed, "late": late, "tasks": titled}
+    return render(request, "review/submissions.html", context | _studies(member))
+
+
+def statement(request: ProjectRequest) -> HttpResponse:
+    member = request.member
+    form = NameForm(request, initial={"full_name": member.full_name})
+    if form.is_valid():
+        members.set_name(member, form.cleaned_data["full_name"], actor=request.user)
+        return go_to(request, "statement")
+    parts = participation.contributions(member)
+    whole = participation.in_all(parts)
+    rows = [*parts, whole] if len(parts) > 1 else parts
+    context = {
+        "contribution": whole,
+        "parts": [(part, briefs.purpose(part.study)) for part in rows],
+        "tasks": tasks.done_by(member).count(),
+        "site": address.absolute("/"),
+        "form": form,
+    }
+    return render(request, "review/statement.html", context)
+
+
+def _studies(member: Membership, ended: int | None = None) -> dict[str, Any]:
+    """For `review/studies.html`: the open ones, then so many of the newest that have ended."""
+    parts = participation.contributions(member)
+    by_study = {part.study: part for part in parts}
+    open_shares = [shares.of(member, study) for study in briefs.open_studies(member)]
+    lines = [StudyLine(one.study, by_study.get(one.study), one) for one in open_shares if one.target or one.done]
+    closed = participation.studies_of(member).filter(is_open=False).order_by("-pk")
+    for number, study in enumerate(closed[:ended]):
+        line = StudyLine(study, by_study[study], is_over=participation.is_over(member, study))
+        line.offers_second_look = second_looks.is_offered(member, study)
+        # A result is a whole report, so the older ones are worked out on their own pages.
+        line.result = result.in_words(study) if line.is_over and number == 0 else ""
+        lines.append(line)
+    return {"studies": lines, "contribution": participation.in_all(parts)}
 
 
 def _late(member: Membership) -> QuerySet[Assignment]:

@@ -24,6 +24,7 @@ from reviews.models import (
     RubricIndex,
     RubricItem,
     Run,
+    SecondLook,
     User,
 )
 from reviews.people import audit
@@ -99,6 +100,8 @@ def take_remarks(conversation_ids: set[int]) -> None:
     kept = ledger.Ledger()
     said = Judgment.objects.filter(item__response__conversation__among=conversation_ids).exclude(note="", evidence="")
     kept.change_all(said, "item__response__conversation", note="", evidence="")
+    looks = SecondLook.objects.filter(item__response__conversation__among=conversation_ids).exclude(reason="")
+    kept.change_all(looks, "item__response__conversation", reason="")
     flags = Flag.objects.filter(conversation__among=conversation_ids, is_about_patient=False).exclude(note=WITHHELD)
     kept.change_all(flags, "conversation", note=WITHHELD)
     kept.keep()

@@ -2,7 +2,7 @@ from reviews.models import lookups
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario, Withdrawal
 from reviews.models.judgments import IS_DECIDED, PHYSICIANS, Exposure, Judgment, Outcome, Rater, Reason
-from reviews.models.projects import AuditEvent, Membership, Project, Role, Token, User
+from reviews.models.projects import MAX_FULL_NAME, AuditEvent, Membership, Project, Role, Token, User
 from reviews.models.responses import IS_RATING, Item, Response, Run
 from reviews.models.rubrics import (
     CANARY_START,
@@ -20,6 +20,7 @@ from reviews.models.rubrics import (
     RubricItem,
     Status,
 )
+from reviews.models.second_looks import SecondLook
 from reviews.models.studies import (
     Assignment,
     Case,

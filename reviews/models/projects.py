@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 else:
     User = get_user_model()
 
+MAX_FULL_NAME = 150
+
 
 class Project(Archivable):
     slug = models.SlugField(unique=True)
@@ -58,6 +60,16 @@ class Membership(models.Model):
     # Empty means any.
     specialties: "models.JSONField[Any, list[str]]" = models.JSONField(default=list, blank=True)
     languages: "models.JSONField[Any, list[str]]" = models.JSONField(default=list, blank=True)
+    # Only they and admins see it.
+    full_name = models.CharField(max_length=MAX_FULL_NAME, blank=True, db_default="", default="")
+    # When they were last invited, and what that invitation said. What it left empty comes from the open studies.
+    invited = models.DateTimeField(null=True)
+    message = models.TextField(blank=True, db_default="", default="")
+    purpose = models.TextField(blank=True, db_default="", default="")
+    expected_hours = models.FloatField(null=True)
+    due = models.DateField(null=True)
+    # When they were last mailed a reminder, of any study.
+    reminded = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "project"], name="one_membership")]
@@ -65,7 +77,9 @@ class Membership(models.Model):
     @property
     def name(self) -> str:
         """For admins. Someone who came in a project's file has no address here."""
-        return self.user.email if self.user.is_active else f"{self.rater} (no address yet)"
+        if not self.user.is_active:
+            return f"{self.rater} (no address yet)"
+        return f"{self.full_name} ({self.user.email})" if self.full_name else self.user.email
 
     def covers(self, language: str, specialty: str) -> bool:
         """Whether a conversation of this language and specialty, either of which may be unknown, is for them."""

@@ -78,6 +78,8 @@ class Study(Archivable):
     # How long one physician was expected to take over one response, when it was opened.
     seconds_each = models.FloatField(default=100)
     due = models.DateField(null=True)
+    # When its weekly reminders are next to be sent. None if it has none.
+    next_reminders = models.DateTimeField(null=True)
     # Why it stopped itself, if it did, and whether its lead is yet to be told.
     ending = models.CharField(max_length=10, choices=Ending, blank=True)
     is_ending_untold = models.BooleanField(default=False)

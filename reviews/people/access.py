@@ -74,5 +74,5 @@ def physician_names(viewer: Membership | None, project: Project) -> dict[int, st
     names = {pk: found[1] if (found := HASH.fullmatch(name)) else name for pk, name in named}
     if viewer and allows(viewer, Right.ADMINISTER):
         names |= dict(physicians.exclude(name_in_sheet="").values_list("pk", "name_in_sheet"))
-        names |= dict(project.members.filter(user__is_active=True).values_list("rater_id", "user__email"))
+        names |= {one.rater_id: one.name for one in project.members.filter(user__is_active=True).select_related("user")}
     return names

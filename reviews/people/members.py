@@ -2,20 +2,48 @@
 
 import re
 import secrets
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
 
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from reviews.core import deleting, tags
 from reviews.core.errors import UserError
 from reviews.core.languages import code
-from reviews.models import Assignment, Membership, Project, Rater, Role, User
-from reviews.people import audit
+from reviews.models import MAX_FULL_NAME, Assignment, Membership, Project, Rater, Role, User
+from reviews.people import audit, hours
+from reviews.people.pasting import Person
 from reviews.people.specialties import of_conversations
+
+MAX_HOURS = 1000
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What an invitation tells of the work."""
+
+    message: str = ""
+    purpose: str = ""
+    hours: float | None = None
+    due: date | None = None
+
+    def __bool__(self) -> bool:
+        return any([self.message, self.purpose, self.hours, self.due])
+
+    def check(self) -> None:
+        if self.hours is not None and not 0 < self.hours <= MAX_HOURS:
+            raise UserError(f"The hours must be above 0, and at most {MAX_HOURS:,}.", about="hours")
+        if self.due and self.due < timezone.localdate():
+            raise UserError("The due date has passed. Give today's or a later one.", about="due")
+
+    @property
+    def time(self) -> str:
+        return hours.roughly(self.hours * 3600) if self.hours else ""
 
 
 @transaction.atomic
@@ -30,6 +58,34 @@ def add_member(project: Project, user: User, role: Role) -> Membership:
     member.grades = member.grades or role == Role.PHYSICIAN or project.is_demo
     member.save()
     return member
+
+
+def give_brief(member: Membership, brief: Brief) -> None:
+    """Inside the transaction that invites them. It takes the place of any earlier one."""
+    member.invited = timezone.now()
+    member.message, member.purpose = brief.message, brief.purpose
+    member.expected_hours, member.due = brief.hours, brief.due
+    member.save()
+
+
+def introduce(member: Membership, person: Person, specialties_in_use: Collection[str]) -> None:
+    """Inside the transaction that invites them. What the list does not say of them stays as it is."""
+    member.full_name = person.name or member.full_name
+    member.specialties = _spelled(person.specialties, specialties_in_use) or member.specialties
+    member.languages = _coded(member.project, person.languages) or member.languages
+    member.save()
+
+
+@transaction.atomic
+def set_name(member: Membership, full_name: str, *, actor: User | None = None) -> None:
+    name = " ".join(full_name.split())
+    if len(name) > MAX_FULL_NAME:
+        raise UserError(f"A name may have up to {MAX_FULL_NAME} characters.", about="name")
+    if name != member.full_name:
+        member.project.bump_revision()
+        member.full_name = name
+        member.save(update_fields=["full_name"])
+        audit.record(member.project, actor, f"Changed the name of {member.user.email}")
 
 
 def from_sheets(project: Project) -> QuerySet[Rater]:
@@ -83,8 +139,8 @@ def update(
     member.role, member.is_treating = role, is_treating
     member.grades = grades or role == Role.PHYSICIAN
     in_use = of_conversations(member.project) if specialties else set()
-    member.specialties = sorted({tags.as_known(tags.specialty_key(name), in_use) for name in specialties} - {""})
-    member.languages = sorted({known_language(member.project, name) for name in languages if name.strip()})
+    member.specialties = _spelled(specialties, in_use)
+    member.languages = _coded(member.project, languages)
     member.save()
     if _described(member) != before:
         audit.record(member.project, actor, f"{member.user.email} is now: {_described(member)}")
@@ -98,6 +154,14 @@ def describe(physician: Rater, *, seniority: str, years: int | None, country: st
         physician.project.bump_revision()
         Rater.objects.filter(pk=physician.pk).update(seniority=seniority, years=years, country=country)
         audit.record(physician.project, actor, f"Changed the seniority, years or country of {physician}")
+
+
+def _spelled(specialties: Sequence[str], in_use: Collection[str]) -> list[str]:
+    return sorted({tags.as_known(tags.specialty_key(name), in_use) for name in specialties} - {""})
+
+
+def _coded(project: Project, languages: Sequence[str]) -> list[str]:
+    return sorted({known_language(project, name) for name in languages if name.strip()})
 
 
 def _described(member: Membership) -> str:

@@ -1,7 +1,9 @@
-"""How much of a study is asked of each physician."""
+"""How much of a study is asked of each physician, and by when."""
 
 import math
 from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
 
 from django.db.models import Count, Sum
 
@@ -14,19 +16,54 @@ class Share:
     study: Study
     done: int
     target: int
+    due: date | None
 
     @property
-    def expected_seconds(self) -> float:
-        return self.target * self.study.seconds_each
+    def left(self) -> int:
+        return max(self.target - self.done, 0)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.left * self.study.seconds_each
 
 
-def target(study: Study) -> int:
-    """An even part of the submissions that the study is planned to get."""
-    total = study.cases.filter(slots__gt=0).aggregate(responses=Count("pk"), slots=Sum("slots", default=0))
-    planned = min(total["slots"], progress.affordable(study))
-    physicians = 1 if study.physician_id else max(stalls.able(study.project).count(), study.per_response)
-    return int(min(math.ceil(planned / physicians), total["responses"]))
+class _Group(NamedTuple):
+    """The responses of one language and specialty."""
+
+    language: str
+    specialty: str
+    responses: int
+    slots: int
+
+
+class Division:
+    """A study, divided among its physicians."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        alike = study.cases.filter(slots__gt=0).values_list("language", "specialty")
+        self._groups = [_Group(*row) for row in alike.annotate(responses=Count("pk"), wanted=Sum("slots"))]
+        planned = min(sum(group.slots for group in self._groups), progress.affordable(study))
+        physicians = 1 if study.physician_id else max(stalls.able(study.project).count(), study.per_response)
+        self._even_part = math.ceil(planned / physicians)
+
+    def share(self, member: Membership, done: int) -> Share:
+        return Share(self.study, done, self._target(member), due(member, self.study))
+
+    def _target(self, member: Membership) -> int:
+        """An even part of the planned submissions, or all that are in their languages and specialties if fewer."""
+        fitting = [one for one in self._groups if self.study.physician_id or member.covers(one.language, one.specialty)]
+        return min(self._even_part, sum(group.responses for group in fitting))
 
 
 def of(member: Membership, study: Study) -> Share:
-    return Share(study, progress.finished(study).filter(rater=member.rater_id).count(), target(study))
+    done = progress.finished(study).filter(rater=member.rater_id).count()
+    return Division(study).share(member, done)
+
+
+def due(member: Membership, study: Study) -> date | None:
+    """The study's date or their invitation's. If both have one, whichever of the two was made later stands."""
+    own = member.due if member.due and member.due >= study.created.date() else None
+    if member.invited and member.invited > study.created:
+        return own or study.due
+    return study.due or own

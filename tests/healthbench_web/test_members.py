@@ -20,7 +20,7 @@ def invite(admin, emails, **more):
 
 
 def links_in(text):
-    return re.findall(r"/accounts/link/[\w-]+/", text)
+    return list(dict.fromkeys(re.findall(r"/accounts/link/[\w-]+/", text)))
 
 
 def physicians():
@@ -32,7 +32,7 @@ def test_command_prints_a_link_that_signs_in_once_after_a_button(project, comman
     (link,) = links_in(printed.splitlines()[-1])
     client = Client()
     assert "ann@example.test" in client.get(link).text
-    assert "Nothing left for you to grade" in client.post(link, follow=True).text
+    assert "A worked example" in client.post(link, follow=True).text
     assert Client().post(link).status_code == 410
 
 
@@ -55,11 +55,13 @@ def test_command_refuses_bad_input_and_adds_nobody(project, command, args, messa
 
 def test_pasted_list_gives_each_person_one_link(admin):
     page = invite(admin, '"One, A" <A@example.test>; b@example.test,\n\nThree\tc@example.test\na@example.test')
-    assert len(set(links_in(page))) == 3
+    assert len(links_in(page)) == 3
     assert physicians() == ["a@example.test", "b@example.test", "c@example.test"]
 
 
-@pytest.mark.parametrize(("line", "message"), [("no address", "Line 2 holds no"), ("b@", "Nobody was invited")])
+@pytest.mark.parametrize(
+    ("line", "message"), [("no address", "Line 2: “no address” holds no"), ("b@", "Line 2: “b@” is not")]
+)
 def test_list_with_a_bad_line_invites_nobody(admin, line, message):
     assert message in invite(admin, f"a@example.test\n{line}")
     assert physicians() == []
@@ -75,7 +77,7 @@ def test_mailed_link_is_not_shown_and_signs_in(admin, settings, mailoutbox):
     assert links_in(invite(admin, "a@example.test", by_mail="on")) == []
     (letter,) = mailoutbox
     assert letter.to == ["a@example.test"]
-    assert Client().post(links_in(letter.body)[0]).url == "/projects/p/review/"
+    assert Client().post(links_in(letter.body)[0]).url == "/projects/p/"
 
 
 @pytest.mark.parametrize(("failure", "shown"), [(SMTPRecipientsRefused({}), 1), (ConnectionError(), 2)])

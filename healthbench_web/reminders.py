@@ -1,0 +1,97 @@
+"""Reminding physicians of their share of a study: by mail, or by a text to pass on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from healthbench_web import address, letters
+from healthbench_web.accounts import invitations, links
+from healthbench_web.letters import Letter
+from reviews.core.display import counted
+from reviews.models import Membership, Study, User
+from reviews.people import access, audit, hours
+from reviews.studies import briefs, reminding
+from reviews.studies.roster import Place
+
+
+@dataclass(frozen=True)
+class Reminder:
+    place: Place
+    link: str
+    # False if the link only leads to the project, and the person signs in as they already do.
+    signs_in: bool
+
+    def letter(self, *, is_named: bool = True) -> Letter:
+        member, share = self.place.member, self.place.share
+        context = {
+            "reminder": self,
+            "name": member.full_name if is_named else "",
+            "project": share.study.project,
+            "purpose": briefs.purpose(share.study),
+            "share": share,
+            "time": hours.roughly(share.seconds_left),
+        }
+        subject = _("A reminder: responses wait for you in %(project)s") % {"project": share.study.project}
+        return Letter(member, subject, render_to_string("members/reminder.txt", context).strip())
+
+
+@dataclass(frozen=True)
+class Mailing:
+    sent: list[Place]
+    # Those who had been mailed too recently to be mailed again.
+    spared: list[Place]
+    failed: list[Place]
+    is_cut_short: bool
+
+
+def mail(study: Study, places: Sequence[Place], *, actor: User | None, pause: timedelta = reminding.PAUSE) -> Mailing:
+    """No `actor` means the weekly sending."""
+    claimed = [place for place in places if reminding.claim(place.member, pause=pause)]
+    written = [_for_their_eyes(place).letter() for place in claimed]
+    delivery = letters.send(written, reply_to=actor or study.lead)
+    sent = [place for place in claimed if place.member in delivery.reached]
+    failed = [place for place in claimed if place.member not in delivery.reached]
+    reminding.give_back(place.member for place in failed)
+    if sent:
+        # A researcher reads their own entries, so this names nobody.
+        what = f"{'a' if actor else 'the weekly'} reminder of the study “{study}”"
+        audit.record(study.project, actor, f"Mailed {counted(len(sent), 'physician')} {what}")
+    return Mailing(sent, [place for place in places if place not in claimed], failed, delivery.is_cut_short)
+
+
+def send_due() -> None:
+    """Mail the weekly reminders whose time has come. Any number of processes may call it, as often as they like."""
+    if not settings.SENDS_MAIL:
+        return
+    for study in reminding.claim_weekly():
+        places = list(filter(reminding.has_work, reminding.for_weekly(study)))
+        if not mail(study, places, actor=None, pause=reminding.LATELY).is_cut_short:
+            reminding.rest_for_a_week(study)
+
+
+@transaction.atomic
+def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
+    """A text has a sign-in link only if `by` may sign in as that person, and a name only if they may know it."""
+    is_admin = access.allows(by, access.Right.ADMINISTER)
+    written = []
+    for place in places:
+        member = place.member
+        signs_in = access.may_sign_in_as(by.user, member.user)
+        link = invitations.link_to_pass_on(member, by.user) if signs_in else address.absolute(links.home_of(member))
+        if signs_in:
+            audit.record(by.project, by.user, f"Took a sign-in link for {member.rater}", subject=audit.ACCESS)
+        written.append(Reminder(place, link, signs_in).letter(is_named=is_admin))
+    return written
+
+
+def _for_their_eyes(place: Place) -> Reminder:
+    """It goes only to their own address, so its link may sign them in whoever asked for it. The owner's never does."""
+    user, home = place.member.user, links.home_of(place.member)
+    if user.is_owner:
+        return Reminder(place, address.absolute(home), signs_in=False)
+    return Reminder(place, links.issue(user, home), signs_in=True)
