@@ -94,7 +94,8 @@ def lead_concludes(world: World, rng: np.random.Generator, planned: int, margin:
             continue
         seen = labels.item < items
         part = Labels(labels.item[seen], labels.physician[seen], labels.level[seen], items)
-        result = matched.compare(part, verdicts[:items], conversation[:items], margin, is_watched=size != planned)
+        watch = None if size == planned else anytime.Watch("the lead is watching")
+        result = matched.compare(part, verdicts[:items], conversation[:items], margin, watch)
         if result.conclusion != "unclear":
             return result.conclusion
         spreads = np.array([result.difference.error or 0, result.over_guessing.error or 0]) * size**0.5

@@ -6,33 +6,59 @@ and asymptotic confidence sequences".
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from grading.stats.bootstrap import Estimate
 
 # The mixture's bound on ever missing, over endlessly many looks. A study that is completed also gets one look with
 # the ordinary interval, which errs up to 3.7% of the time. This leaves the two together under 5%.
 LEVEL = 0.025
+# A study that stops itself never gets that look, so it has the whole 5%: for both sides together, or for each side
+# where a conclusion can be wrong on only one.
+TWO_SIDED, ONE_SIDED = 0.05, 0.1
 # The number of conversations at which the interval is at its tightest, beside the ordinary one.
 TUNED_TO = 400
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A sample's size was not fixed in advance, so that its results may have decided it."""
+
+    # In words that can follow "since".
+    cause: str
+    level: float = LEVEL
+    # The ids of the responses that were done when it was found to be settled, if others were finished later.
+    settled_on: tuple[int, ...] = ()
 
 
 def _information(size: float, tuned_to: float = TUNED_TO) -> float:
     return size * (-2 * math.log(LEVEL) + math.log(1 - 2 * math.log(LEVEL))) / tuned_to
 
 
-def multiplier(size: float) -> float:
+def multiplier(size: float, level: float = LEVEL) -> float:
     """How many standard errors the interval reaches to each side, with this many conversations."""
     information = _information(size)
-    return math.sqrt((1 + 1 / information) * 2 * math.log(math.sqrt(information + 1) / LEVEL))
+    return math.sqrt((1 + 1 / information) * 2 * math.log(math.sqrt(information + 1) / level))
 
 
-def widened(estimate: Estimate, size: int) -> Estimate:
+def widened(estimate: Estimate, size: int, level: float = LEVEL) -> Estimate:
     if estimate.value is None or estimate.error is None:
         return estimate
-    reach = multiplier(size) * estimate.error
+    reach = multiplier(size, level) * estimate.error
     interval = max(estimate.value - reach, -1), min(estimate.value + reach, 1)
     return replace(estimate, interval=interval, holds_at_any_time=True)
+
+
+def narrowed(now: Estimate, earlier: Estimate) -> Estimate:
+    """The intervals of all looks hold together, so what an earlier one ruled out stays ruled out.
+
+    Otherwise the few responses that physicians had in hand when a study stopped would often unsettle it. If they carry
+    the estimate right out of the earlier interval, that one is not trusted.
+    """
+    if now.value is None or not (now.interval and earlier.interval):
+        return now
+    low, high = max(now.interval[0], earlier.interval[0]), min(now.interval[1], earlier.interval[1])
+    return replace(now, interval=(low, high)) if low < now.value < high else now
 
 
 def p_value(standard_errors: float, size: int, tuned_to: float = TUNED_TO) -> float:

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from grading.stats import anytime, bootstrap, pairs
-from grading.stats.arrays import MISSING, Floats, Ints, sum_by, sum_by_present
+from grading.stats.anytime import Watch
+from grading.stats.arrays import MISSING, Bools, Floats, Ints, sum_by, sum_by_present
 from grading.stats.bootstrap import Estimate, Interval
 from grading.stats.pairs import Labels
 
@@ -36,8 +37,12 @@ class Matched:
     physician_count: int
     # If unclear: about how many more labels like these would settle it, where that can be said.
     more_labels: int | None
-    # The intervals that the conclusion rests on hold at any time.
-    is_watched: bool
+    # With one, the intervals that the conclusion rests on hold at any time.
+    watch: Watch | None
+
+    @property
+    def is_watched(self) -> bool:
+        return self.watch is not None
 
     @property
     def is_too_small(self) -> bool:
@@ -65,23 +70,52 @@ def matched_counts(labels: Labels, verdicts: Ints) -> Floats:
 def figures(sums: Floats) -> Floats:
     """The grader's macro F1, the physicians', the difference, and `Matched.over_guessing`."""
     grader, physicians = map(pairs.macro_f1, np.split(sums, 2, axis=-1))
-    over_guessing = (grader - GUESSING) - np.maximum(physicians - GUESSING, 0) / 2
-    return np.stack([grader, physicians, grader - physicians, over_guessing], axis=-1)
+    return np.stack([grader, physicians, grader - physicians, kept_over_guessing(grader, physicians)], axis=-1)
 
 
-def compare(labels: Labels, verdicts: Ints, conversation: Ints, margin: float, *, is_watched: bool = False) -> Matched:
-    """`is_watched` says that the sample's size was not fixed in advance, so that its results may have decided it."""
-    counts = matched_counts(labels, verdicts)
-    used = np.asarray(counts.any(axis=1))
+def kept_over_guessing(grader: Floats, physicians: Floats) -> Floats:
+    return (grader - GUESSING) - np.maximum(physicians - GUESSING, 0) / 2
+
+
+class _Estimates(NamedTuple):
+    grader: Estimate
+    physicians: Estimate
+    difference: Estimate
+    over_guessing: Estimate
+    conversations: int
+
+
+def _estimate(counts: Floats, conversation: Ints, used: Bools, watch: Watch | None) -> _Estimates:
     by_conversation = sum_by_present(conversation[used], counts[used])
     size = len(by_conversation)
-    grader, physicians, difference, over_guessing = bootstrap.estimate(by_conversation, figures, signed=(2, 3))
-    if is_watched:
-        difference, over_guessing = anytime.widened(difference, size), anytime.widened(over_guessing, size)
+    grader, physicians, *decisive = bootstrap.estimate(by_conversation, figures, signed=(2, 3))
+    difference, over_guessing = (anytime.widened(one, size, watch.level) if watch else one for one in decisive)
+    return _Estimates(grader, physicians, difference, over_guessing, size)
+
+
+def compare(
+    labels: Labels,
+    verdicts: Ints,
+    conversation: Ints,
+    margin: float,
+    watch: Watch | None = None,
+    earlier: Bools | None = None,
+) -> Matched:
+    """`earlier` marks the items of an earlier look at a watched sample."""
+    counts = matched_counts(labels, verdicts)
+    used = np.asarray(counts.any(axis=1))
+    grader, physicians, difference, over_guessing, size = _estimate(counts, conversation, used, watch)
+    if (
+        earlier is not None
+        and (then := _estimate(counts, conversation, used & earlier, watch)).conversations >= MIN_CONVERSATIONS
+    ):
+        difference = anytime.narrowed(difference, then.difference)
+        over_guessing = anytime.narrowed(over_guessing, then.over_guessing)
     met, unmet = labels.classes(used)
     shortfall = _shortfall(size, met, unmet)
     conclusion = _conclude(difference, over_guessing, physicians, margin) if shortfall <= 1 else "unclear"
-    growth = max(shortfall, _growth_to_settle(difference, over_guessing, physicians, margin, size))
+    from_conclusion = _errors_to_conclusion(difference, over_guessing, physicians, margin)
+    growth = max(shortfall, _growth_to_clear(from_conclusion, size, watch.level if watch else anytime.LEVEL))
     is_reachable = conclusion == "unclear" and 1 < growth <= MAX_GROWTH
     return Matched(
         grader,
@@ -95,7 +129,7 @@ def compare(labels: Labels, verdicts: Ints, conversation: Ints, margin: float, *
         unmet_labels=unmet,
         physician_count=len(np.unique(labels.physician[used[labels.item]])),
         more_labels=math.ceil((growth - 1) * (met + unmet)) if is_reachable else None,
-        is_watched=is_watched,
+        watch=watch,
     )
 
 
@@ -141,26 +175,28 @@ def _shortfall(conversations: int, met: int, unmet: int) -> float:
     return max(MIN_CONVERSATIONS / conversations, MIN_LABELS_PER_CLASS / min(met, unmet))
 
 
-def _growth_to_settle(
-    difference: Estimate, over_guessing: Estimate, physicians: Estimate, margin: float, size: int
-) -> float:
-    """How many times this sample would give a conclusion, if the estimates stay where they are."""
+def _errors_to_conclusion(difference: Estimate, over_guessing: Estimate, physicians: Estimate, margin: float) -> float:
+    """How many standard errors the estimates lie past the nearest bound that they would have to clear."""
     if difference.interval is None:
-        return 0
+        return math.inf
     from_margin = _errors_above(difference, -margin)
     if from_margin < 0:
-        return _growth_to_clear(-from_margin, size)
-    nearest = min(from_margin, _errors_above(over_guessing, 0), _errors_above(physicians, GUESSING))
-    return _growth_to_clear(nearest, size)
+        return -from_margin
+    return min(from_margin, _errors_above(over_guessing, 0), _errors_above(physicians, GUESSING))
 
 
 def _errors_above(estimate: Estimate, bound: float) -> float:
     return ((estimate.value or 0) - bound) / (estimate.error or math.inf)
 
 
-def _growth_to_clear(standard_errors: float, size: int) -> float:
-    """An error shrinks with the square root of the sample. A sample that grows on this advice is a watched one."""
+def _growth_to_clear(standard_errors: float, size: int, level: float) -> float:
+    """How many times this sample would give a conclusion, if the estimates stay where they are.
+
+    An error shrinks with the square root of the sample. A sample that grows on this advice is a watched one.
+    """
+    if math.isinf(standard_errors):
+        return 0
     growth = 1.0
-    while growth <= MAX_GROWTH and standard_errors * math.sqrt(growth) <= anytime.multiplier(size * growth):
+    while growth <= MAX_GROWTH and standard_errors * math.sqrt(growth) <= anytime.multiplier(size * growth, level):
         growth *= 1.02
     return growth

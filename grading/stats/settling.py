@@ -1,0 +1,184 @@
+"""How likely is a study to settle its question, and after how many responses?
+
+A running estimate is close to a random walk about the truth. So many truths are drawn from what is believed, a walk is
+drawn for each, and the study's own rule is put to every walk.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from grading.stats import anytime, matched
+from grading.stats.arrays import Bools, Floats, Ints
+from grading.stats.bootstrap import SEED, Estimate, Z
+from grading.stats.matched import GUESSING, Matched
+from grading.stats.pairs import Labels
+
+WALKS, LOOKS = 2000, 120
+# A difference or a score is not taken as settled on fewer, since its standard error is itself too unsure.
+MIN_CONVERSATIONS = 30
+# What is assumed counts for as much as this many conversations of the project's own.
+WORTH_OF_ASSUMPTION = 20
+
+
+class Belief(NamedTuple):
+    """A normal distribution for a figure that is not known yet."""
+
+    mean: float
+    deviation: float = 0
+
+    def updated(self, estimate: Estimate) -> "Belief":
+        if estimate.value is None or not estimate.error:
+            return self
+        weight = self.deviation**2 / (self.deviation**2 + estimate.error**2)
+        return Belief(self.mean + weight * (estimate.value - self.mean), self.deviation * math.sqrt(1 - weight))
+
+    def drawn(self, rng: np.random.Generator) -> Floats:
+        return rng.normal(self.mean, self.deviation, (WALKS, 1))
+
+
+# About the spread of the graders, and of the themes, in HealthBench's paper.
+USUAL_DIFFERENCE, USUAL_PHYSICIANS, USUAL_MET_SHARE = Belief(0, 0.05), Belief(0.65, 0.05), 0.77
+
+
+class Outlook(NamedTuple):
+    chance: float
+    # The mean size at which it stops, settled or not.
+    size: float
+
+
+def blended(assumed: float, measured: float, conversations: int) -> float:
+    weight = conversations / (conversations + WORTH_OF_ASSUMPTION)
+    return (1 - weight) * assumed + weight * measured
+
+
+@dataclass(frozen=True)
+class ExpectedAgreement:
+    difference: Belief
+    physicians: Belief
+    met_share: float
+    # How many times the variance of independent yes/no items these items have.
+    design_effect: float = 1
+
+    @classmethod
+    def of(cls, so_far: Matched | None, physicians: Estimate, met_share: float = USUAL_MET_SHARE) -> Self:
+        """From the project's labels, if it has any. `physicians` is their agreement, with or without verdicts."""
+        believed = USUAL_PHYSICIANS.updated(physicians)
+        if so_far is None or so_far.difference.error is None:
+            return cls(USUAL_DIFFERENCE, believed, met_share)
+        difference, size = USUAL_DIFFERENCE.updated(so_far.difference), so_far.conversations
+        met_share = blended(met_share, so_far.met_labels / (so_far.met_labels + so_far.unmet_labels), size)
+        pulls = _pulls(met_share, np.array([[believed.mean + difference.mean]]), np.array([[believed.mean]]))
+        modelled = ((pulls[0] - pulls[1]) ** 2).sum() / so_far.items
+        return cls(difference, believed, met_share, blended(1, so_far.difference.error**2 / modelled, size))
+
+
+def _pulls(met_share: float, grader: Floats, physicians: Floats) -> Floats:
+    """How one item moves the grader's figure and the physicians', by the delta method.
+
+    For each figure and each truth, it has a term for each of the eight ways that a verdict and two labels can go, and
+    their squares sum to the figure's variance.
+    """
+    verdict, first, second = np.array(list(product((0, 1), repeat=3))).T
+    met = np.clip(met_share, 0.01, 0.99)
+    own_kappa, kappa = np.clip(2 * grader - 1, 0, 0.99), np.clip(2 * physicians - 1, 0, 0.99)
+
+    def chance(level: Ints, of_met: Floats) -> Floats:
+        return np.clip(np.where(level, of_met, 1 - of_met), 0, 1)
+
+    chances = chance(first, met) * chance(second, met + kappa * (first - met))
+    chances *= chance(verdict, met + own_kappa / (1 + kappa) * (first + second - 2 * met))
+    labels = Labels(np.tile(np.arange(8), 2), np.repeat([0, 1], 8), np.concatenate([first, second]), 8)
+    counts, step = matched.matched_counts(labels, verdict), 1e-6
+    usual = (chances @ counts)[:, None]
+    slopes = (matched.figures(usual + step * counts) - matched.figures(usual)) / step
+    return np.moveaxis(slopes[..., :2], -1, 0) * np.sqrt(chances)
+
+
+def of_trust(
+    expected: ExpectedAgreement, margin: float, items_each: float, size: int, *, stops_itself: bool
+) -> Outlook:
+    """For so many responses, on each of which two physicians label so many items."""
+    rare_each = 2 * items_each * min(expected.met_share, 1 - expected.met_share)
+    least = max(matched.MIN_CONVERSATIONS, matched.MIN_LABELS_PER_CLASS / rare_each) if rare_each else math.inf
+    if size < least:
+        return Outlook(0, size)
+    rng, sizes = np.random.default_rng(SEED), _looks(least if stops_itself else size, size)
+    true_physicians = expected.physicians.drawn(rng)
+    true_grader = true_physicians + expected.difference.drawn(rng)
+    pulls = _pulls(expected.met_share, true_grader, true_physicians) * math.sqrt(expected.design_effect / items_each)
+    errors = np.einsum("fwp,pwl->fwl", pulls, [_walks(rng, sizes) for _ in range(pulls.shape[-1])])
+    grader, physicians = true_grader + errors[0], true_physicians + errors[1]
+
+    def error(pull: Floats) -> Floats:
+        return np.asarray(np.sqrt((pull**2).sum(axis=1, keepdims=True) / sizes))
+
+    multiplier = _multipliers(sizes, anytime.ONE_SIDED) if stops_itself else Z
+    from_margin, reach = grader - physicians + margin, multiplier * error(pulls[0] - pulls[1])
+    beats_guessing = matched.kept_over_guessing(grader, physicians) > multiplier * error(pulls[0] - pulls[1] / 2)
+    beats_guessing &= physicians - GUESSING > Z * error(pulls[1])
+    return _outlook(sizes, (from_margin < -reach) | ((from_margin > reach) & beats_guessing))
+
+
+def is_difference_settled(low: Floats | float, high: Floats | float, margin: float) -> Bools:
+    """One of the two is shown to be better, or neither to be better by as much as the margin."""
+    return np.asarray((low > 0) | (high < 0) | ((low > -margin) & (high < margin)))
+
+
+def of_difference(difference: Belief, deviation: float, margin: float, size: int) -> Outlook:
+    """For so many conversations, over which the difference between two responses has this standard deviation."""
+    if size < MIN_CONVERSATIONS:
+        return Outlook(0, size)
+    rng, sizes = np.random.default_rng(SEED), _looks(MIN_CONVERSATIONS, size)
+    estimates = difference.drawn(rng) + deviation * _walks(rng, sizes)
+    reach = _multipliers(sizes, anytime.TWO_SIDED) * deviation / np.sqrt(sizes)
+    return _outlook(sizes, is_difference_settled(estimates - reach, estimates + reach, margin))
+
+
+@dataclass(frozen=True)
+class ExpectedScore:
+    """The variances of one response's score by physicians: in all, and about what the grader predicts."""
+
+    variance: float
+    residual: float
+    # How far the residual's logarithm may be off.
+    doubt: float
+    sampled: int
+    total: int
+
+    def widths(self, sizes: Floats, residual: Floats | float) -> Floats:
+        variance = self.variance / self.total + residual * (1 / sizes - 1 / self.total)
+        return np.asarray(2 * _multipliers(sizes, anytime.TWO_SIDED) * np.sqrt(variance))
+
+
+def of_score(expected: ExpectedScore, width: float, size: int) -> Outlook:
+    """For so many responses beyond those that are sampled already."""
+    have = expected.sampled
+    if have + size < MIN_CONVERSATIONS:
+        return Outlook(0, size)
+    rng, sizes = np.random.default_rng(SEED), _looks(max(MIN_CONVERSATIONS, have + 1), have + size)
+    # The study measures the residual afresh, and a sample variance has a relative error of √(2/n).
+    off = Belief(0, expected.doubt).drawn(rng) + math.sqrt(2) * _walks(rng, sizes)
+    return _outlook(sizes - have, expected.widths(sizes, expected.residual * np.exp(off)) <= width)
+
+
+def _looks(first: float, last: int) -> Floats:
+    return np.unique(np.geomspace(math.ceil(first), last, LOOKS).round())
+
+
+def _walks(rng: np.random.Generator, sizes: Floats) -> Floats:
+    """The running mean of standard normal draws, at each of these sizes."""
+    steps = rng.standard_normal((WALKS, len(sizes))) * np.sqrt(np.diff(sizes, prepend=0))
+    return np.asarray(steps.cumsum(axis=1) / sizes)
+
+
+def _multipliers(sizes: Floats, level: float) -> Floats:
+    return np.array([anytime.multiplier(size, level) for size in sizes])
+
+
+def _outlook(sizes: Floats, is_settled: Bools) -> Outlook:
+    ever = is_settled.any(axis=1)
+    return Outlook(float(ever.mean()), float(np.where(ever, sizes[is_settled.argmax(axis=1)], sizes[-1]).mean()))
