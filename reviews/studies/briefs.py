@@ -50,6 +50,7 @@ def of(member: Membership) -> Brief:
 
 
 def is_news(member: Membership) -> bool:
-    """They have submitted nothing since they were last invited."""
-    submitted = Assignment.objects.filter(rater=member.rater_id, submitted__isnull=False)
-    return not (submitted.filter(submitted__gt=member.invited) if member.invited else submitted).exists()
+    """They have had an invitation, and have submitted nothing since."""
+    if member.invited is None:
+        return False
+    return not Assignment.objects.filter(rater=member.rater_id, submitted__gt=member.invited).exists()

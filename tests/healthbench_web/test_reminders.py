@@ -83,7 +83,7 @@ def test_a_researcher_gets_neither_a_name_nor_a_link_that_signs_in(team, join, m
 def test_an_admin_copies_a_link_for_one_person_which_is_logged(team, admin, project):
     cat = project.members.get(user__email="cat@example.test")
     (link,) = links_in(admin.post(f"{page(team)}remind/", {"copy": cat.rater_id}).text)
-    assert "Welcome, Simulated Cat" in Client().post(link, follow=True).text
+    assert Client().post(link, follow=True).context["user"] == cat.user
     assert project.audit_events.filter(description=f"Took a sign-in link for {cat.rater}").exists()
 
 
