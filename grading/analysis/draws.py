@@ -46,10 +46,6 @@ class Draw:
     # Labelled responses that are not in the sample, and the cases that are why or that could not be judged.
     held_up: int
     blocking: list[Unlabelled]
-    # Responses that open studies will bring.
-    expected: int
-    # Those that a present physician could be given; all of them, if none has joined yet.
-    coverable: set[int]
 
 
 def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
@@ -67,21 +63,18 @@ def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
     sampled: set[int] = set()
     given: set[int] = set()
     blocking: dict[int, Unlabelled] = {}
-    expected: set[int] = set()
     for study, whole_order in orders.items():
         order = [response for response in whole_order if groups[response] not in lacking]
         start, reached = _usable_start(order, labelled), _reached(order, labelled)
         causes = _causes(study, run, set(order) - labelled)
         sampled |= labelled.intersection(start)
         given |= labelled.intersection(order)
-        expected |= {response for response, cause in causes.items() if cause == Cause.WAITING}
         in_the_way = set(reached) if len(start) < len(reached) else set()
         for response, cause in causes.items():
             if response in in_the_way or cause == Cause.CANNOT_JUDGE:
                 blocking[response] = Unlabelled(response, study, cause)
     held_up = len(given - sampled)
-    coverable = {response for response, group in groups.items() if group in covered or not physicians}
-    return Draw(sampled, dict(out_of_reach), held_up, list(blocking.values()), len(expected), coverable)
+    return Draw(sampled, dict(out_of_reach), held_up, list(blocking.values()))
 
 
 def _order(study: Study, run: Run, responses: set[int]) -> list[int]:

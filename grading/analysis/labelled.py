@@ -39,6 +39,7 @@ CONSENSUS_POINTS = 5
 CRITERIA = {
     "consensus": "Consensus criteria",
     "all": "All criteria",
+    "specific": "Case-specific criteria",
     "checklist": "The checklist",
     "scales": "Criteria on scales",
 }
@@ -238,6 +239,7 @@ def _of_kind(items: LabelArrays, filters: LabelFilters) -> tuple[str, Bools]:
     kinds = {
         "consensus": ~items.facets["cluster"].equals(""),
         "all": items.scale.equals(""),
+        "specific": _is_specific(items),
         "checklist": ~items.facets["criterion"].equals(""),
         "scales": ~items.scale.equals(""),
     }
@@ -249,6 +251,10 @@ def _of_kind(items: LabelArrays, filters: LabelFilters) -> tuple[str, Bools]:
     if name == "all" and kinds["scales"].any():
         name = "checklist" if kinds["checklist"].all() else "all" if kinds["all"].any() else "scales"
     return name, kinds[name]
+
+
+def _is_specific(items: LabelArrays) -> Bools:
+    return items.facets["cluster"].equals("") & items.facets["criterion"].equals("") & items.scale.equals("")
 
 
 def _passing(items: LabelArrays, filters: LabelFilters) -> Bools:
@@ -290,7 +296,8 @@ def _described(project: Project, answers: _Answers, known: "_About | None", aske
     )
     choices = {name: facet.present() for name, facet in facets.items()}
     choices["subgroup"] = [tag for own in items.subgroups().values() for tag in own]
-    choices["criteria"] = ["checklist"] * bool(choices["criterion"]) + ["scales"] * bool(written.present())
+    present = {"specific": _is_specific(items).any(), "checklist": choices["criterion"], "scales": written.present()}
+    choices["criteria"] = [kind for kind, is_present in present.items() if is_present]
     return replace(items, choices=choices)
 
 

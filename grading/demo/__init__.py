@@ -13,6 +13,7 @@ from reviews.exchange.files.kinds import FileKind
 from reviews.models import Mode, Project, Role, Run, User
 from reviews.people import members
 from reviews.studies import opening
+from reviews.studies.plans import StudyPlan
 
 SLUG = "demo"
 PRICES = {"thorough": 0.012, "brisk": 0.002, "careless": 0.0004}  # made up
@@ -39,7 +40,7 @@ def load(owner: User) -> Project:
     _simulate_physicians(project, answers, rng)
     simulation.add_to_demo(project)
     members.add_member(project, owner, Role.ADMIN)
-    opening.open_study(project, opening.StudyPlan(name="Try grading", mode=Mode.COMPARE.value, per_response=3, seed=1))
+    opening.open_study(project, StudyPlan(name="Try grading", mode=Mode.COMPARE.value, per_response=3, seed=1))
     # These repeat the written responses, so they come after the studies, which must hold each only once.
     copies = _simulate_repeats(project, conversations, rng) + _simulate_writing(project, conversations, rng)
     _add_verdicts(project, copies, rng)

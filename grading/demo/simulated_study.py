@@ -9,13 +9,14 @@ from django.utils import timezone
 
 from reviews.models import Assignment, Item, Judgment, Project, Purpose, Rater
 from reviews.studies import opening
+from reviews.studies.plans import StudyPlan
 
 REPEAT_SHARE = 0.1
 
 
 def run(project: Project, physicians: int, label: Callable[..., int], rng: random.Random) -> None:
     """`label(completion_id, criterion, physician=n)` says what the n-th simulated physician answers."""
-    plan = opening.StudyPlan(name="Simulated physicians", repeat_share=REPEAT_SHARE, seed=2)
+    plan = StudyPlan(name="Simulated physicians", repeat_share=REPEAT_SHARE, seed=2)
     study = opening.open_study(project, plan)
     raters = [project.raters.create(kind=Rater.Kind.PHYSICIAN, name=f"simulated-{n + 1}") for n in range(physicians)]
     items = defaultdict(list)

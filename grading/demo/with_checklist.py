@@ -13,6 +13,7 @@ from reviews.exchange.importing import ImportNames
 from reviews.models import Project, Role, User
 from reviews.people import members
 from reviews.studies import opening
+from reviews.studies.plans import StudyPlan
 
 SLUG = "demo-checklist"
 GRADER = "simulated-grader"
@@ -54,7 +55,7 @@ def load(owner: User) -> Project:
     written.store(project, FileKind.VERDICTS, verdicts, ImportNames(grader=GRADER))
     simulated_study.run(project, PHYSICIANS, level, rng)
     members.add_member(project, owner, Role.ADMIN)
-    opening.open_study(project, opening.StudyPlan(name="Try grading", per_response=3, seed=1))
+    opening.open_study(project, StudyPlan(name="Try grading", per_response=3, seed=1))
     return project
 
 

@@ -7,6 +7,7 @@ from reviews.models import Project, Variant
 
 # The parameters of a saved report's address that can hold the name of each.
 PARAMETERS = {"run": ("run",), "grader": ("grader", "with"), "dataset": ("dataset",)}
+PLAN_KEYS = {"run": ("run", "against"), "grader": ("grader",), "dataset": ("dataset",)}
 
 
 def follow(project: Project, what: str, old: str, new: str) -> None:
@@ -15,7 +16,7 @@ def follow(project: Project, what: str, old: str, new: str) -> None:
         return f"{new}{at}{version}" if name == old else value
 
     for study in project.studies.filter(plan__has_key=what):
-        study.plan[what] = renamed(study.plan[what])
+        study.plan |= {key: renamed(study.plan[key]) for key in PLAN_KEYS[what] if key in study.plan}
         study.save(update_fields=["plan"])
     for pk, query in project.frozen_reports.values_list("pk", "query"):
         pairs = [(key, renamed(value) if key in PARAMETERS[what] else value) for key, value in parse_qsl(query)]

@@ -27,8 +27,8 @@ class Watch:
     # In words that can follow "since".
     cause: str
     level: float = LEVEL
-    # The ids of the responses that were done when it was found to be settled, if others were finished later.
-    settled_on: tuple[int, ...] = ()
+    # The ids of the responses that were finished after it was found to be settled.
+    overrun: tuple[int, ...] = ()
 
 
 def _information(size: float, tuned_to: float = TUNED_TO) -> float:
@@ -41,11 +41,11 @@ def multiplier(size: float, level: float = LEVEL) -> float:
     return math.sqrt((1 + 1 / information) * 2 * math.log(math.sqrt(information + 1) / level))
 
 
-def widened(estimate: Estimate, size: int, level: float = LEVEL) -> Estimate:
+def widened(estimate: Estimate, size: int, level: float = LEVEL, *, lowest: float = -1) -> Estimate:
     if estimate.value is None or estimate.error is None:
         return estimate
     reach = multiplier(size, level) * estimate.error
-    interval = max(estimate.value - reach, -1), min(estimate.value + reach, 1)
+    interval = max(estimate.value - reach, lowest), min(estimate.value + reach, 1)
     return replace(estimate, interval=interval, holds_at_any_time=True)
 
 

@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grading.stats import anytime
 from grading.stats.arrays import Floats, Ints, sum_by_present
 from grading.stats.bootstrap import Interval, Z
 
 MIN_CONVERSATIONS = 30
-# Our interval is as wide as the normal one would be with about this many fewer conversations.
-SPARE = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,12 @@ class Corrected:
         low, high = self.value - error * 3 * shifted / (root**2 + root + 1)
         return float(low), float(high)
 
+    def watched_interval(self, level: float) -> Interval:
+        """One that holds at any time."""
+        stretch = anytime.multiplier(self.sampled_conversations, level) / Z
+        low, high = (self.value + stretch * (end - self.value) for end in self.interval)
+        return low, high
+
 
 def corrected_mean(physicians: Floats, graders: Floats, conversation: Ints) -> Corrected:
     """`physicians` is NaN outside the sample; `graders` has a column of scores for each grader."""
@@ -77,17 +82,6 @@ def corrected_mean(physicians: Floats, graders: Floats, conversation: Ints) -> C
         total=len(physicians),
         residual_variance=float(np.var(residual - predicted[inside] * n / max(others, 1))),
     )
-
-
-def sample_for_width(width: float, floor: float, residual_variance: float, total: int) -> int | None:
-    """The sample whose 95% interval is this wide, or None if not even every response would do.
-
-    `floor` is the variance that is left when physicians grade all `total` responses.
-    """
-    room = (width / (2 * Z)) ** 2 - floor
-    if room <= 0:
-        return None
-    return min(math.ceil(residual_variance / (room + residual_variance / total)) + SPARE, total)
 
 
 def variance_of_mean(scores: Floats, conversation: Ints) -> float:

@@ -14,10 +14,12 @@ import numpy as np
 from grading.stats import anytime, matched
 from grading.stats.arrays import Bools, Floats, Ints
 from grading.stats.bootstrap import SEED, Estimate, Z
+from grading.stats.correction import Corrected
 from grading.stats.matched import GUESSING, Matched
 from grading.stats.pairs import Labels
 
 WALKS, LOOKS = 2000, 120
+LIKELY = 0.8
 # A difference or a score is not taken as settled on fewer, since its standard error is itself too unsure.
 MIN_CONVERSATIONS = 30
 # What is assumed counts for as much as this many conversations of the project's own.
@@ -48,6 +50,8 @@ class Outlook(NamedTuple):
     chance: float
     # The mean size at which it stops, settled or not.
     size: float
+    # The size by which the chance has become `LIKELY`, if it does.
+    likely_size: int | None = None
 
 
 def blended(assumed: float, measured: float, conversations: int) -> float:
@@ -140,28 +144,38 @@ def of_difference(difference: Belief, deviation: float, margin: float, size: int
 
 @dataclass(frozen=True)
 class ExpectedScore:
-    """The variances of one response's score by physicians: in all, and about what the grader predicts."""
-
-    variance: float
+    # The variance that would be left if physicians graded all `total` responses.
+    floor: float
+    # The variance of one response's score about what the grader predicts, and how far its logarithm may be off.
     residual: float
-    # How far the residual's logarithm may be off.
     doubt: float
     sampled: int
     total: int
 
+    @classmethod
+    def of(cls, variance: float, floor: float, sampled: int, total: int, so_far: Corrected | None) -> Self:
+        """`variance` is that of one response's score, of which a grader is taken to predict a third."""
+        if so_far is None:
+            return cls(floor, variance * 2 / 3, 0.35, sampled, total)
+        residual = so_far.residual_variance
+        floor = max(so_far.standard_error**2 - residual * (1 / sampled - 1 / total), 0)
+        return cls(floor, residual, 0, sampled, total)
+
     def widths(self, sizes: Floats, residual: Floats | float) -> Floats:
-        variance = self.variance / self.total + residual * (1 / sizes - 1 / self.total)
-        return np.asarray(2 * _multipliers(sizes, anytime.TWO_SIDED) * np.sqrt(variance))
+        variance = self.floor + residual * (1 / sizes - 1 / self.total)
+        # The score's interval, which allows for a small sample, is as wide as a normal one on about 5 fewer.
+        return np.asarray(2 * _multipliers(sizes, anytime.TWO_SIDED) * np.sqrt(variance * sizes / (sizes - 5)))
 
 
 def of_score(expected: ExpectedScore, width: float, size: int) -> Outlook:
     """For so many responses beyond those that are sampled already."""
     have = expected.sampled
-    if have + size < MIN_CONVERSATIONS:
+    if have + size < MIN_CONVERSATIONS or not size:
         return Outlook(0, size)
     rng, sizes = np.random.default_rng(SEED), _looks(max(MIN_CONVERSATIONS, have + 1), have + size)
     # The study measures the residual afresh, and a sample variance has a relative error of √(2/n).
-    off = Belief(0, expected.doubt).drawn(rng) + math.sqrt(2) * _walks(rng, sizes)
+    off = math.sqrt(2) * _walks(rng, sizes) + Belief(0, expected.doubt).drawn(rng)
+    off -= off[:, :1] * (expected.doubt == 0)  # where it has been measured, that is where it starts
     return _outlook(sizes - have, expected.widths(sizes, expected.residual * np.exp(off)) <= width)
 
 
@@ -180,5 +194,8 @@ def _multipliers(sizes: Floats, level: float) -> Floats:
 
 
 def _outlook(sizes: Floats, is_settled: Bools) -> Outlook:
-    ever = is_settled.any(axis=1)
-    return Outlook(float(ever.mean()), float(np.where(ever, sizes[is_settled.argmax(axis=1)], sizes[-1]).mean()))
+    by_then = np.logical_or.accumulate(is_settled, axis=1)
+    chances = by_then.mean(axis=0)
+    stops = np.where(by_then[:, -1], sizes[by_then.argmax(axis=1)], sizes[-1])
+    likely = sizes[chances >= LIKELY]
+    return Outlook(float(chances[-1]), float(stops.mean()), int(likely[0]) if len(likely) else None)

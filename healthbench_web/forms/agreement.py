@@ -73,7 +73,7 @@ class AgreementFilters(GraderFilters, FacetFields):  # type: ignore[misc]
             "grader": "default: the only one, or else the project's",
             "criterion": "only the criterion with this name or text",
             "tag": "only this subgroup, as origin:Patient",
-            "criteria": "consensus (the default), all, checklist or scales",
+            "criteria": "consensus (the default), all, specific, checklist or scales",
             "by": f"what to break the figures down by: {', '.join(BREAKDOWNS)}, or a subgroup as tag:origin",
             "aside": "what was set aside: left-out (the default) or included",
             "study": "only this study's labels, or `imported`",

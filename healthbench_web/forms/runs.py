@@ -2,7 +2,6 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from django import forms
-from django.http import QueryDict
 
 from grading.analysis import checklist
 from grading.analysis.failures import BANDS, FailureQuery
@@ -129,13 +128,6 @@ class CaseFilters(RunFilters):
         subgroups = [tag for tag in (given["subgroup"], given["tag"]) if tag]
         dataset = cast(Dataset, given["dataset"] or self.run.dataset)
         self.asked = cases.CaseQuery(self.run, given["grader"], asked, dataset, subgroups, level, against)
-
-
-class WidthForm(forms.Form):
-    width = forms.FloatField(label="Width of the 95% interval that you want", min_value=0.001, max_value=1)
-
-    def __init__(self, data: QueryDict) -> None:
-        super().__init__({"width": 0.1, **data.dict()})
 
 
 class DetailsForm(ActionForm):

@@ -10,6 +10,7 @@ from grading.rendering import html
 from grading.reports import next_steps
 from grading.reports.agreement import answer
 from grading.reports.runs import board, leaderboard
+from grading.reports.studies import result
 from grading.trials.waiting import in_trial
 from healthbench_web import activity
 from healthbench_web.routing import ProjectRequest
@@ -19,7 +20,7 @@ from reviews.people import access, audit
 from reviews.people.access import Right
 from reviews.studies import progress
 
-LATEST_CHANGES = 6
+LATEST_CHANGES, LATEST_RESULTS = 6, 3
 
 
 def overview(request: ProjectRequest) -> HttpResponse:
@@ -37,6 +38,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         changes = changes.filter(actor=request.user)
     steps = [] if has_answers else next_steps.checklist(member)
     studies = project.studies.filter(is_open=True).order_by("-pk")
+    stopped = project.studies.listed().filter(is_open=False).exclude(ending="").order_by("-pk")
     jobs = control.visible_to(member).filter(state__in=Job.ACTIVE).defer("exchanges").order_by("pk")
     trials = list(project.trials.listed().order_by("-pk")) if access.allows(member, Right.INVESTIGATE) else []
     needs = [*next_steps.needs(member, grader, agreement), *(step for trial in trials for step in in_trial(trial))]
@@ -45,6 +47,7 @@ def overview(request: ProjectRequest) -> HttpResponse:
         "has_scores": has_scores,
         "has_grader": bool(grader),
         "trials": trials,
+        "results": [(study, result.in_brief(study).answer) for study in stopped[:LATEST_RESULTS]],
         "steps": steps,
         "needs": [step for step in needs if step not in steps],
         "studies": [(study, progress.of_study(study)) for study in studies],

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from grading.analysis import troubles
-from grading.rendering import cells
+from grading.rendering import cells, links
 from grading.reports import make_up
 from healthbench_web.forms import task_kinds
 from healthbench_web.forms.curation import PenaltyForm
@@ -36,6 +36,9 @@ def conversation_list(request: ProjectRequest) -> HttpResponse:
         "page": page,
         "hits": [(hit, tags.first(hit.conversation.tags, "theme")) for hit in search.describe(list(page), query)],
         "is_old": dataset and dataset != versions.newest(request.project, dataset.name),
+        "study_of_these": links.to(
+            request.project, "new-study", dataset=dataset, search=query.q, theme=query.theme, language=query.language
+        ),
     }
     return render(request, "rubrics/list.html", context)
 

@@ -11,28 +11,22 @@ from grading.analysis import failures, usage
 from grading.analysis.draws import Cause
 from grading.answering import work
 from grading.jobs import control
+from grading.rendering import links
 from grading.rendering.document import Document
 from grading.reports.runs import cases, corrected, failed, scores
-from healthbench_web.forms.base import posted, posted_id, pressed
+from healthbench_web.forms.base import posted, pressed
 from healthbench_web.forms.graders import settings_in_words
 from healthbench_web.forms.reports import TickedForm
-from healthbench_web.forms.runs import (
-    AnswerForm,
-    CaseFilters,
-    DetailsForm,
-    FailureFilters,
-    RunFilters,
-    WholeRunFilters,
-    WidthForm,
-)
+from healthbench_web.forms.runs import AnswerForm, CaseFilters, DetailsForm, FailureFilters, RunFilters, WholeRunFilters
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.responses import browsing, reading
 from healthbench_web.views.shortcuts import go_to, respond
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import digest
 from reviews.datasets import conversations, responses
-from reviews.models import Run
+from reviews.models import Run, StudyQuestion
 from reviews.studies import leases, opening
+from reviews.studies.plans import StudyPlan
 
 
 def _run(request: ProjectRequest, run_id: int) -> Run:
@@ -61,27 +55,20 @@ def run_page(request: ProjectRequest, run_id: int) -> HttpResponse:
 
 def corrected_page(request: ProjectRequest, run_id: int) -> HttpResponse:
     run = _run(request, run_id)
-    filters, form = WholeRunFilters(request.GET, run), WidthForm(request.GET)
+    filters = WholeRunFilters(request.GET, run)
     grader = filters.cleaned_data["grader"]
     conversations.detect_languages(request.project)
     sample = corrected.load(run, grader)
-    need = corrected.need(run, sample, form.cleaned_data["width"]) if form.is_valid() else None
     unjudged = [case for case in sample.draw.blocking if case.cause == Cause.CANNOT_JUDGE]
     if pressed(request, "ask_again"):
         for case in unjudged:
             leases.ask_another(case.study, case.response_id, actor=request.user)
         return redirect(request.get_full_path())
-    if pressed(request, "seen") and need and need.responses:
-        check_unchanged(posted_id(request, "seen"), need.responses, "The number of responses that it takes")
-        plan = corrected.study_plan(run, need.responses)
-        return go_to(request, "study", opening.open_study(request.project, plan, actor=request.user).pk)
     causes = {case.cause for case in sample.draw.blocking}
     context: dict[str, Any] = {
         "run": run,
-        "form": form,
-        "need": need,
-        "waiting": sample.draw.expected,
-        "needs_physician": sample.draw.out_of_reach or Cause.NO_PHYSICIAN in causes or (need and need.lacking),
+        "planner": links.to(request.project, "new-study", question=StudyQuestion.SCORE, run=run.name, grader=grader),
+        "needs_physician": sample.draw.out_of_reach or Cause.NO_PHYSICIAN in causes,
         "unjudged": unjudged,
         "closed": {case.study for case in sample.draw.blocking if case.cause == Cause.CLOSED},
     }
@@ -104,7 +91,7 @@ def failures_page(request: ProjectRequest, run_id: int) -> HttpResponse:
                 picked = sorted(listed)
             if not picked:
                 raise UserError("Nothing was sent: none of those is a response of this run.")
-            plan = opening.StudyPlan(name=f"Failures of {run}", picked=picked)
+            plan = StudyPlan(name=f"Failures of {run}", picked=picked)
             return go_to(request, "study", opening.open_study(request.project, plan, actor=request.user).pk)
     context = browsing(request, list(listed), lambda response: reading(request, response, failed=query.grader))
     document = failed.as_page(query, listed, list(context["page"]))

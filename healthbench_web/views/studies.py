@@ -5,19 +5,25 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
+from grading import stopping
 from grading.housekeeping.kinds import StudyKeeper
+from grading.rendering import html, links
+from grading.rendering.document import Link
 from grading.reports import waiting
-from healthbench_web.forms.base import posted, posted_id, pressed
-from healthbench_web.forms.studies import DisputesForm, ReviseForm, StudyForm
+from grading.reports.studies import forecast, result
+from grading.reports.waiting import Step
+from healthbench_web.forms.base import posted, posted_id, pressed, reposted
+from healthbench_web.forms.planning import QUESTIONS, QuestionFilters, StudyForm
+from healthbench_web.forms.studies import DisputesForm, ReviseForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views import roster
 from healthbench_web.views.shortcuts import download, go_back, go_to
 from reviews import judgments
 from reviews.core.display import counted
 from reviews.exchange.files import sheets
-from reviews.models import Study
+from reviews.models import Project, Study, StudyQuestion
 from reviews.people import access
-from reviews.studies import adjudication, flags, leases, opening, progress, revising, rounds
+from reviews.studies import adjudication, ending, flags, leases, opening, progress, revising, rounds
 
 
 def study_list(request: ProjectRequest) -> HttpResponse:
@@ -26,25 +32,54 @@ def study_list(request: ProjectRequest) -> HttpResponse:
 
 
 def new_study(request: ProjectRequest) -> HttpResponse:
-    form = StudyForm(request)
-    if form.is_valid():
+    """The form, then a review of what it would cost and settle, and only then the study."""
+    project, question = request.project, QuestionFilters(request.GET, request.project).cleaned_data["question"]
+    form = StudyForm(request, question)
+    if form.is_valid() and not pressed(request, "change"):
         with form.catching_errors():
-            study = opening.open_study(request.project, form.plan(), actor=request.user)
-            is_open = "The study is open. Physicians get its responses when they sign in."
-            return go_to(request, "study", study.pk, say=is_open)
-    return render(request, "studies/new.html", {"form": form})
+            if pressed(request, "confirmed"):
+                study = opening.open_study(project, form.plan(), actor=request.user)
+                return go_to(
+                    request, "study", study.pk, say="The study is open. Physicians get its responses when they sign in."
+                )
+            document = forecast.report(project, form.plan())
+            context = {"document": document, "blocks": html.prepare(document.blocks, html.View())}
+            return render(request, "studies/review.html", context | {"fields": reposted(request), "asked": question})
+    return render(request, "studies/new.html", {"form": form, "questions": QUESTIONS, "lack": _lack(project, question)})
+
+
+def _lack(project: Project, question: str) -> Step | None:
+    """What the project needs before it can ask this."""
+    runs = project.runs.scored().count()
+    if not project.runs.exists():
+        return Step("There are no responses yet", "", Link("Import", links.to(project, "data")))
+    if question == StudyQuestion.TRUST and not project.raters.with_verdicts().exists():
+        return Step("No grader has given a verdict yet", "", Link("Start a grader", links.to(project, "graders")))
+    if runs < {StudyQuestion.BETTER.value: 2, StudyQuestion.SCORE.value: 1}.get(question, 0):
+        text = f"The project has {counted(runs, 'run')} with rubrics or a checklist."
+        return Step("This question needs another run", text, Link("Import one", links.to(project, "data")))
+    return None
 
 
 def study_page(request: ProjectRequest, study_id: int) -> HttpResponse:
     project = request.project
     study = get_object_or_404(project.studies, pk=study_id)
     leases.release_expired()
+    stopping.check(study)
     context = {
         "study": study,
         "progress": progress.of_study(study),
         "stalls": list(waiting.in_study(request.member, study)),
         "lacks_physicians": study.is_open and not project.members.filter(grades=True, is_active=True).exists(),
     }
+    if study.question:
+        found = result.in_full(study)
+        context |= {
+            "answer": html.prepare([found.answer], html.View()),
+            "is_settled": found.is_settled,
+            "hours": progress.seconds_spent(study) / 3600,
+            "lack": None if study.is_open else ending.what_it_lacks(study),
+        }
     return render(request, "studies/study.html", context | roster.context(request, study))
 
 
@@ -56,8 +91,12 @@ def revise(request: ProjectRequest, study_id: int) -> HttpResponse:
             given = form.cleaned_data
             StudyKeeper(study, request.member).rename(given["name"])
             revising.set_instructions(study, given["instructions"], actor=request.user)
+            revising.set_due(study, given["due"], actor=request.user)
             if "size" in given:
-                revising.resize(study, given["size"], given["per_response"], actor=request.user)
+                revising.resize(study, given["size"], given.get("per_response", study.per_response), actor=request.user)
+            if study.question:
+                revising.set_budget(study, given["budget_hours"], actor=request.user)
+                ending.resume_if_able(study, actor=request.user)
             return go_to(request, "study", study.pk, say="The study is saved.")
     return render(request, "studies/revise.html", {"study": study, "form": form})
 
@@ -65,7 +104,7 @@ def revise(request: ProjectRequest, study_id: int) -> HttpResponse:
 @require_POST
 def set_open(request: ProjectRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(request.project.studies, pk=study_id)
-    opening.set_open(study, is_open=posted(request, "open") == "yes", actor=request.user)
+    ending.set_open(study, is_open=posted(request, "open") == "yes", actor=request.user)
     return go_to(request, "study", study.pk)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet, Sum
+from django.db.models import Exists, OuterRef, QuerySet
 
 from reviews.core import bulk
 from reviews.judgments import set_aside
@@ -97,13 +97,6 @@ def uniform_studies(project: Project) -> QuerySet[Study]:
 
 def counting_assignments(project: Project, *, with_set_aside: bool = False) -> QuerySet[Assignment]:
     return submitted(project, with_set_aside=with_set_aside).filter(case__study__in=counting_studies(project))
-
-
-def seconds_per_label(project: Project) -> float | None:
-    """The pace of this project's physicians so far."""
-    assignments = counting_assignments(project)
-    seconds = assignments.aggregate(total=Sum("active_seconds"))["total"]
-    return seconds / max(final_answers(assignments).count(), 1) if seconds else None
 
 
 def counting_labels(project: Project, *, with_set_aside: bool = False) -> list[QuerySet[Judgment]]:

@@ -46,7 +46,7 @@ class Criteria(models.TextChoices):
         is_asked = {
             Criteria.ALL: Q(),
             Criteria.CONSENSUS: Q(cluster__gt=""),
-            Criteria.SPECIFIC: Q(cluster="") & ~on_checklist,
+            Criteria.SPECIFIC: Q(cluster="", criterion__name="", criterion__scale=""),
             Criteria.CHECKLIST: on_checklist,
             Criteria.SCORED: Q(rubric_item__isnull=False) & ~(on_checklist & Q(rubric_item__points=0)),
         }[self]

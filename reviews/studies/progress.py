@@ -1,18 +1,19 @@
 """How far a study is, and how each physician is working."""
 
 import math
+import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import median
 
-from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet, Sum, Value
+from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
 from reviews import judgments
 from reviews.datasets import responses, rubrics
-from reviews.models import Assignment, Case, Judgment, Outcome, Study
-from reviews.studies import leases
+from reviews.models import Assignment, Case, Judgment, Outcome, Purpose, Study
+from reviews.studies import leases, pace
 
 State = Assignment.State
 PACE_WINDOW = timedelta(days=7)
@@ -74,6 +75,36 @@ def affordable(study: Study) -> float:
     return study.budget_hours * 3600 / study.seconds_each if study.budget_hours else math.inf
 
 
+def seconds_spent(study: Study) -> float:
+    """All the physicians' active time, with the instructions, the rounds and unsubmitted work."""
+    working = Assignment.objects.filter(case__study=study).aggregate(n=Sum("active_seconds", default=0))["n"]
+    return float(working + study.reading_times.aggregate(n=Sum("seconds", default=0))["n"])
+
+
+def is_over_budget(study: Study) -> bool:
+    return study.budget_hours is not None and seconds_spent(study) >= study.budget_hours * 3600
+
+
+def completed(study: Study) -> list[list[int]]:
+    """The ids of the responses that have all their physicians, in the order in which they got them.
+
+    Those that were drawn together come together, once all of them are done.
+    """
+    done = finished(study).values_list("response", "response__conversation", "case__slots")
+    done = done.annotate(given=Count("pk"), last=Max("submitted")).filter(given__gte=F("case__slots"))
+    rows = list(done.order_by("last", "response").values_list("response", "response__conversation"))
+    if not study.plan.get("by_question"):
+        return [[response] for response, _ in rows]
+    cases = study.cases.filter(purpose=Purpose.GRADING, response__conversation__among={pk for _, pk in rows})
+    sizes = Counter(cases.values_list("response__conversation", flat=True))
+    begun, whole = defaultdict(list), []
+    for response, conversation in rows:
+        begun[conversation].append(response)
+        if len(begun[conversation]) == sizes[conversation]:
+            whole.append(begun[conversation])
+    return whole
+
+
 def late() -> QuerySet[Assignment]:
     """Work, submitted or half done, on a response that had gone to someone else. It is kept, and does not count."""
     was_taken_over = Q(state=State.LAPSED, case__open_slots=0, purpose__in=leases.TAKES_A_SLOT)
@@ -92,6 +123,16 @@ def _still_wanted(study: Study) -> int:
     return int(cases.filter(open_slots__gt=0).aggregate(n=Sum("open_slots", default=0))["n"]) + held.count()
 
 
+def _still_affordable(study: Study, done: int) -> int:
+    if study.ending and not study.is_open:
+        return 0
+    if study.budget_hours is None:
+        return sys.maxsize
+    spent = seconds_spent(study)
+    seconds_each = spent / done if spent and done >= pace.MIN_SUBMISSIONS else study.seconds_each
+    return max(math.ceil((study.budget_hours * 3600 - spent) / seconds_each), 0)
+
+
 def is_complete(study: Study, *, with_set_aside: bool = False) -> bool:
     """With what was set aside, it is as complete as it was before that."""
     states = [State.SUBMITTED, *([State.SET_ASIDE] if with_set_aside else [])]
@@ -105,7 +146,8 @@ def of_study(study: Study) -> Progress:
     asked = study.cases.filter(slots__gt=0).values("response").distinct()
     retired = asked.filter(responses.is_retired()).count()
     total = finished(study).aggregate(done=Count("pk"), seconds=Sum("active_seconds"), first=Min("submitted"))
-    wanted, done = total["done"] + _still_wanted(study), total["done"]
+    done = total["done"]
+    wanted = done + min(_still_wanted(study), _still_affordable(study, done))
     seconds_left = work_left = None
     if done and study.is_open:
         since = max(total["first"], timezone.now() - PACE_WINDOW)

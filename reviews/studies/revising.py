@@ -1,6 +1,7 @@
 """Changing a study that is under way."""
 
 from dataclasses import replace
+from datetime import date
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -8,11 +9,12 @@ from django.db.models.functions import Greatest
 
 from reviews import judgments
 from reviews.core import bulk, deleting
-from reviews.core.display import counted
+from reviews.core.display import counted, physician_time
 from reviews.core.errors import UserError
 from reviews.models import Assignment, Case, Judgment, Purpose, Study, User
 from reviews.people import audit
-from reviews.studies import leases, opening
+from reviews.studies import drawing, leases, opening, plans
+from reviews.studies.plans import StudyPlan
 
 
 def size_of(study: Study) -> int:
@@ -21,7 +23,7 @@ def size_of(study: Study) -> int:
 
 
 def unit_of(study: Study) -> str:
-    return opening.StudyPlan(**study.plan).unit
+    return StudyPlan(**study.plan).unit
 
 
 def _drawn(study: Study) -> str:
@@ -29,7 +31,25 @@ def _drawn(study: Study) -> str:
 
 
 def is_resizable(study: Study) -> bool:
-    return study.is_open and study.selection != Study.Selection.DISPUTES
+    is_under_way = study.is_open or study.ending == Study.Ending.EXHAUSTED
+    return is_under_way and study.selection != Study.Selection.DISPUTES
+
+
+@transaction.atomic
+def set_due(study: Study, due: date | None, *, actor: User) -> None:
+    study.project.bump_revision()
+    if Study.objects.filter(pk=study.pk).exclude(due=due).update(due=due):
+        audit.record(study.project, actor, f"Set the due date of the study “{study}” to {due or 'none'}")
+
+
+@transaction.atomic
+def set_budget(study: Study, hours: float | None, *, actor: User) -> None:
+    plans.check_budget(hours)
+    study.project.bump_revision()
+    if Study.objects.filter(pk=study.pk).exclude(budget_hours=hours).update(budget_hours=hours):
+        budget = physician_time(hours) if hours else "no limit"
+        audit.record(study.project, actor, f"Set the budget of the study “{study}” to {budget}")
+    study.refresh_from_db()
 
 
 @transaction.atomic
@@ -67,14 +87,14 @@ def resize(study: Study, size: int, per_response: int, *, actor: User) -> None:
 
 
 def _grow(study: Study, count: int) -> None:
-    plan = replace(opening.StudyPlan(**study.plan), sample=count)
+    plan = replace(StudyPlan(**study.plan), sample=count)
     taken = bulk.ids_of(study.cases.all(), _drawn(study))
-    found = opening.candidates(study.project, plan)
+    found = drawing.candidates(study.project, plan)
     pool = [one for one in found if (one.conversation_id if plan.by_question else one.response_id) not in taken]
-    if count > (left := len(opening.units(pool, plan))):
+    if count > (left := len(drawing.units(pool, plan))):
         message = f"Only {counted(size_of(study) + left, f'{plan.unit} fits,{plan.unit}s fit')} this study."
         raise UserError(message, about="size")
-    opening.add_to(study, plan, pool)
+    opening.add_to(study, plan, found if study.question and not plan.by_question else pool)
 
 
 def _shrink(study: Study, count: int) -> None:

@@ -8,7 +8,8 @@ from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.models import Exposure, Item, Project, Rewrite, Study, User
 from reviews.studies import stalls
-from reviews.studies.opening import StudyPlan, open_study
+from reviews.studies.opening import open_study
+from reviews.studies.plans import StudyPlan
 
 SAMPLE = 50
 
@@ -38,7 +39,8 @@ def askable(rewrite: Rewrite) -> Askable:
 
 
 def study_of(rewrite: Rewrite) -> Study | None:
-    return Study.objects.filter(project=rewrite.new.project_id, is_open=True, plan__criterion=rewrite.new_id).first()
+    studies = Study.objects.filter(project=rewrite.new.project_id, is_open=True, question="")
+    return studies.filter(plan__criterion=rewrite.new_id).first()
 
 
 def ask_about(rewrite: Rewrite, *, actor: User | None = None) -> Study:

@@ -20,10 +20,10 @@ Key = dict[str, tuple[int, str]]
 MIN_ANSWERED = 0.5
 
 
-def prepare(study: Study, practice: int, qualifying: int) -> None:
+def choose(study: Study, practice: int, qualifying: int) -> list[Case]:
     """Qualifying cases have adjudicated answers. Practice falls back on those that physicians agreed on."""
     if not practice and not qualifying:
-        return
+        return []
     rng = random.Random(study.plan["seed"])
     adjudicated = _shuffled(_adjudicated(study), rng)
     if len(adjudicated) < qualifying:
@@ -42,7 +42,7 @@ def prepare(study: Study, practice: int, qualifying: int) -> None:
     chosen = [(Purpose.PRACTICE, *pair) for pair in spare[:practice]]
     chosen += [(Purpose.QUALIFYING, *pair) for pair in adjudicated[:qualifying]]
     about = {one.response_id: one for one in candidates.describe([response for _, response, _ in chosen])}
-    Case.objects.bulk_create(
+    return [
         Case(
             study=study,
             response_id=response,
@@ -55,7 +55,7 @@ def prepare(study: Study, practice: int, qualifying: int) -> None:
             answer_key=key,
         )
         for position, (purpose, response, key) in enumerate(chosen)
-    )
+    ]
 
 
 def next_case(member: Membership, study: Study) -> Case | None:

@@ -1,17 +1,19 @@
 """Responses that no present physician can be given, why, and the ways to free them."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 
 from reviews.core import bulk
 from reviews.core.display import counted
-from reviews.models import Assignment, Case, Exposure, Membership, Project, Study, User
+from reviews.models import Assignment, Case, Exposure, Membership, Project, Response, Study, User
 from reviews.people import audit
 from reviews.people.staffing import Cause, Stall, lacking
 from reviews.studies import rounds, routing
+from reviews.studies.candidates import Candidate
 
 State = Assignment.State
 CASE_FIELDS = "pk", "response", "language", "specialty", "slots"
@@ -45,7 +47,7 @@ def unfilled(study: Study) -> Counter[int]:
 
 def of(study: Study) -> list[Stall]:
     missing = unfilled(study) if study.is_open else Counter()
-    if not missing:
+    if not missing or (study.question and missing.total() < _open_slots(study)):  # it may well settle without them
         return []
     cases, physicians = Case.objects.filter(pk__among=missing), _physicians(study)
     raters = [member.rater_id for member in physicians]
@@ -61,6 +63,27 @@ def of(study: Study) -> list[Stall]:
         else:
             groups[Cause.SEEN if spoiled[response] >= missing[pk] else Cause.TOO_FEW, ""].append(pk)
     return [Stall(*key, ids) for key, ids in groups.items()]
+
+
+def _open_slots(study: Study) -> int:
+    return int(routing.with_room(study).aggregate(n=Sum("open_slots", default=0))["n"])
+
+
+def takers(project: Project, pool: Sequence[Candidate]) -> Counter[int]:
+    """By response id, how many of the present physicians could be given it by a study that is not open yet."""
+    physicians = {member.rater_id: member for member in able(project)}
+    audiences = {one.response_id: (one.language, one.specialty) for one in pool}
+    fitting = {
+        audience: {pk for pk, member in physicians.items() if member.covers(*audience)}
+        for audience in set(audiences.values())
+    }
+    known = set(Response.objects.filter(pk__among=audiences, author__among=physicians).values_list("pk", "author"))
+    for model in Assignment, Exposure:
+        known.update(
+            model.objects.filter(response__among=audiences, rater__among=physicians).values_list("response", "rater")
+        )
+    spoiled = Counter(response for response, rater in known if rater in fitting[audiences[response]])
+    return Counter({response: len(fitting[audience]) - spoiled[response] for response, audience in audiences.items()})
 
 
 def _skips(study: Study) -> QuerySet[Assignment]:

@@ -51,14 +51,14 @@ class Axis:
             shapes.append(_upright(scale.percent(self.reference.value), "quiet"))
         return shapes
 
-    def legend(self) -> list[tuple[str, str]]:
-        """Each sample, 14 pixels square, with its meaning."""
-        keys = []
+    def legend(self, *, is_level: bool = False) -> list[tuple[str, str]]:
+        """Each sample, 14 pixels square, with its meaning. `is_level` where the lines run across the chart."""
+        keys, ends = [], (0, 7, 14, 7) if is_level else (7, 0, 7, 14)
         if self.margin:
             keys.append((svg.area(0, 0, 14, 14, "accent", 2 * ZONE_OPACITY), "Passing zone"))
-            keys.append((svg.line(7, 0, 7, 14, "warning", 1.5, "4 3"), self.margin.name))
+            keys.append((svg.line(*ends, "warning", 1.5, "4 3"), self.margin.name))
         if self.reference:
-            keys.append((svg.line(7, 0, 7, 14, "quiet", 1.5), self.reference.name))
+            keys.append((svg.line(*ends, "quiet", 1.5), self.reference.name))
         return keys
 
 
@@ -112,7 +112,12 @@ def foot(y: float, scale: Scale, title: str, keys: Sequence[tuple[str, str]]) ->
         band(y, 20, ruler(scale, WIDTH - 2 * EDGE)),
         svg.text(WIDTH / 2, y + 34, svg.fitted(title, WIDTH), "quiet", "middle"),
     ]
-    x, y = 2.0, y + 46
+    drawn, height = legend(y + 46, keys)
+    return shapes + drawn, height
+
+
+def legend(y: float, keys: Sequence[tuple[str, str]]) -> tuple[list[str], float]:
+    x, shapes = 2.0, list[str]()
     for sample, meaning in keys:
         shapes += [
             svg.element("svg", sample, x=x, y=y, width=14, height=14),

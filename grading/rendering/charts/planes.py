@@ -21,7 +21,7 @@ SERIES = [(colour, dashes) for dashes in ("none", "5 4") for colour in ("accent"
 MAX_VALUES = 16
 
 
-class _Plane:
+class Plane:
     def __init__(self, across: Scale, up: Scale, top: float = 0) -> None:
         self.across, self.up = across, up
         self.top, self.bottom = top + 36, top + 36 + HEIGHT
@@ -72,7 +72,7 @@ class Scatter:
     def draw(self, *, is_linked: bool) -> tuple[list[str], float]:
         up = scales.linear(y for point in self.points for y in (point.y, *(point.mark.estimate.interval or ())))
         xs = [point.x for point in self.points]
-        plane = _Plane(scales.costs(xs) if self.is_cost else scales.dates(xs), up)
+        plane = Plane(scales.costs(xs) if self.is_cost else scales.dates(xs), up)
         shapes, height = plane.frame(self.x_title, self.y_title)
         shapes += self._frontier(plane) if self.is_cost else []
         for point in self.points:
@@ -90,7 +90,7 @@ class Scatter:
             height += 18
         return shapes + labels, height
 
-    def _label(self, plane: _Plane, point: Point) -> str:
+    def _label(self, plane: Plane, point: Point) -> str:
         name = svg.isolated(svg.fitted(point.mark.name, 150))
         return plane.sheet.label(*plane.at(point.x, point.y), f"{name} {display.figure(point.y)}", name)
 
@@ -106,7 +106,7 @@ class Scatter:
                 best.append(point)
         return best
 
-    def _frontier(self, plane: _Plane) -> list[str]:
+    def _frontier(self, plane: Plane) -> list[str]:
         shapes = []
         for cheaper, dearer in pairwise(self._best()):
             corner = dearer.x, cheaper.y
@@ -129,7 +129,7 @@ class Curves:
     def draw(self, *, is_linked: bool) -> tuple[list[str], float]:
         every = [point for one in self.series for point in one.points]
         across, up = scales.linear((x for x, _ in every), is_whole=True), scales.linear(y for _, y in every)
-        plane = _Plane(across, up, top=20 * math.ceil(len(self.series) / 2))
+        plane = Plane(across, up, top=20 * math.ceil(len(self.series) / 2))
         shapes, height = plane.frame(self.x_title, self.y_title)
         for n, (one, (colour, dashes)) in enumerate(zip(self.series, SERIES, strict=False)):
             radius, is_hollow = 3.5 + n % 3 / 2, n % 2 == 1

@@ -59,6 +59,11 @@ def area(x: Length, y: Length, width: Length, height: Length, colour: str, opaci
     return element("rect", x=x, y=y, width=width, height=height, colour=colour, fill="currentColor", opacity=opacity)
 
 
+def polygon(corners: list[tuple[float, float]], colour: str, opacity: float) -> str:
+    points = " ".join(f"{_written(x)},{_written(y)}" for x, y in corners)
+    return element("polygon", points=points, colour=colour, fill="currentColor", opacity=opacity)
+
+
 def dot(x: Length, y: Length, colour: str = "accent", radius: float = 4.5, *, is_hollow: bool = False) -> str:
     fill = "none" if is_hollow else "currentColor"
     return element("circle", cx=x, cy=y, r=radius, colour=colour, fill=fill, stroke="currentColor", stroke_width=1.5)

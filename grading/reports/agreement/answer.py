@@ -10,13 +10,14 @@ from grading.rendering import links
 from grading.rendering.charts.forest import Gauge, Mark
 from grading.rendering.document import Answer, Block, Chart, Document, Link, Term, Text, Tile, Tiles
 from grading.reports import set_aside
-from grading.reports.agreement import breakdown, looks, measures, wording
+from grading.reports.agreement import breakdown, measures, wording
 from grading.reports.agreement.query import CRITERIA_IN_WORDS, UNTESTED, AgreementQuery
 from grading.stats.arrays import MISSING, Ints
 from grading.stats.matched import Matched
 from reviews import judgments
 from reviews.core.display import counted, figure, listed
 from reviews.models import Project, Rater
+from reviews.studies import pace
 
 STANDINGS = {
     "matches": ("Grader matches physicians", "good", "has been shown to match physicians on {covered}."),
@@ -102,16 +103,19 @@ def _way_on(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: 
     if waiting := int((is_paired & (verdicts == MISSING)).sum()):
         text = f"First get its verdicts on {counted(waiting, 'more item')} that two physicians have already labelled."
         blocks.append(Text(text, link=grade_them(project, query.grader)))
-    if needs_clearer_criteria(overall):
-        blocks.append(Text(wording.cannot_validate(overall)))
-    elif overall.items:
-        why = wording.why_unclear(
-            overall, project.margin, judgments.seconds_per_label(project), has_scales=items.has_scales
-        )
-        blocks.append(Text(why, link=_more_labels(project) if overall.more_labels or overall.is_too_small else None))
+    if overall.items:
+        wants_labels = (overall.more_labels or overall.is_too_small) and not needs_clearer_criteria(overall)
+        blocks.append(Text(why_unclear(query, items, overall), link=_more_labels(project) if wants_labels else None))
     elif not is_paired.any():
         blocks.append(Text("It takes a second physician's labels on the same items.", link=_more_labels(project)))
     return blocks
+
+
+def why_unclear(query: AgreementQuery, items: LabelArrays, overall: Matched) -> str:
+    if needs_clearer_criteria(overall):
+        return wording.cannot_validate(overall)
+    seconds = pace.of(query.project).seconds_per_label
+    return wording.why_unclear(overall, query.project.margin, seconds, has_scales=items.has_scales)
 
 
 def needs_clearer_criteria(overall: Matched) -> bool:
@@ -137,8 +141,7 @@ def alone(project: Project, grader: Rater | None) -> Document:
 
 def _alone(query: AgreementQuery, items: LabelArrays) -> Document:
     verdicts = items.verdicts(query.grader)
-    is_watched = bool(looks.why_watched(query.project, query.grader, items, verdicts))
-    overall = breakdown.compare(query, items, verdicts, is_watched=is_watched)
+    overall = breakdown.compare_all(query, items, verdicts)
     data = {
         "standing": overall.conclusion if overall.items else "untested",
         "criteria": items.criteria,

@@ -13,9 +13,10 @@ from grading.analysis.labelled import LabelArrays
 from grading.analysis.loading import MAX_SUBGROUPS, dividing
 from grading.rendering.charts.forest import Axis, Line
 from grading.rendering.document import Breakdown, Cell, Column, Link, Plot, Table, Term, columns
-from grading.reports.agreement import measures, wording
+from grading.reports.agreement import looks, measures, wording
 from grading.reports.agreement.query import BREAKDOWNS, AgreementQuery
 from grading.stats import matched
+from grading.stats.anytime import Watch
 from grading.stats.arrays import MISSING, Bools, Ints
 from grading.stats.matched import Matched
 from reviews.core import tags
@@ -31,9 +32,14 @@ class Group(NamedTuple):
     verdicts: Ints
 
 
-def compare(query: AgreementQuery, items: LabelArrays, verdicts: Ints, *, is_watched: bool) -> Matched:
-    result = matched.compare(items.labels, verdicts, items.conversation, query.project.margin, is_watched=is_watched)
+def compare(query: AgreementQuery, items: LabelArrays, verdicts: Ints, watch: Watch | None) -> Matched:
+    earlier = ~np.isin(items.response, watch.overrun) if watch and watch.overrun else None
+    result = matched.compare(items.labels, verdicts, items.conversation, query.project.margin, watch, earlier)
     return replace(result, conclusion="unclear", more_labels=None) if query.is_apart else result
+
+
+def compare_all(query: AgreementQuery, items: LabelArrays, verdicts: Ints) -> Matched:
+    return compare(query, items, verdicts, looks.of_agreement(query.project, query.grader, items, verdicts))
 
 
 def falling_short(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: Matched) -> list[str]:
@@ -48,9 +54,7 @@ def falling_short(query: AgreementQuery, items: LabelArrays, verdicts: Ints, ove
     for name in facet.present():
         keep = facet.equals(name)
         if matched.figures(counts[keep].sum(axis=0))[2] < -query.project.margin:  # only then is it worth resampling
-            bounds = compare(
-                query, items.where(keep), verdicts[keep], is_watched=overall.is_watched
-            ).difference.interval
+            bounds = compare(query, items.where(keep), verdicts[keep], overall.watch).difference.interval
             found += [name] if bounds and bounds[1] < -query.project.margin else []
     return found
 
@@ -115,7 +119,7 @@ def _labels_by_group(query: AgreementQuery, items: LabelArrays) -> Iterator[tupl
 
 def _differences(query: AgreementQuery, groups: Iterator[Group], overall: Matched) -> Table:
     results = [(next(groups).link, overall)]
-    results += [(g.link, compare(query, g.items, g.verdicts, is_watched=overall.is_watched)) for g in groups]
+    results += [(g.link, compare(query, g.items, g.verdicts, overall.watch)) for g in groups]
     rows: list[list[Cell]] = [
         [link, r.items, r.conversations, r.grader, r.physicians, r.difference, wording.badge(r, query.is_apart)]
         for link, r in results

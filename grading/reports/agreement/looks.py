@@ -5,10 +5,14 @@ import numpy as np
 from grading.analysis import loading
 from grading.analysis.labelled import LabelArrays
 from grading.models import Failure
+from grading.stats import anytime
+from grading.stats.anytime import Watch
 from grading.stats.arrays import MISSING, Bools, Ints
 from reviews import judgments
-from reviews.models import Item, Project, Rater, Study
-from reviews.studies import progress
+from reviews.models import Item, Project, Rater, Study, StudyQuestion
+from reviews.studies import ending, progress
+
+ADDED_TO = "labels were added to earlier ones"
 
 
 def matched_part(items: LabelArrays, verdicts: Ints) -> LabelArrays:
@@ -16,27 +20,30 @@ def matched_part(items: LabelArrays, verdicts: Ints) -> LabelArrays:
     return items.where(_is_paired(items) & (verdicts != MISSING))
 
 
-def why_watched(project: Project, grader: Rater | None, items: LabelArrays, verdicts: Ints) -> str:
-    """Why the conclusion needs an interval that holds at any time; empty if the ordinary one will do."""
+def of_agreement(project: Project, grader: Rater | None, items: LabelArrays, verdicts: Ints) -> Watch | None:
+    """None if the ordinary interval will do."""
     is_matched = _is_paired(items) & (verdicts != MISSING)
     sources = np.unique(items.label_study[is_matched[items.labels.item]]).tolist()
     if len(sources) > 1:
-        return "labels were added to earlier ones"
+        return Watch(ADDED_TO)
     study = project.studies.filter(pk__in=sources).first()
-    if study and (cause := why_open_ended(study, with_set_aside=items.with_set_aside)):
-        return cause
+    if study and (watch := of_study(study, with_set_aside=items.with_set_aside)):
+        return watch
     if sources and grader and _is_unfinished(project, grader, items.ids[_is_paired(items) & ~is_matched]):
-        return "the grader has not been through all the labelled items"
-    return ""
+        return Watch("the grader has not been through all the labelled items")
+    return None
 
 
-def why_open_ended(study: Study, *, with_set_aside: bool) -> str:
-    """Empty if its size was fixed in advance and then reached."""
+def of_study(study: Study, *, with_set_aside: bool = False) -> Watch | None:
+    """None if its size was fixed in advance and then reached."""
+    if study.question:
+        level = anytime.ONE_SIDED if study.question == StudyQuestion.TRUST else anytime.TWO_SIDED
+        return Watch("the study was set to stop once its question was settled", level, ending.overrun(study))
     if study.has_grown:
-        return "the study was extended"
+        return Watch("the study was extended")
     if not progress.is_complete(study, with_set_aside=with_set_aside):
-        return "labels are still being added" if study.is_open else "the study was closed before its end"
-    return ""
+        return Watch("labels are still being added" if study.is_open else "the study was closed before its end")
+    return None
 
 
 def _is_paired(items: LabelArrays) -> Bools:

@@ -21,6 +21,7 @@ BREAKDOWNS = FACETS | {"study": "Study"}
 CRITERIA_IN_WORDS = {
     "consensus": "consensus criteria",
     "all": "all criteria",
+    "specific": "case-specific criteria",
     "checklist": "the checklist",
     "scales": "criteria on scales",
 }
@@ -101,7 +102,7 @@ class AgreementQuery:
             self.filters.facets
             or self.filters.study
             or self.filters.tags
-            or self.filters.criteria in ("checklist", "scales")
+            or self.filters.criteria not in ("consensus", "all")
         ):
             return self._no_labels()
         hints = [

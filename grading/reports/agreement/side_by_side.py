@@ -1,7 +1,7 @@
 """Which grader should I use? Each against the physicians, against the others, and against its cost."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from grading.rendering import links
 from grading.rendering.charts.forest import Axis, Line, Mark
 from grading.rendering.charts.planes import Point, Scatter
 from grading.rendering.document import Answer, Block, Cell, Chart, Document, Link, Plot, Section, Table, Text, columns
-from grading.reports.agreement import breakdown, looks, measures, wording
+from grading.reports.agreement import breakdown, measures, wording
 from grading.reports.agreement.query import AgreementQuery
 from grading.stats import contrasts
 from grading.stats.arrays import MISSING, Floats, Ints, sum_by_present
@@ -38,8 +38,7 @@ class GraderResult:
     @classmethod
     def of(cls, query: AgreementQuery, items: LabelArrays, grader: Rater) -> "GraderResult":
         verdicts = items.verdicts(grader)
-        is_watched = bool(looks.why_watched(query.project, grader, items, verdicts))
-        result = breakdown.compare(query, items, verdicts, is_watched=is_watched)
+        result = breakdown.compare_all(replace(query, grader=grader), items, verdicts)
         tables = items.labels.grader_pairs(verdicts)
         macro_f1 = measures.macro_f1(items.conversation, tables)
         conversations = len(np.unique(items.conversation[verdicts != MISSING]))

@@ -24,8 +24,7 @@ MAX_TO_MEND = 5
 def build(query: AgreementQuery, items: LabelArrays) -> Document:
     project, grader = query.project, query.grader
     verdicts = items.verdicts(grader)
-    watched = looks.why_watched(project, grader, items, verdicts)
-    overall = breakdown.compare(query, items, verdicts, is_watched=bool(watched))
+    overall = breakdown.compare_all(query, items, verdicts)
     in_figure = looks.matched_part(items, verdicts)
     left_out = matched.leaving_each_out(items.labels, verdicts)
     ungraded = int((verdicts == MISSING).sum())
@@ -53,13 +52,13 @@ def build(query: AgreementQuery, items: LabelArrays) -> Document:
     blocks += [Text(change, "notice") for change in changes]
     blocks += [_criteria_to_mend(query, in_figure)] if answer.needs_clearer_criteria(overall) else []
     blocks += [breakdown.build(query, items, verdicts, overall), *query.coverage(items)]
-    blocks += [Text(wording.watched(watched), "hint")] if watched else []
+    blocks += [Text(wording.watched(overall.watch), "hint")] if overall.watch else []
     blocks += [Text(" ".join(caveats), "hint")] if caveats else []
     blocks += further
     if ungraded < len(verdicts) and not query.is_apart:
         blocks.append(_improving(query))
     if overall.items:
-        methods = Text(wording.methods(query, in_figure, overall, watched, caveats + changes))
+        methods = Text(wording.methods(query, in_figure, overall, caveats + changes))
         blocks.append(Section("methods", "Methods", [methods], "A paragraph for your paper"))
     return Document(title, blocks, data)
 

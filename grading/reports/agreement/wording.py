@@ -5,7 +5,8 @@ import numpy as np
 from grading.analysis.labelled import LabelArrays
 from grading.rendering.document import Term
 from grading.reports.agreement.query import UNTESTED, AgreementQuery
-from grading.stats import anytime, bootstrap, matched
+from grading.stats import bootstrap, matched
+from grading.stats.anytime import Watch
 from grading.stats.matched import Matched
 from reviews.core.display import counted, figure, interval, physician_time, signed
 from reviews.models import Mode, Rater
@@ -51,10 +52,27 @@ def intervals(is_watched: bool) -> str:
     return "intervals that hold at any time" if is_watched else "95% intervals"
 
 
-def watched(cause: str) -> str:
+def watched(watch: Watch, of: str = "difference") -> str:
     return (
-        f"Since {cause}, the interval of the difference is one that holds at any time, however often the report is "
+        f"Since {watch.cause}, the interval of the {of} is one that holds at any time, however often the report is "
         "read. It is wider than a 95% interval, which holds for one look at a sample whose size was fixed in advance."
+        f"{overrun(watch)}"
+    )
+
+
+def overrun(watch: Watch) -> str:
+    if not watch.overrun:
+        return ""
+    return (
+        f" The figures include labels on {counted(len(watch.overrun), 'response')} that came after the study was "
+        "settled, and the interval leaves out what had been ruled out by then."
+    )
+
+
+def anytime_method(watch: Watch) -> str:
+    return (
+        f"Since {watch.cause}, the interval of the difference was one that holds at any time: a normal-mixture "
+        f"confidence sequence at level {watch.level}, from the bootstrap's standard error.{overrun(watch)}"
     )
 
 
@@ -116,7 +134,7 @@ def _effort(result: Matched, labels: int, seconds_per_label: float | None) -> st
     return text
 
 
-def methods(query: AgreementQuery, items: LabelArrays, result: Matched, why_watched: str, caveats: list[str]) -> str:
+def methods(query: AgreementQuery, items: LabelArrays, result: Matched, caveats: list[str]) -> str:
     """`items` are those in the matched figure, and no others."""
     assert query.grader
     kinds = "both at and away from the commonest level" if items.has_scales else "of each kind"
@@ -125,10 +143,6 @@ def methods(query: AgreementQuery, items: LabelArrays, result: Matched, why_watc
         f"{signed(-query.project.margin)}, given at least {matched.MIN_CONVERSATIONS} conversations and "
         f"{matched.MIN_LABELS_PER_CLASS} labels {kinds}, and if it was shown to keep half of what the physicians "
         "had over guessing."
-    )
-    anytime_method = (
-        f"Since {why_watched}, the interval of the difference was one that holds at any time: a normal-mixture "
-        f"confidence sequence at level {anytime.LEVEL}, from the bootstrap's standard error."
     )
     sentences = [
         f"We compared the model grader {_with_settings(query.grader)} with "
@@ -141,7 +155,7 @@ def methods(query: AgreementQuery, items: LabelArrays, result: Matched, why_watc
         "physicians on an item, with no majority vote; the grader's was taken over the same pairs, with the first "
         "physician's label replaced by its verdict.",
         bootstrap.METHOD,
-        *([anytime_method] if why_watched else []),
+        *([anytime_method(result.watch)] if result.watch else []),
         APART if query.is_apart else rule,
         f"The grader's {items.measure} was {figure(result.grader.value)} and the physicians' "
         f"{figure(result.physicians.value)}, a difference of {signed(result.difference.value)} "

@@ -27,24 +27,19 @@ from grading.rendering.document import (
     Tiles,
     columns,
 )
-from grading.reports.agreement import looks, wording
-from grading.reports.runs import cases, methods
+from grading.reports.agreement import wording
+from grading.reports.runs import cases, methods, paired
 from grading.reports.runs import scores as run_scores
 from grading.reports.runs.board import Leaderboard, RankedRuns
 from grading.reports.runs.gate import Contrast, Gate
 from grading.reports.runs.on_checklist import NO_POINTS, title_of, way_to_judge
-from grading.stats import anytime, bootstrap, contrasts, scores
+from grading.stats import bootstrap, contrasts, scores
+from grading.stats.anytime import Watch
 from grading.stats.arrays import ratio
 from grading.stats.bootstrap import Estimate
-from reviews import judgments
 from reviews.core import tags
 from reviews.core.display import counted, interval, listed, signed
 from reviews.models import Response, Run
-
-WATCHED = (
-    "Since the number of labels was not fixed in advance and then reached, the differences have intervals and p values "
-    "that hold at any time, which are wider than those for one look."
-)
 
 
 def report(
@@ -59,11 +54,11 @@ def report(
     if board.grader is None or not (is_scored or results):
         text = "These two runs have no conversation that has been fully judged in both."
         return Document(title, [Answer(text, way_to_judge(board.project, board.grader)), *board.gaps(standings)], data)
-    is_watched = _is_watched(board)
-    by_criterion = _contrasts(results, is_watched=is_watched)
+    watch = paired.watch_of(board)
+    by_criterion = paired.by_criterion(results, watch)
     if is_scored:
         overall: Estimate | None
-        lead, tables, overall = _by_score(board, standings, data, is_watched=is_watched)
+        lead, tables, overall = _by_score(board, standings, data, watch)
     else:
         lead, tables = _by_checklist(board, results, by_criterion, has_points=bool(standings.unranked)), []
         # A run that should have a score, and has none yet, is not shown to be within any margin.
@@ -86,37 +81,21 @@ def report(
         lead = replace(lead, text=f"{lead.text} {counted(count, 'response')} of {a} had harm where {b} had none.")
     blocks: list[Block] = [lead, *tables, *([_criteria_table(board, results, by_criterion)] if results else [])]
     blocks += harmful
-    blocks += [Text(WATCHED, "hint")] if is_watched else []
+    blocks += [Text(_watched(watch), "hint")] if watch else []
     scored_ids = [run.ids[standings.alike.rows(n)] for n, run in enumerate(standings.alike.runs) if is_scored]
-    analysis = _analysis(by_criterion, margin, is_watched=is_watched)
+    analysis = _analysis(by_criterion, margin, watch)
     used = np.concatenate([np.empty(0, np.int64), *scored_ids])
     about = methods.section(board.runs, board.grader, results, used, board.dataset, board.subgroup, analysis)
     return Document(title, [*blocks, *board.gaps(standings), about], data)
 
 
-def _is_watched(board: Leaderboard) -> bool:
-    """Whether the physicians' sample may have been decided by its results."""
-    if not (board.grader and board.grader.is_physicians):
-        return False
-    given = judgments.counting_assignments(board.project, with_set_aside=board.grader.has_set_aside)
-    studies = list(
-        board.project.studies.filter(pk__in=given.filter(response__run__in=board.runs).values("case__study"))
-    )
-    causes = (looks.why_open_ended(study, with_set_aside=board.grader.has_set_aside) for study in studies)
-    return len(studies) > 1 or any(causes)
-
-
 def _by_score(
-    board: Leaderboard, standings: RankedRuns, data: dict[str, Any], *, is_watched: bool
+    board: Leaderboard, standings: RankedRuns, data: dict[str, Any], watch: Watch | None
 ) -> tuple[Answer, list[Block], Estimate]:
     a, b = board.runs
     alike = standings.alike.only([standings.runs.index(run) for run in board.runs])
 
-    def figures(part: CommonConversations) -> list[Estimate]:
-        first, second, difference = part.scores([(0, 1)])
-        return [first, second, anytime.widened(difference, part.size) if is_watched else difference]
-
-    first, second, difference = figures(alike)
+    first, second, difference = paired.by_score(alike, watch)
     (plain, pairs), (controlled, near_pairs) = _win_rates(alike)
     lead = (
         f"{_finding(a, b, difference)}: the difference is {signed(difference.value)} ({interval(difference.interval)}) "
@@ -134,7 +113,7 @@ def _by_score(
     ]
     changes_url = partial(board.url, "changes", a=a.pk, b=b.pk)
     plot = Plot(4, Axis(f"{a} minus {b}", Line("No difference", 0)))
-    note = f"With {wording.intervals(is_watched)}."
+    note = f"With {wording.intervals(bool(watch))}."
     guide = "Click a row for the criteria that changed most, with both responses side by side."
     subgroups = loading.subgroups(standings.conversations.tags.at(alike.shared))
     tables = []
@@ -142,7 +121,9 @@ def _by_score(
         rows: list[list[Cell]] = [[Link("Overall", changes_url()), alike.size, first, second, difference]]
         for tag in run_scores.in_usual_order(subgroups.get(key, [])):
             part = replace(alike, shared=alike.shared & loading.has_tag(standings.conversations.tags, tag))
-            rows.append([Link(run_scores.tag_name(tag), changes_url(tag=tag)), part.size, *figures(part)])
+            rows.append(
+                [Link(run_scores.tag_name(tag), changes_url(tag=tag)), part.size, *paired.by_score(part, watch)]
+            )
         what = tags.shown_as(key)
         heads = [
             Column(what),
@@ -156,22 +137,6 @@ def _by_score(
     data |= {"win_rate": plain, "length_controlled_win_rate": controlled}
     options = {table.key: table.columns[0].name for table in tables}
     return Answer(lead, blocks=[Tiles(tiles)]), [Breakdown(options, tables)], difference
-
-
-def _contrasts(results: Results, *, is_watched: bool) -> list[Contrast]:
-    shares = results.differences()
-    sizes = {asked: len(np.unique(first.conversation_id)) for asked, (first, _) in results.judged.items()}
-    p_values = {
-        asked: contrasts.p_value(share, sizes[asked], is_watched=is_watched)
-        for asked, share in shares.items()
-        if share.interval
-    }
-    adjusted = dict(zip(p_values, contrasts.holm(list(p_values.values())), strict=True))
-    found = []
-    for asked, share in shares.items():
-        difference = asked.in_values(anytime.widened(share, sizes[asked]) if is_watched else share, is_difference=True)
-        found.append(Contrast(asked, sizes[asked], difference, adjusted.get(asked)))
-    return found
 
 
 def _by_checklist(board: Leaderboard, results: Results, by_criterion: list[Contrast], *, has_points: bool) -> Answer:
@@ -237,13 +202,20 @@ def _newly_harmful(board: Leaderboard, results: Results, data: dict[str, Any], *
     return blocks
 
 
-def _analysis(by_criterion: list[Contrast], margin: float | None, *, is_watched: bool) -> list[str]:
+def _analysis(by_criterion: list[Contrast], margin: float | None, watch: Watch | None) -> list[str]:
     sentences = ["The two runs were compared in pairs, on the conversations that were judged in both."]
     if len(by_criterion) > 1:
         sentences.append(f"Two-sided p values were adjusted for {len(by_criterion)} criteria by Holm's method.")
     if margin is not None:
         sentences.append(f"The first was taken as no worse if its interval ruled out being more than {margin:g} worse.")
-    return [*sentences, *([WATCHED] if is_watched else [])]
+    return [*sentences, *([_watched(watch)] if watch else [])]
+
+
+def _watched(watch: Watch) -> str:
+    return (
+        f"Since {watch.cause}, the differences have intervals and p values that hold at any time, which are wider than "
+        f"those for one look.{wording.overrun(watch)}"
+    )
 
 
 def column_for_each(board: Leaderboard, first: str, second: str, style: str, before: str = "") -> list[Column]:

@@ -1,7 +1,7 @@
-"""A run's score as physicians would have given it, and how many more labels would narrow it."""
+"""A run's score as physicians would have given it."""
 
-import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -12,16 +12,17 @@ from grading.rendering import links
 from grading.rendering.charts.forest import Axis, Forest, Mark
 from grading.rendering.document import Answer, Block, Cell, Chart, Document, Link, Table, Text, Tile, Tiles, columns
 from grading.reports import set_aside
+from grading.reports.agreement import looks, wording
 from grading.reports.agreement.answer import with_standing
-from grading.stats import bootstrap, correction, scores
+from grading.stats import anytime, bootstrap, correction, scores
+from grading.stats.anytime import Watch
 from grading.stats.arrays import MISSING, Bools, Floats, Ints, ratio, sum_by
 from grading.stats.bootstrap import Estimate
 from grading.stats.correction import MIN_CONVERSATIONS, Corrected
 from reviews import judgments
 from reviews.core import languages
 from reviews.core.display import counted, figure, interval, percent
-from reviews.models import Rater, Run
-from reviews.studies import opening
+from reviews.models import Rater, Run, StudyQuestion
 
 # A response with labels on fewer of its criteria than this would bring the grader's score as the physicians'.
 MIN_LABELLED = 0.5
@@ -38,10 +39,11 @@ class Sample:
     physicians: Floats
     # Of the sample's items, the share with no label that counts, where the grader's verdict stood in.
     borrowed: float
-    items_per_response: float
     # Responses that are not here, for want of a verdict or of positive points.
     unscored: int
     draw: draws.Draw
+    # If a study that stops itself has added to it.
+    watch: Watch | None
 
     @property
     def is_in(self) -> Bools:
@@ -56,18 +58,14 @@ class Sample:
             return None
         return correction.corrected_mean(self.physicians, self.grader[:, None], self.conversation)
 
+    def without(self, response_ids: Sequence[int]) -> "Sample":
+        return replace(self, physicians=np.where(np.isin(self.ids, response_ids), np.nan, self.physicians))
 
-@dataclass(frozen=True)
-class Need:
-    """What it takes to reach a width, beyond the sample so far."""
-
-    wanted: int
-    labels: int
-    hours: float | None
-    # The size of the study to open: those of the responses wanted that no open study will bring.
-    responses: int
-    # How many of those wanted no study can bring, since none of the present physicians could be given them.
-    lacking: int = 0
+    def estimate(self) -> Estimate:
+        now = _as_estimate(self.corrected(), self.watch)
+        if not (self.watch and self.watch.overrun):
+            return now
+        return anytime.narrowed(now, _as_estimate(self.without(self.watch.overrun).corrected(), self.watch))
 
 
 def load(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sample:
@@ -94,57 +92,27 @@ def load(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sam
         by_grader[kept],
         np.where(inside, by_physicians, np.nan)[kept],
         borrowed=float(is_borrowed[inside[lines.response]].mean()) if inside.any() else 0.0,
-        items_per_response=len(lines.ids) / max(len(ids), 1),
         unscored=int((~is_scored).sum()),
         draw=draw,
+        watch=_watch(run),
     )
 
 
-def as_estimate(result: Corrected) -> Estimate:
-    value, low, high = np.clip([result.value, *result.interval], 0, 1).tolist()
-    if high - low < bootstrap.NO_WIDTH:
-        return bootstrap.without_spread(value, result.sampled_conversations)
-    return Estimate(value, (low, high))
+def _watch(run: Run) -> Watch | None:
+    worked_on = judgments.counting_assignments(run.project).filter(response__run=run).values("case__study")
+    study = run.project.studies.filter(question=StudyQuestion.SCORE, pk__in=worked_on).order_by("pk").last()
+    return looks.of_study(study) if study else None
 
 
-def study_plan(run: Run, size: int | None = None) -> opening.StudyPlan:
-    name = f"{run}: {counted(size or 0, 'response')} for a corrected score"
-    return opening.StudyPlan(name=name, run=run.name, sample=size, extends_sample=True, per_response=1)
-
-
-def need(run: Run, sample: Sample, width: float) -> Need | None:
-    """None if no number of labels on this run gives so narrow an interval."""
-    more = _more_responses(sample, width)
-    if more is None:
-        return None
-    labels, pace = round(more * sample.items_per_response), judgments.seconds_per_label(run.project)
-    missing = max(more - sample.draw.expected, 0)
-    # The draw is from all that is left, so that it stays uniform. It is larger by the part that will go unused.
-    pool = {candidate.response_id for candidate in opening.candidates(run.project, study_plan(run))}
-    usable = len(pool & sample.draw.coverable)
-    size = min(math.ceil(missing * len(pool) / usable), len(pool)) if usable else 0
-    return Need(more, labels, pace and labels * pace / 3600, responses=size, lacking=max(missing - usable, 0))
-
-
-def _more_responses(sample: Sample, width: float) -> int | None:
-    total, have = len(sample.ids), int(sample.is_in.sum())
-    conversations = len(np.unique(sample.conversation))
-    if conversations < MIN_CONVERSATIONS:
-        return None
-    if result := sample.corrected():
-        low, high = as_estimate(result).interval or (0, 1)
-        if high - low <= width:
-            return 0
-        residual = result.residual_variance
-        floor = max(result.standard_error**2 - residual * (1 / have - 1 / total), 0)
-    else:  # nothing is known of the grader's error yet, so count on no help from it
-        residual, floor = float(sample.grader.var()), correction.variance_of_mean(sample.grader, sample.conversation)
-    wanted = correction.sample_for_width(width, floor, residual, total)
-    if wanted is None or have == total:
-        return None
-    # Several samples of one conversation may be drawn, so the least sample needs some to spare.
-    least = MIN_CONVERSATIONS if total == conversations else math.ceil(1.5 * MIN_CONVERSATIONS)
-    return min(max(wanted - have, least - have, 1), total - have)
+def _as_estimate(result: Corrected | None, watch: Watch | None) -> Estimate:
+    if result is None:
+        return Estimate(None)
+    bounds = result.watched_interval(watch.level) if watch else result.interval
+    value, low, high = np.clip([result.value, *bounds], 0, 1).tolist()
+    if high - low >= bootstrap.NO_WIDTH:
+        return Estimate(value, (low, high), holds_at_any_time=bool(watch))
+    flat = bootstrap.without_spread(value, result.sampled_conversations)
+    return anytime.widened(flat, result.sampled_conversations, watch.level, lowest=0) if watch else flat
 
 
 def report(run: Run, grader: Rater | None, sample: Sample) -> Document:
@@ -158,19 +126,21 @@ def report(run: Run, grader: Rater | None, sample: Sample) -> Document:
             f"{sample.conversations}."
         )
         return Document(title, [Answer(text), *gaps], {"corrected": None})
-    corrected = as_estimate(result)
+    corrected = sample.estimate()
     out_of_reach = sum(map(len, sample.draw.out_of_reach.values()))
     whole = result.total + sample.unscored + out_of_reach
     lead = f"Physicians would have given {run} a score of about {figure(corrected.value)}"
-    lead += f" (95% interval {interval(corrected.interval)})"
+    lead += f" ({corrected.kind} {interval(corrected.interval)})"
     lead += "." if result.total == whole else f", on {result.total:,} of its {whole:,} responses."
     tiles = _tiles(grader, sample, result)
     marks = [Mark(str(tile.name), tile.estimate, links.to(run.project, "failures", run.pk)) for tile in tiles]
-    chart = Chart("corrected", Forest(marks, Axis("Score")), "The three scores, with 95% intervals.")
+    chart = Chart("corrected", Forest(marks, Axis("Score")), "The three scores, with their intervals.")
     blocks: list[Block] = [Answer(lead, blocks=[Tiles(tiles), chart]), *gaps, Text(_method(sample, result), "hint")]
+    blocks += [Text(wording.watched(sample.watch, "corrected score"), "hint")] if sample.watch else []
     data = {
         "score": corrected.value,
         "interval": corrected.interval,
+        "holds_at_any_time": corrected.holds_at_any_time,
         "sampled": result.sampled,
         "responses": result.total,
         "borrowed": sample.borrowed,
@@ -182,13 +152,13 @@ def report(run: Run, grader: Rater | None, sample: Sample) -> Document:
 
 def _tiles(grader: Rater | None, sample: Sample, result: Corrected) -> list[Tile]:
     sampled = counted(result.sampled, "sampled response")
-    by_grader = _plain_mean(sample.conversation, sample.grader)
-    of_sample = _plain_mean(sample.conversation[sample.is_in], sample.physicians[sample.is_in])
+    by_grader = plain_mean(sample.conversation, sample.grader)
+    of_sample = plain_mean(sample.conversation[sample.is_in], sample.physicians[sample.is_in])
     name, line = "By physicians alone", f"over {sampled}"
     if sample.borrowed:
         name, line = "The sample alone", f"{line}, with the grader's verdict on {percent(sample.borrowed)} of items"
     return [
-        Tile("Corrected", as_estimate(result), "figure", f"from the grader on all and physicians on {sampled}"),
+        Tile("Corrected", sample.estimate(), "figure", f"from the grader on all and physicians on {sampled}"),
         Tile(f"By {grader} alone", by_grader, "figure", f"over {counted(result.total, 'response')}"),
         Tile(name, of_sample, "figure", line),
     ]
@@ -199,8 +169,9 @@ def _with_set_aside(run: Run, grader: Rater | None, *, is_stated: bool) -> list[
     if not (said := set_aside.statement(run.project)):
         return []
     text = "With what was set aside included, there would be no corrected score."
-    if result := load(run, grader, with_set_aside=True).corrected():
-        value, bounds = as_estimate(result).value, as_estimate(result).interval
+    included = load(run, grader, with_set_aside=True).estimate()
+    if included.value is not None:
+        value, bounds = included.value, included.interval
         text = f"With what was set aside included, the corrected score would be {figure(value)} ({interval(bounds)})."
     return [Text(text if is_stated else f"{said} {text}", "notice")]
 
@@ -240,7 +211,7 @@ def _held_up(run: Run, draw: draws.Draw) -> list[Block]:
     return [Text(text, "notice"), Table("passed_over", "Cases that were passed over", heads, rows, shown=20)]
 
 
-def _plain_mean(conversation: Ints, values: Floats) -> Estimate:
+def plain_mean(conversation: Ints, values: Floats) -> Estimate:
     distinct, index = np.unique(conversation, return_inverse=True)
     return scores.run_scores(*scores.by_conversation(index, values[:, None], len(distinct)))[0]
 

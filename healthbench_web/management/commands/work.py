@@ -5,6 +5,7 @@ from typing import Any
 from grading import warming
 from grading.jobs import leases, watch
 from grading.trials import recommending
+from healthbench_web import tending
 from healthbench_web.management.base import SiteCommand
 
 
@@ -14,6 +15,6 @@ class Command(SiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for signum in (signal.SIGINT, signal.SIGTERM):
             signal.signal(signum, lambda *_: leases.shutdown.set())
-        threading.Thread(target=warming.keep_warm, args=[leases.shutdown], daemon=True).start()
-        threading.Thread(target=recommending.keep_asking, args=[leases.shutdown], daemon=True).start()
+        for loop in warming.keep_warm, recommending.keep_asking, tending.keep_tending:
+            threading.Thread(target=loop, args=[leases.shutdown], daemon=True).start()
         watch.watch()

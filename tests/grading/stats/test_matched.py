@@ -4,6 +4,7 @@ from hypothesis import given
 from sklearn.metrics import f1_score
 
 from grading.stats import matched, paper
+from grading.stats.anytime import Watch
 from tests.grading.stats.panels import as_arrays, ordered_pairs, panels, simulated
 
 
@@ -65,7 +66,9 @@ def test_the_labels_asked_for_bring_the_interval_to_the_margin():
     small = matched.compare(labels, verdicts, conversation, 0.05)
     copies = round(1 + small.more_labels / len(labels.item))
     panel = [(dict(enumerate(labels.level[2 * n : 2 * n + 2])), verdict) for n, verdict in enumerate(verdicts)]
-    large = matched.compare(*as_arrays(panel * copies), np.arange(len(panel) * copies) // 3, 0.05, is_watched=True)
+    large = matched.compare(
+        *as_arrays(panel * copies), np.arange(len(panel) * copies) // 3, 0.05, Watch("it is a test")
+    )
     assert copies > 1
     assert min(abs(end + 0.05) for end in large.difference.interval) < 0.01
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reviews.models import Study
-from reviews.studies import opening
+from reviews.studies import drawing, opening
 from tests.support import rows
 
 
@@ -108,13 +108,13 @@ def test_page_shows_a_refusal_beside_the_form(admin, opened):
 
 
 def pool_of(themes):
-    return [opening.Candidate(n, theme, "", "", n, ()) for n, theme in enumerate(themes)]
+    return [drawing.Candidate(n, theme, "", "", n, ()) for n, theme in enumerate(themes)]
 
 
 @given(st.text("abcd", min_size=1), st.data())
 def test_sample_gives_each_theme_its_share_to_within_one(themes, data):
     size = data.draw(st.integers(1, len(themes)))
-    sample = opening.stratified_sample(pool_of(themes), size, random.Random(size))
+    sample = drawing.stratified_sample(pool_of(themes), size, random.Random(size))
     assert len(set(sample)) == size
     drawn = Counter(candidate.theme for candidate in sample)
     assert all(abs(drawn[theme] - themes.count(theme) * size / len(themes)) < 1 for theme in "abcd")
@@ -122,5 +122,5 @@ def test_sample_gives_each_theme_its_share_to_within_one(themes, data):
 
 def test_every_response_has_the_same_chance_of_being_sampled():
     rng, pool = random.Random(0), pool_of("abbbcccccc")
-    drawn = Counter(candidate for _ in range(3000) for candidate in opening.stratified_sample(pool, 3, rng))
+    drawn = Counter(candidate for _ in range(3000) for candidate in drawing.stratified_sample(pool, 3, rng))
     assert [drawn[candidate] / 3000 for candidate in pool] == pytest.approx([0.3] * 10, abs=0.03)

@@ -6,7 +6,7 @@ from reviews.curation import carrying
 from reviews.datasets import versions
 from reviews.models import Assignment, Case, Exposure, Import, Project
 from reviews.people import tokens
-from reviews.studies import opening, progress
+from reviews.studies import ending, opening, progress
 from tests.support import rows
 from tests.support.curation import Editor, fields_of, pressed, publish
 from tests.support.desk import counted
@@ -262,6 +262,6 @@ def test_a_sheet_that_repeats_labels_that_are_set_aside_must_replace_them(load, 
 
 
 def test_a_closed_study_that_has_lost_labels_is_on_the_overview(spoiled, aside, admin):
-    opening.set_open(spoiled[0], is_open=False, actor=admin.member.user)
+    ending.set_open(spoiled[0], is_open=False, actor=admin.member.user)
     aside("--physician", "rusher@example.test")
     assert "Labels on 2 responses were set aside" in admin.get("/projects/p/").text

@@ -43,7 +43,7 @@ def test_an_unclear_report_asks_for_missing_verdicts_before_more_labels(sixty, v
 
 def result(interval, conclusion="unclear", more_labels=None, conversations=80):
     figures = Estimate(0.68), Estimate(0.7, (0.6, 0.8)), Estimate(-0.02, interval), Estimate(0.08, (0.02, 0.14))
-    return Matched(*figures, conclusion, 90, conversations, 90, 90, 12, more_labels, is_watched=False)
+    return Matched(*figures, conclusion, 90, conversations, 90, 90, 12, more_labels, watch=None)
 
 
 def test_wording_says_no_more_than_the_figures_show():

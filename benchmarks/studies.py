@@ -1,0 +1,186 @@
+"""How much physician time does a conclusion take? Whole studies, with simulated raters.
+
+python -m benchmarks.studies [--trials 1000]
+
+The raters are those of `coverage`. A study is looked at after every response, by the functions that stop a real one,
+and is planned by those behind the review step.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks import other_questions
+from benchmarks.coverage import MARGIN, World
+from grading.stats import anytime, matched, settling
+from grading.stats.arrays import Floats, Ints
+from grading.stats.bootstrap import Estimate
+from grading.stats.matched import Matched
+from grading.stats.pairs import Labels
+from grading.stats.settling import Belief, ExpectedAgreement
+
+READING_SECONDS, LABEL_SECONDS = 60, 15
+# As published: 57,237 criteria on 5,000 conversations, of which 3,671 have 8,053 consensus criteria between them.
+CRITERIA_EACH, WITH_CONSENSUS, CONSENSUS_EACH = 57_237 / 5000, 3671 / 5000, 8053 / 3671
+MOST_RESPONSES, PILOT = 3671, 60
+BUDGETS = (5, 10, 20, 40)
+# Physicians who agree at 0.65, with 77% of labels met.
+PHYSICIANS = World(0.77, physician_noise=1.0)
+WATCH = anytime.Watch("it stops itself", anytime.ONE_SIDED)
+
+
+class Sample(NamedTuple):
+    labels: Labels
+    verdicts: Ints
+    # For each item, in order. Each conversation has one response.
+    conversation: Ints
+
+    @classmethod
+    def of(cls, world: World, rng: np.random.Generator, size: int, items_each: float) -> "Sample":
+        """Each response has two consensus criteria or three."""
+        labels, verdicts = world.meta_evaluation(rng, size, 3)
+        is_asked = (np.arange(3) < 2 + (rng.random((size, 1)) < items_each - 2)).ravel()
+        return cls(labels.only(is_asked[labels.item])[1], verdicts[is_asked], np.flatnonzero(is_asked) // 3)
+
+    def look(self, size: int, watch: anytime.Watch | None) -> Matched:
+        rows = self.conversation < size
+        labels = self.labels.only(rows[self.labels.item])[1]
+        return matched.compare(labels, self.verdicts[rows], self.conversation[rows], MARGIN, watch)
+
+
+@cache
+def _differences() -> tuple[Floats, Floats]:
+    noises = np.linspace(3.5, 0, 15)
+    return np.array([replace(PHYSICIANS, grader_noise=noise).true_difference() for noise in noises]), noises
+
+
+@cache
+def world_at(difference: float) -> World:
+    """By interpolation, corrected once against the truth that it gives."""
+    first = replace(PHYSICIANS, grader_noise=float(np.interp(difference, *_differences())))
+    return replace(PHYSICIANS, grader_noise=float(np.interp(2 * difference - first.true_difference(), *_differences())))
+
+
+def run_until_settled(sample: Sample) -> tuple[str, int]:
+    """The conclusion, and the number of responses that it took."""
+    last_items = np.flatnonzero(np.diff(sample.conversation, append=-1))
+    so_far = matched.figures(matched.matched_counts(sample.labels, sample.verdicts).cumsum(axis=0)[last_items])
+    spreads, looked_at = np.zeros(2), 0
+    for size in range(matched.MIN_CONVERSATIONS, len(so_far) + 1):
+        difference, over_guessing = so_far[size - 1, 2:]
+        # The bootstrap is what takes the time, so a look is skipped if its figures are well short of a conclusion.
+        near = 0.85 * anytime.multiplier(size, WATCH.level) * spreads / size**0.5
+        is_near = difference + MARGIN < -near[0] or (difference + MARGIN > near[0] and over_guessing > near[1])
+        if not is_near and size < min(1.5 * looked_at, looked_at + 1000):
+            continue
+        result, looked_at = sample.look(size, WATCH), size
+        if result.conclusion != "unclear":
+            return result.conclusion, size
+        spreads = np.array([result.difference.error or 0, result.over_guessing.error or 0]) * size**0.5
+    return "unclear", len(so_far)
+
+
+def hours(responses: float, labels_each: float) -> float:
+    return 2 * responses * (READING_SECONDS + LABEL_SECONDS * labels_each) / 3600
+
+
+def planned(expected: ExpectedAgreement, budget: float) -> float:
+    size = int(budget / hours(1, CONSENSUS_EACH))
+    return settling.of_trust(expected, MARGIN, CONSENSUS_EACH, size, stops_itself=True).chance
+
+
+class Trials(NamedTuple):
+    conclusions: list[str]
+    sizes: Ints
+
+    def settled_within(self, budget: float) -> float:
+        is_settled = np.array(self.conclusions) != "unclear"
+        return float((is_settled & (self.sizes <= budget / hours(1, CONSENSUS_EACH))).mean())
+
+
+def trials_at(world: World, items_each: float, count: int, seed: int) -> Trials:
+    rng = np.random.default_rng([5, seed])
+    ended = [run_until_settled(Sample.of(world, rng, MOST_RESPONSES, items_each)) for _ in range(count)]
+    return Trials([conclusion for conclusion, _ in ended], np.array([size for _, size in ended]))
+
+
+def fixed_design(world: World, items_each: float, count: int) -> tuple[int, float]:
+    """The responses with consensus criteria that give 80% power for a grader level with physicians, and its power."""
+    expected = ExpectedAgreement(Belief(0), Belief(0.65), world.met_share)
+    sizes = range(300, 800, 5)
+    size = next(
+        n for n in sizes if settling.of_trust(expected, MARGIN, items_each, n, stops_itself=False).chance >= 0.8
+    )
+    rng = np.random.default_rng(6)
+    results = [Sample.of(world, rng, size, items_each).look(size, None) for _ in range(count)]
+    return size, float(np.mean([result.conclusion == "matches" for result in results]))
+
+
+def after_pilots(count: int, budget: float) -> list[tuple[float, bool]]:
+    """For graders of every kind: the chance that is stated after a pilot, and whether the study then settled."""
+    rng, found = np.random.default_rng(7), []
+    for difference in rng.normal(*settling.USUAL_DIFFERENCE, count):
+        world = replace(PHYSICIANS, grader_noise=float(np.interp(difference, *_differences())))
+        pilot = Sample.of(world, rng, PILOT, CONSENSUS_EACH).look(PILOT, None)
+        conclusion, _ = run_until_settled(Sample.of(world, rng, int(budget / hours(1, CONSENSUS_EACH)), CONSENSUS_EACH))
+        found.append((planned(ExpectedAgreement.of(pilot, pilot.physicians), budget), conclusion != "unclear"))
+    return found
+
+
+def _print_time(by_truth: dict[float, Trials], size: int, power: float) -> None:
+    before = hours(size / WITH_CONSENSUS, CRITERIA_EACH)
+    print(f"Every criterion, fixed size: {size / WITH_CONSENSUS:.0f} responses, {before:.1f} h, power {power:.0%}")
+    for difference, trials in by_truth.items():
+        mean, matches = trials.sizes.mean(), trials.conclusions.count("matches") / len(trials.sizes)
+        print(
+            f"Grader at {difference:+.2f}: {mean:.0f} responses, {hours(mean, CONSENSUS_EACH):.1f} h, {matches:.1%} “matches”"
+        )
+    after = np.mean([hours(by_truth[difference].sizes.mean(), CONSENSUS_EACH) for difference in (0, 0.03, 0.07)])
+    print(f"Over graders at 0, +0.03 and +0.07: {after:.1f} h, which is {after / before:.1%} of the time")
+
+
+def _print_chances(by_truth: dict[float, Trials], piloted: list[tuple[float, bool]]) -> None:
+    unknown = ExpectedAgreement.of(None, Estimate(None))
+    for difference, trials in by_truth.items():
+        supposed = replace(unknown, difference=Belief(difference))
+        pairs = [f"{h} h {planned(supposed, h):.0%} / {trials.settled_within(h):.0%}" for h in BUDGETS]
+        print(f"Chance stated / simulated, grader at {difference:+.2f}: {', '.join(pairs)}")
+    stated, settled = np.array(sorted(piloted)).T
+    print(f"Graders of every kind, with no pilot: {planned(unknown, BUDGETS[1]):.0%} / {settled.mean():.0%}")
+    thirds = zip(np.array_split(stated, 3), np.array_split(settled, 3), strict=True)
+    print(
+        "After a pilot, by thirds of the stated chance:",
+        ", ".join(f"{a.mean():.0%} / {b.mean():.0%}" for a, b in thirds),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    count = parser.parse_args().trials
+    worlds = {difference: world_at(difference) for difference in (-MARGIN, -0.12, 0, 0.03, 0.07)}
+    with ProcessPoolExecutor() as pool:
+        running = {
+            difference: pool.submit(trials_at, world, CONSENSUS_EACH, count, seed)
+            for seed, (difference, world) in enumerate(worlds.items())
+        }
+        with_two = pool.submit(trials_at, worlds[0.03], 2, count, len(worlds))
+        fixed = pool.submit(fixed_design, worlds[0], CONSENSUS_EACH, count)
+        piloted = pool.submit(after_pilots, count, BUDGETS[1])
+        others = [pool.submit(trial, count) for trial in (other_questions.which_is_better, other_questions.what_score)]
+        by_truth = {difference: future.result() for difference, future in running.items()}
+        _print_time(by_truth, *fixed.result())
+        print(
+            f"With exactly two criteria a response, a grader at +0.03: {with_two.result().sizes.mean():.0f} responses"
+        )
+        _print_chances(by_truth, piloted.result())
+        for future in others:
+            print(future.result())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Can I trust this grader?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from django.db.models import Avg, QuerySet
+
+from grading.analysis.labelled import LabelArrays, LabelFilters
+from grading.rendering.document import Block, Link, Text, Tiles
+from grading.reports.agreement import answer, breakdown, looks, measures, wording
+from grading.reports.agreement.query import CRITERIA_IN_WORDS, AgreementQuery
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect
+from grading.stats import settling
+from grading.stats.bootstrap import Estimate
+from grading.stats.matched import MIN_CONVERSATIONS, Matched
+from grading.stats.settling import Belief, ExpectedAgreement, Outlook
+from reviews import judgments
+from reviews.core.display import counted, figure, signed
+from reviews.judgments import graders
+from reviews.models import Criteria, Item, Rater, Study
+from reviews.studies import drawing
+from reviews.studies.opening import Proposal
+
+SUPPOSED = {0.07: "0.07 above", 0.03: "0.03 above", 0: "level with", -0.03: "0.03 below", -0.12: "0.12 below"}
+
+
+class Trust(Inquiry):
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self.query = AgreementQuery(self.project, study.grader, LabelFilters(study.criteria, str(study.pk)))
+        self.items = self.query.items()
+        self.verdicts, self.watch = self.items.verdicts(study.grader), looks.of_study(study)
+        self.axis = breakdown.against_margin(self.query)
+        self.rule = "It is settled once the whole interval is in the passing zone, or wholly under it."
+        self.report = Link("Read the report", self.query.url("agreement"))
+
+    def finding(self, responses: Sequence[int] | None = None) -> Finding:
+        keep = np.ones(len(self.items.ids), bool) if responses is None else np.isin(self.items.response, responses)
+        items, verdicts = self.items.where(keep), self.verdicts[keep]
+        result = breakdown.compare(self.query, items, verdicts, self.watch)
+        if responses is not None:
+            return Finding("", result.difference, result.conclusion != "unclear")
+        whole = answer.build(self.query, items, verdicts, result)
+        blocks: list[Block] = [block for block in whole.blocks if isinstance(block, Tiles)]
+        if result.items and result.conclusion == "unclear":
+            blocks.append(Text(answer.why_unclear(self.query, items, result)))
+        text = f"{whole.text} This covers {CRITERIA_IN_WORDS[self.study.criteria]}."
+        return Finding(text, result.difference, result.conclusion != "unclear", whole.badge, blocks)
+
+
+def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
+    """For so many of its responses, which have these criteria. A study in the free form is read once, at its end."""
+    study, project = proposal.study, proposal.study.project
+    grader = study.grader or graders.meant(project)
+    query = AgreementQuery(project, grader, LabelFilters(criteria.value))
+    items = query.items()
+    items = items.where(np.full(len(items.ids), items.criteria == criteria.value))
+    so_far = breakdown.compare_all(query, items, items.verdicts(grader))
+    physicians = measures.macro_f1(items.conversation, items.labels.physician_pairs)
+    asked = drawing.asked(replace(proposal.plan, criteria=criteria.value))
+    asked = asked.filter(response__among=[candidate.response_id for candidate in proposal.pool])
+    expected = ExpectedAgreement.of(so_far, physicians, _met_share(grader, asked))
+    items_each = asked.count() / len(proposal.pool)
+
+    conversations = asked.values("response__conversation").distinct().count()
+
+    def outlook(supposed: ExpectedAgreement) -> Outlook:
+        return settling.of_trust(supposed, project.margin, items_each, size, stops_itself=bool(study.question))
+
+    cases = {
+        f"The grader is {words} the physicians": outlook(replace(expected, difference=Belief(difference)))
+        for difference, words in SUPPOSED.items()
+    }
+    notes = _answered(query, items, so_far)
+    if min(conversations, size) < MIN_CONVERSATIONS:
+        basis = f"A conclusion needs {MIN_CONVERSATIONS} conversations, and this can have {min(conversations, size)}."
+        return Prospect(Outlook(0, size), basis, notes=notes)
+    return Prospect(outlook(expected), _basis(so_far, physicians), cases, notes)
+
+
+def _met_share(grader: Rater | None, asked: QuerySet[Item]) -> float:
+    """Physicians are taken to say yes about as often as the grader does, which is known before they start."""
+    verdicts = judgments.verdicts(grader or 0).filter(item__in=asked.filter(criterion__scale=""))
+    share = verdicts.aggregate(share=Avg("outcome"))["share"]
+    return settling.USUAL_MET_SHARE if share is None else float(np.clip(share, 0.05, 0.95))
+
+
+def _basis(so_far: Matched, physicians: Estimate) -> str:
+    usual = settling.USUAL_DIFFERENCE.deviation
+    if so_far.difference.error is not None:
+        return (
+            f"The chance rests on the project's labels on {counted(so_far.conversations, 'conversation')}, where the "
+            f"grader minus the physicians is {signed(so_far.difference.value)}, and allows for how unsure that is."
+        )
+    agreement = (
+        f"The project's physicians agree with each other at {figure(physicians.value, 2)}."
+        if physicians.error
+        else f"Physicians are taken to agree with each other at about {settling.USUAL_PHYSICIANS.mean}."
+    )
+    return f"With too few labels to go on, the grader is taken to be within about {usual} of physicians. {agreement}"
+
+
+def _answered(query: AgreementQuery, items: LabelArrays, so_far: Matched) -> list[Block]:
+    if so_far.conclusion == "unclear":
+        return []
+    found = wording.conclusion(str(query.grader), so_far, query.project.margin)
+    text = f"The project's labels on {CRITERIA_IN_WORDS[items.criteria]} already give an answer. {found}"
+    return [Text(text, "notice", Link("Read the report.", query.url("agreement")))]

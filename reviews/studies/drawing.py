@@ -1,0 +1,160 @@
+"""Which responses a plan gets, and in what order."""
+
+import random
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from reviews import judgments
+from reviews.core import bulk, languages
+from reviews.core.errors import UserError
+from reviews.curation import search
+from reviews.datasets import facets, names
+from reviews.datasets.responses import is_retired
+from reviews.judgments import graders
+from reviews.models import Case, Criteria, Item, Project, Purpose, Response, StudyQuestion
+from reviews.studies import stalls
+from reviews.studies.candidates import Candidate, describe
+from reviews.studies.plans import MAX_HELD, StudyPlan
+
+
+def asked(plan: StudyPlan) -> QuerySet[Item]:
+    """Of any response, the items that physicians would be asked about, ratings apart."""
+    return Item.objects.filter(Q(criterion=plan.criterion) if plan.criterion else Criteria(plan.criteria).of_items)
+
+
+def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
+    """The responses that a plan would choose from."""
+    ids = bulk.ids_of(_fitting(project, plan))
+    found = describe(list(ids if plan.picked is None else ids & set(plan.picked)))
+    tag = facets.known_tag(project, plan.tag)
+    return [one for one in found if plan.theme in ("", one.theme) and (not tag or tag in one.tags)]
+
+
+def _fitting(project: Project, plan: StudyPlan) -> QuerySet[Response]:
+    items = asked(plan).filter(response=OuterRef("pk"))
+    responses = Response.objects.filter(run__project=project).exclude(is_retired("pk"))
+    if plan.question and plan.grader:  # labels that have no verdict to go with them would settle nothing
+        verdicts = judgments.verdicts(graders.named(project, plan.grader))
+        items = items.filter(Exists(verdicts.filter(item=OuterRef("pk"))))
+    if plan.criteria != Criteria.ALL or not plan.asks_ratings:
+        responses = responses.filter(Exists(items))
+    if plan.against:
+        responses = _in_both(responses, *(names.run(project, name).pk for name in (plan.run, plan.against)))
+    elif plan.run:
+        responses = responses.filter(run=names.run(project, plan.run))
+    elif plan.picked is None:  # a run that was carried to a later version is there twice
+        responses = responses.filter(run__carried_to=None)
+    if plan.extends_sample:
+        drawn = Case.objects.filter(study__in=judgments.uniform_studies(project), purpose=Purpose.GRADING)
+        is_submitted = Exists(judgments.submitted(project).filter(case=OuterRef("pk")))
+        responses = responses.exclude(pk__in=drawn.filter(Q(study__is_open=True) | is_submitted).values("response"))
+    if plan.dataset:
+        responses = responses.filter(run__dataset=names.dataset(project, plan.dataset))
+    if plan.language:
+        responses = responses.filter(conversation__language=languages.code(plan.language))
+    if plan.search:
+        responses = responses.filter(conversation__among=_found(project, plan, responses))
+    return responses
+
+
+def _in_both(responses: QuerySet[Response], first: int, second: int) -> QuerySet[Response]:
+    shared = set.intersection(*(bulk.ids_of(responses.filter(run=run), "conversation") for run in (first, second)))
+    return responses.filter(run__in=[first, second], conversation__among=shared)
+
+
+def _found(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> set[int]:
+    datasets = project.datasets.filter(pk__in=responses.values("run__dataset"))
+    query = search.SearchQuery(plan.search)
+    return {conversation for dataset in datasets for conversation, _ in search.find(project, dataset, query)}
+
+
+def nothing_fits(project: Project, plan: StudyPlan) -> UserError:
+    if plan.question and plan.grader and candidates(project, replace(plan, grader="")):
+        return UserError(f"{plan.grader} has graded none of these responses. Have it grade them first.", about="grader")
+    if plan.extends_sample and candidates(project, replace(plan, extends_sample=False)):
+        return UserError("Every response of this run has been labelled already, or is in a study that is open.")
+    if plan.criteria != Criteria.ALL and candidates(project, replace(plan, criteria=Criteria.ALL, criterion=None)):
+        return UserError("None of these responses has such criteria. Ask about others.", about="criteria")
+    if candidates(project, replace(plan, criteria=Criteria.ALL, asks_ratings=True)):
+        return UserError("These responses have no checklist to be graded on. Give them one under Data, Checklist.")
+    return UserError("No response fits this study. Import responses, or loosen the choice.")
+
+
+def pick(project: Project, completion_ids: Sequence[str]) -> list[int] | None:
+    """For `StudyPlan.picked`: the responses with these ids, or None if no id is given."""
+    responses = Response.objects.filter(run__project=project)
+    found = list(responses.filter(completion_id__among=set(completion_ids)).values_list("pk", "completion_id"))
+    if unknown := sorted(set(completion_ids) - {name for _, name in found}):
+        raise UserError(f"No response of this project has the ID “{unknown[0]}”.")
+    return sorted(pk for pk, _ in found) or None
+
+
+def units(pool: Iterable[Candidate], plan: StudyPlan) -> dict[int, list[Candidate]]:
+    """What is drawn together, by the id of its first response."""
+    found = defaultdict(list)
+    for candidate in pool:
+        found[candidate.conversation_id if plan.by_question else candidate.response_id].append(candidate)
+    return {together[0].response_id: together for together in found.values()}
+
+
+def draw(project: Project, plan: StudyPlan, found: list[Candidate], taken: Collection[int] = ()) -> list[Candidate]:
+    """In the order in which they are to be given out. `taken` has the ids of the responses to pass over."""
+    rng = random.Random(plan.seed)
+    drawn = units((one for one in found if one.response_id not in taken), plan)
+    firsts = [first for first, *_ in drawn.values()]
+    if plan.sample and plan.sample > len(firsts):
+        raise UserError(
+            f"Only {len(firsts):,} {plan.unit}s fit, fewer than the sample of {plan.sample:,}.", about="sample"
+        )
+    if plan.question:
+        every = [first for first, *_ in units(found, plan).values()]
+        firsts = [first for first in spread(every, rng) if first.response_id in drawn]
+        firsts = _short_handed_last(project, plan, firsts)[: plan.sample or MAX_HELD]
+    else:
+        firsts = stratified_sample(firsts, plan.sample, rng) if plan.sample else firsts
+        # In random order, the finished part of an unfinished study is a fair sample of it.
+        rng.shuffle(firsts)
+    pool = []
+    for first in firsts:
+        rng.shuffle(drawn[first.response_id])  # so that no run is always read first
+        pool += drawn[first.response_id]
+    return pool
+
+
+def stratified_sample(pool: Sequence[Candidate], size: int, rng: random.Random) -> list[Candidate]:
+    """Even steps through the pool, shuffled within each theme.
+
+    Every response has the same chance, and each theme gets its share to within one, so nothing needs weights.
+    """
+    ordered = sorted(pool, key=lambda candidate: (candidate.theme, rng.random()))
+    start = rng.randrange(len(pool))
+    return [ordered[(start + step * len(pool)) // size] for step in range(size)]
+
+
+def spread(pool: Sequence[Candidate], rng: random.Random) -> list[Candidate]:
+    """An order of which any start is a fair sample, with the themes in proportion and as many conversations as can be.
+
+    A theme's conversations are set at even steps between 0 and 1, and so are a conversation's responses. Each
+    response's place is uniform, and yet no two of one conversation are close.
+    """
+    themes: dict[str, dict[int, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+    for candidate in rng.sample(pool, len(pool)):
+        themes[candidate.theme][candidate.conversation_id].append(candidate)
+    places: dict[int, float] = {}
+    for conversations in themes.values():
+        start = rng.random()
+        for step, own in enumerate(rng.sample(list(conversations.values()), len(conversations))):
+            offset = (start + step) / len(conversations)
+            places |= {candidate.response_id: (offset + n) / len(own) for n, candidate in enumerate(own)}
+    return sorted(pool, key=lambda candidate: places[candidate.response_id])
+
+
+def _short_handed_last(project: Project, plan: StudyPlan, order: list[Candidate]) -> list[Candidate]:
+    """One physician's time on a response is lost to a test of the grader if no second can follow."""
+    if plan.question != StudyQuestion.TRUST:
+        return order
+    takers = stalls.takers(project, order)
+    return sorted(order, key=lambda candidate: takers[candidate.response_id] < plan.per_response)
