@@ -16,7 +16,7 @@ class Share:
     study: Study
     done: int
     target: int
-    due: date | None
+    due: date | None = None
 
     @property
     def left(self) -> int:
@@ -48,12 +48,19 @@ class Division:
         self._even_part = math.ceil(planned / physicians)
 
     def share(self, member: Membership, done: int) -> Share:
-        return Share(self.study, done, self._target(member), due(member, self.study))
+        return Share(self.study, done, self.target(member), due(member, self.study))
 
-    def _target(self, member: Membership) -> int:
+    def target(self, member: Membership | None) -> int:
         """An even part of the planned submissions, or all that are in their languages and specialties if fewer."""
-        fitting = [one for one in self._groups if self.study.physician_id or member.covers(one.language, one.specialty)]
+        fitting = self._groups
+        if member and self.study.physician_id is None:
+            fitting = [group for group in fitting if member.covers(group.language, group.specialty)]
         return min(self._even_part, sum(group.responses for group in fitting))
+
+
+def target(study: Study, member: Membership | None = None) -> int:
+    """With no member, that of someone who may be given any response."""
+    return Division(study).target(member)
 
 
 def of(member: Membership, study: Study) -> Share:
