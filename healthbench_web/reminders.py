@@ -53,7 +53,7 @@ def mail(study: Study, places: Sequence[Place], *, actor: User | None, pause: ti
     """No `actor` means the weekly sending."""
     claimed = [place for place in places if reminding.claim(place.member, pause=pause)]
     written = [_for_their_eyes(place).letter() for place in claimed]
-    delivery = letters.send(written, reply_to=actor or study.lead)
+    delivery = letters.send(written, reply_to=_answerable(study, actor or study.lead))
     sent = [place for place in claimed if place.member in delivery.reached]
     failed = [place for place in claimed if place.member not in delivery.reached]
     reminding.give_back(place.member for place in failed)
@@ -87,6 +87,12 @@ def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
             audit.record(by.project, by.user, f"Took a sign-in link for {member.rater}", subject=audit.ACCESS)
         written.append(Reminder(place, link, signs_in).letter(is_named=is_admin))
     return written
+
+
+def _answerable(study: Study, sender: User | None) -> User | None:
+    """A reply would tell a researcher who is behind a pseudonym."""
+    member = sender and access.membership(sender, study.project.slug)
+    return sender if member and access.allows(member, access.Right.ADMINISTER) else None
 
 
 def _for_their_eyes(place: Place) -> Reminder:

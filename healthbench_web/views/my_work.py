@@ -115,7 +115,8 @@ def _studies(member: Membership, ended: int | None = None) -> dict[str, Any]:
         # A result is a whole report, so the older ones are worked out on their own pages.
         line.result = result.in_words(study) if line.is_over and number == 0 else ""
         lines.append(line)
-    return {"studies": lines, "contribution": participation.in_all(parts)}
+    left = sum(share.left for share in open_shares)
+    return {"studies": lines, "left": left, "contribution": participation.in_all(parts)}
 
 
 def _late(member: Membership) -> QuerySet[Assignment]:

@@ -26,7 +26,7 @@ ALL_BEHIND = "behind"
 def context(request: ProjectRequest, study: Study) -> dict[str, Any]:
     """For `studies/physicians.html`, which is part of the study's page."""
     names = access.physician_names(request.member, request.project)
-    places = roster.of(study)
+    places = sorted(roster.of(study), key=lambda one: (one.standing.rank, names[one.member.rater_id].casefold()))
     return {
         "set_aside": set_aside.statement(request.project),
         "roster": [(names[place.member.rater_id], place) for place in places],

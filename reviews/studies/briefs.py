@@ -40,7 +40,7 @@ def of(member: Membership) -> Brief:
         return given
     every = [shares.of(member, study) for study in open_studies(member)]
     unfinished = [share for share in every if share.left]
-    dates = [share.due for share in unfinished if share.due]
+    dates = [share.due for share in unfinished if share.due and not share.is_overdue]
     return replace(
         given,
         purpose=given.purpose or purpose(unfinished[0].study if unfinished else None),

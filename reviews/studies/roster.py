@@ -27,6 +27,10 @@ class Standing(Enum):
     SET_ASIDE = "Set aside"
     GONE = "No longer grades"
 
+    @property
+    def rank(self) -> int:
+        return list(Standing).index(self)
+
 
 @dataclass(frozen=True)
 class Place:
@@ -57,11 +61,11 @@ def of(study: Study) -> list[Place]:
     members = study.project.members.filter(Q(pk__in=asked) | Q(rater__among=last_labels))
     division, circumstances = Division(study), _Circumstances(study)
     places = []
-    for member in members.select_related("user").order_by("rater__name"):
+    for member in members.select_related("user").order_by("pk"):
         share = division.share(member, done.get(member.rater_id, 0))
         last_label = last_labels.get(member.rater_id)
         places.append(Place(member, share, last_label, circumstances.standing(member, share, last_label)))
-    return sorted(places, key=lambda place: list(Standing).index(place.standing))
+    return places
 
 
 class _Circumstances:

@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from django.db.models import Count, Sum
+from django.utils import timezone
 
 from reviews.models import Membership, Study
 from reviews.studies import progress, stalls
@@ -21,6 +22,10 @@ class Share:
     @property
     def left(self) -> int:
         return max(self.target - self.done, 0)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.due is not None and self.due < timezone.localdate()
 
     @property
     def seconds_left(self) -> float:

@@ -61,7 +61,7 @@ def test_those_who_are_behind_are_mailed_once_and_their_link_signs_in(team, admi
     first, second = (admin.post(f"{page(team)}remind/", {"mail": "behind"}, follow=True).text for _ in range(2))
     assert ("Mailed a reminder to 2 physicians" in first, "Not mailed again: 2" in second) == (True, True)
     assert (recipients(mailoutbox), links_in(first)) == (["bob", "cat"], [])
-    letter = mailoutbox[-1]
+    letter = mailoutbox[0]
     assert ("1 of 2" in letter.body, letter.reply_to) == (True, ["admin@example.test"])
     assert Client().post(links_in(letter.body)[0]).url == "/projects/p/review/"
 
@@ -78,6 +78,11 @@ def test_a_researcher_gets_neither_a_name_nor_a_link_that_signs_in(team, join, m
     pages += [researcher.get(url).text for url in (page(team), "/projects/p/", "/projects/p/search/?q=cat")]
     assert re.findall("Simulated Cat|cat@|bob@|/accounts/link/", "".join(pages)) == []
     assert not Membership.objects.exclude(reminded=None).exists()
+
+
+def test_no_reply_to_a_reminder_tells_a_researcher_who_a_physician_is(team, join, mailoutbox):
+    join("res", "researcher").post(f"{page(team)}remind/", {"mail": "behind"})
+    assert [letter.reply_to for letter in mailoutbox] == [[], []]
 
 
 def test_an_admin_copies_a_link_for_one_person_which_is_logged(team, admin, project):
@@ -123,7 +128,7 @@ def test_weekly_reminders_outlast_a_second_sender_and_a_server_that_breaks_off(t
     with monkeypatch.context() as broken:
         broken.setattr(EmailBackend, "send_messages", take_one)
         reminders.send_due()
-    assert recipients(mailoutbox) == ["cat"]
+    assert recipients(mailoutbox) == ["bob"]
     assert Study.objects.get().next_reminders <= timezone.now() + reminding.PAUSE
     Study.objects.update(next_reminders=timezone.now())
     reminders.send_due()
