@@ -58,7 +58,7 @@ JOB_IDS = {"grader": m.Rater, "then_grade": m.Rater, "run_id": m.Run, "failed_in
 JOB_IDS_OF_EXTENT = {"extent": {"run": m.Run, "last_item": m.Item, "failed_in": Job}}
 # An encounter that waits for its adjudicator cannot be judged without the notes, which stay behind.
 IS_OPEN_ENCOUNTER = Q(finished=None, kind="trial-encounter")
-# Its words may name people, and whoever gives a member their address again invites them anew.
+# Of a membership. An invitation's words may name people.
 INVITATION = ("invited", "message", "purpose", "expected_hours", "due")
 
 TABLES = [

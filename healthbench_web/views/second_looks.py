@@ -1,6 +1,7 @@
 """A physician's pages of a study that has ended: its result, and where the grader differed from them."""
 
 from django.contrib import messages
+from django.db.models import prefetch_related_objects
 from django.forms import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -22,6 +23,7 @@ def ended_study(request: ProjectRequest, study_id: int) -> HttpResponse:
         second_looks.begin(member, study)
         return go_to(request, "ended-study", study.pk)
     differences = second_looks.differences(member, study)
+    prefetch_related_objects([one.label for one in differences], "item__response__conversation")
     waiting = [one for one in differences if one.look is None]
     context = {
         "study": study,

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from enum import Enum
+from itertools import pairwise
+from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
@@ -33,19 +35,28 @@ class Meaning(Enum):
 
 # The titles of columns, as `tags.spelling_free` writes them.
 TITLES = {
-    Meaning.EMAIL: re.compile(r"(work|contact)?e?mail(address)?(e?s)?"),
+    Meaning.EMAIL: re.compile(r".*mail(?!ing).*"),
     Meaning.TITLE: re.compile(r"title|salutation"),
     Meaning.FIRST_NAME: re.compile(r"(first|given|fore)names?|first"),
     Meaning.LAST_NAME: re.compile(r"(last|family|sur)name|last"),
     Meaning.NAME: re.compile(r"(full|display|physicians?|doctors?)?names?|physician|doctor"),
-    Meaning.SPECIALTIES: re.compile(r"(medical|primary)?speciali?t(y|ys|ies)"),
-    Meaning.LANGUAGES: re.compile(r"(spoken)?languages?(spoken)?"),
+    Meaning.SPECIALTIES: re.compile(r".*speciali?t(y|ies).*"),
+    Meaning.LANGUAGES: re.compile(r".*language.*"),
 }
 ADDRESS = re.compile(r"""<\s*(?:mailto:)?([^\s<>]*@[^\s<>]*)\s*>|(?:mailto:)?([^\s<>,;"]*@[^\s<>,;"]*)""")
 QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
 LANGUAGE_CODE = re.compile(r"([a-z]{2}|[A-Z]{2})([-_][A-Za-z]{2})?")
 LIKE_A_SPECIALTY = re.compile(r"(olog(y|ist)|iatr(y|ics|ist)|medicine|surge(ry|on)|practice|\bgp)$", re.IGNORECASE)
+# A column of titles may hold job titles, which are no part of a name.
+HONORIFIC = re.compile(r"((dr|doctor|prof|professor|mr|mrs|ms|miss|mx)\.? ?)+", re.IGNORECASE)
+PLACEHOLDERS = {"any", "all", "none", "n/a", "-", "–", "—", "?"}
 ASK_FOR_TITLES = "Put the columns' titles in a first line, such as Name, Email, Specialty, Languages."
+
+
+class Cell(NamedTuple):
+    # None if it is not kept.
+    meaning: Meaning | None
+    text: str
 
 
 @dataclass(frozen=True)
@@ -94,7 +105,7 @@ def _under_titles(lines: list[str], delimiter: str) -> Iterator[Person]:
             elif any(cells[len(header) :]):
                 raise UserError("It has more cells than there are titles. Put quotes round a cell that holds a list.")
             else:
-                yield _person(number, list(zip(header, cells, strict=False)))
+                yield _person(number, list(map(Cell, header, cells)))
 
 
 def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -126,16 +137,30 @@ def _meaning_of_title(title: str) -> Meaning | None:
 
 def _untitled(lines: list[str], specialties: Collection[str]) -> Iterator[Person]:
     known = {tags.spelling_free(name) for name in specialties}
+    # Of the rows that came from a spreadsheet, by their width and a cell's place.
+    columns: dict[tuple[int, int], Meaning] = {}
     for number, line in enumerate(lines, 1):
         if _is_blank(line):
             continue
         with on_line(number):
             if "@" not in line:
-                raise UserError(f"{_quote(line)} holds no email address.")
+                advice = " If it has the columns' titles, one must be Email." if number == 1 else ""
+                raise UserError(f"{_quote(line)} holds no email address.{advice}")
             if _is_mail_list(line):
                 yield from _mail_list(number, line)
-            else:
-                yield _person(number, _told_apart(_cells(line), known))
+                continue
+            cells = _told_apart(_cells(line), known)
+            if "\t" in line:
+                _check_columns(cells, columns)
+            yield _person(number, cells)
+
+
+def _check_columns(cells: list[Cell], columns: dict[tuple[int, int], Meaning]) -> None:
+    """A language that we do not know would otherwise pass for a name."""
+    for place, (meaning, cell) in enumerate(cells):
+        above = meaning and columns.setdefault((len(cells), place), meaning)
+        if meaning and above and above is not meaning:
+            raise UserError(f"{_quote(cell)} reads as {meaning.value}, below {above.value}. {ASK_FOR_TITLES}")
 
 
 def _is_mail_list(line: str) -> bool:
@@ -161,16 +186,16 @@ def _mail_list(number: int, line: str) -> Iterator[Person]:
         raise UserError(f"It is unclear whose {_quote(rest)} is. Give each person a line of their own.")
 
 
-def _told_apart(cells: list[str], specialties: set[str]) -> list[tuple[Meaning | None, str]]:
+def _told_apart(cells: list[str], specialties: set[str]) -> list[Cell]:
     """What each cell of a row without titles holds."""
-    filled = [cell for cell in cells if cell]
-    meanings = [_meaning_of_cell(cell, specialties) for cell in filled]
-    names = [cell for cell, meaning in zip(filled, meanings, strict=True) if meaning is Meaning.NAME]
+    row = [Cell(None if _is_empty(cell) else _meaning_of_cell(cell, specialties), cell) for cell in cells]
+    names = [cell.text for cell in row if cell.meaning is Meaning.NAME]
     if len(names) > 1:
         raise UserError(f"Either {_quote(names[0])} or {_quote(names[1])} could be the name. {ASK_FOR_TITLES}")
-    if meanings[:2] == [Meaning.NAME, Meaning.LANGUAGES] and " " not in filled[0]:
-        raise UserError(f"{_quote(filled[1])} could be a last name or a language. {ASK_FOR_TITLES}")
-    return list(zip(meanings, filled, strict=True))
+    for first, second in pairwise(row):
+        if (first.meaning, second.meaning) == (Meaning.NAME, Meaning.LANGUAGES) and " " not in first.text:
+            raise UserError(f"{_quote(second.text)} could be a last name or a language. {ASK_FOR_TITLES}")
+    return row
 
 
 def _meaning_of_cell(cell: str, specialties: set[str]) -> Meaning:
@@ -193,34 +218,36 @@ def _is_language(word: str) -> bool:
     return is_code or word.lower() in languages.BY_NAME
 
 
-def _person(number: int, cells: list[tuple[Meaning | None, str]]) -> Person:
-    def under(*meanings: Meaning) -> list[str]:
-        return [cell for wanted in meanings for meaning, cell in cells if meaning is wanted and cell]
+def _person(number: int, cells: list[Cell]) -> Person:
+    def under(meaning: Meaning, between: str = " ") -> str:
+        return between.join(cell.text for cell in cells if cell.meaning is meaning and not _is_empty(cell.text))
 
-    with_address = " ".join(under(Meaning.EMAIL))
-    addresses = list(ADDRESS.finditer(with_address))
+    addresses = list(ADDRESS.finditer(under(Meaning.EMAIL)))
     if len(addresses) != 1:
-        said = " ".join(cell for _, cell in cells)
-        raise UserError(f"{_quote(said)} holds {'more than one' if addresses else 'no'} email address.")
-    beside_address = _name(ADDRESS.sub(" ", with_address))
-    name = _name(" ".join(under(Meaning.FIRST_NAME) + (under(Meaning.LAST_NAME) or under(Meaning.NAME))))
-    if under(Meaning.NAME) and under(Meaning.LAST_NAME):
-        name = _name(_whole_name(under(Meaning.NAME)[0], under(Meaning.LAST_NAME)[0]))
-    if name and beside_address and name != beside_address:
-        raise UserError(f"Either {_quote(name)} or {_quote(beside_address)} could be the name. Leave one of them out.")
-    name = name or beside_address
+        row = " ".join(cell.text for cell in cells)
+        raise UserError(f"{_quote(row)} holds {'more than one' if addresses else 'no'} email address.")
+    in_columns = _whole_name(under(Meaning.NAME), under(Meaning.FIRST_NAME), under(Meaning.LAST_NAME))
+    beside_address = _name(ADDRESS.sub(" ", under(Meaning.EMAIL)))
+    if in_columns and beside_address and in_columns != beside_address:
+        raise UserError(f"Either {_quote(in_columns)} or {_quote(beside_address)} could be the name. Leave one out.")
+    name = in_columns or beside_address
+    if name and HONORIFIC.fullmatch(under(Meaning.TITLE)):
+        name = _name(f"{under(Meaning.TITLE)} {name}")
     return Person(
         line=number,
         email=_address_in(addresses[0]),
-        name=name and _name(" ".join([*under(Meaning.TITLE), name])),
-        specialties=tuple(_specialties_in(";".join(under(Meaning.SPECIALTIES)))),
-        languages=tuple(_languages_in(";".join(under(Meaning.LANGUAGES)))),
+        name=name,
+        specialties=tuple(_specialties_in(under(Meaning.SPECIALTIES, ";"))),
+        languages=tuple(_languages_in(under(Meaning.LANGUAGES, ";"))),
     )
 
 
-def _whole_name(name: str, last_name: str) -> str:
-    """Beside a column of last names, one titled Name holds first names or whole ones."""
-    return name if last_name in name else f"{name} {last_name}"
+def _whole_name(name: str, first: str, last: str) -> str:
+    """A column titled Name may hold the whole of it, or the part that the other columns lack."""
+    if first and last:
+        return _name(f"{first} {last}")
+    is_whole = f" {first or last} " in f" {name} "
+    return _name(name if is_whole else f"{first} {name} {last}")
 
 
 def _without_repeats(people: Iterator[Person]) -> list[Person]:
@@ -270,6 +297,10 @@ def _languages_in(cell: str) -> list[str]:
 
 def _parts(cell: str, separator: str) -> list[str]:
     return [part.strip() for part in re.split(separator, cell) if tags.spelling_free(part)]
+
+
+def _is_empty(cell: str) -> bool:
+    return not cell or cell.lower() in PLACEHOLDERS
 
 
 def _is_blank(line: str) -> bool:

@@ -87,9 +87,9 @@ def record(member: Membership, study: Study, item_id: int, *, who_was_right: str
 
 
 def _grader(study: Study) -> Rater | None:
-    """Never the baseline, which is fitted to other physicians' labels and has nothing to explain."""
+    """Never one that is archived, nor the baseline, which is fitted to other physicians' labels."""
     grader = study.grader or graders.meant(study.project)
-    return None if grader is None or grader.is_baseline else grader
+    return None if grader is None or grader.is_baseline or grader.is_archived else grader
 
 
 def _submitted(member: Membership, study: Study) -> QuerySet[Assignment]:

@@ -81,8 +81,10 @@ def run_grader(page):
 def open_study(page):
     open_tab(page, "Studies")
     page.get_by_role("link", name="Open a study").first.click()
+    page.get_by_role("link", name="Free form").click()
     page.locator("[name=run]").select_option("mine")
     page.get_by_label("Mode").select_option("compare")
+    page.get_by_role("button", name="Review").click()
     page.get_by_role("button", name="Open study").click()
     page.wait_for_url(re.compile(r"/studies/\d+/"))
 

@@ -146,6 +146,8 @@ def test_every_mistake_is_mended_and_the_project_then_moves_whole(site, sign_in)
 
     open_tab(admin, "Studies")
     follow(admin, "Open a study")
+    follow(admin, "Free form")
+    press(admin, "Review")
     press(admin, "Open study")
     admin.wait_for_url(re.compile(r"/studies/\d+/"))
     study_url = admin.url

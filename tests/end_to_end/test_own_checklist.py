@@ -58,6 +58,7 @@ def test_a_team_ranks_two_models_by_physicians_and_then_judges_a_grader(site, si
     main.get_by_role("link", name="checklist").first.click()
     page.get_by_role("button", name="Use these: The five dimensions").click()
     page.locator("[name=sample]").fill(str(SAMPLED))
+    page.get_by_role("button", name="Review").click()
     page.get_by_role("button", name="Open study").click()
     page.wait_for_url(re.compile(r"/studies/\d+/"))
     main.get_by_role("link", name="Invite").first.click()

@@ -44,7 +44,8 @@ def logged(admin):
 
 def test_opening_and_closing_a_study_and_admitting_a_physician_are_logged(admin, load, join):
     load([answered(1)], "--run", "run")
-    url = admin.post("/projects/p/studies/new/", fields_of(admin.get("/projects/p/studies/new/")) | {"name": "S"}).url
+    fields = fields_of(admin.get("/projects/p/studies/new/")) | {"name": "S", "confirmed": ""}
+    url = admin.post("/projects/p/studies/new/", fields).url
     admin.post(f"{url}open/", {"open": "no"})
     admin.post(f"{url}open/", {"open": "yes"})
     failed = Enrolment.objects.create(study=Study.objects.get(), rater=join("ann").member.rater, has_passed=False)

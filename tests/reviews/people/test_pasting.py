@@ -87,6 +87,7 @@ def test_any_text_is_refused_by_its_line_or_loses_no_address(pieces):
         (f"{A}\nXa <{A}>", ["Xa"]),
         (f"Li\t{A}\nSu\t{B}", ["Li", "Su"]),
         (f"Title,Surname,First name,Ward,Email\nDr,French,Xa,7,{A}\nDr,,,,{B}", ["Dr Xa French", ""]),
+        (f"Title;Name;Last name;Work e-mail\nConsultant;Xa;Xb;{A}\n;Xc Xd;Xd;{B}", ["Xa Xb", "Xc Xd"]),
     ],
 )
 def test_names_are_read_as_programs_write_them(text, names):
@@ -110,6 +111,15 @@ def test_names_are_read_as_programs_write_them(text, names):
 def test_what_is_ambiguous_is_refused_with_its_line_and_cause(line, cause):
     with pytest.raises(UserError, match=f"^Line 3: .*{cause}"):
         read(f"Xa <{A}>\n\n{line}")
+
+
+def test_a_cell_unlike_those_above_it_is_refused():
+    with pytest.raises(UserError, match="Line 2: “Amharic” reads as a name, below a language"):
+        read(f"{A}\tEnglish\n{B}\tAmharic")
+
+
+def test_a_placeholder_narrows_nothing():
+    assert read(f"Email,Specialty,Languages\n{A},N/A,Any") == [(A, "", [], [])]
 
 
 @pytest.mark.parametrize(
