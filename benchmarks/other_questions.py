@@ -5,9 +5,11 @@ import numpy as np
 from benchmarks.coverage import PHYSICIAN_NOISE, World
 from grading.stats import anytime, correction, scores, settling
 from grading.stats.arrays import Floats
+from grading.stats.correction import Corrected
 from grading.stats.settling import MIN_CONVERSATIONS, Belief, ExpectedScore
 
 LOOK_EVERY, MARGIN, BUDGET, TOTAL, WIDTH = 5, 0.05, 200, 1000, 0.1
+PILOT, SCORE_BUDGETS = 30, (100, 120, 150)
 
 
 def _scores(met_share: float, rng: np.random.Generator, size: int) -> Floats:
@@ -38,21 +40,29 @@ def which_is_better(count: int) -> str:
 
 
 def what_score(count: int) -> str:
-    rng, world = np.random.default_rng(9), World(0.7)
-    conversation, sizes, covered = np.arange(TOTAL), [], 0
+    rng, world, conversation = np.random.default_rng(9), World(0.7), np.arange(TOTAL)
+    sizes, stated, covered = [], [], 0
     for _ in range(count):
         physician, graders = world.scores(rng, TOTAL, [PHYSICIAN_NOISE])
-        for size in range(MIN_CONVERSATIONS, TOTAL, LOOK_EVERY):
+        for size in range(PILOT, TOTAL, LOOK_EVERY):
             result = correction.corrected_mean(np.where(conversation < size, physician, np.nan), graders, conversation)
+            if size == PILOT:
+                stated.append(_chances(float(graders.var()), result))
             low, high = result.watched_interval(anytime.TWO_SIDED)
             if high - low <= WIDTH:
                 break
         sizes.append(size)
         covered += low <= world.met_share <= high
-    variance = float(graders.var())
-    expected = ExpectedScore.of(variance, variance / TOTAL, 0, TOTAL, None)
-    chances = [
-        f"{n} responses {settling.of_score(expected, WIDTH, n).chance:.0%} / {np.mean(np.array(sizes) <= n):.0%}"
-        for n in (100, 150, 200, 300)
+    simulated = [np.mean(np.array(sizes) <= budget) for budget in SCORE_BUDGETS]
+    rows = zip(SCORE_BUDGETS, _chances(float(graders.var()), None), np.mean(stated, axis=0), simulated, strict=True)
+    lines = [f"A score to within {WIDTH}: {np.mean(sizes):.0f} responses, covered {covered / count:.1%}"]
+    lines += [
+        f"  by {n}: chance {blind:.0%}, after a pilot {piloted:.0%} / {found:.0%}" for n, blind, piloted, found in rows
     ]
-    return f"A score within {WIDTH}: {np.mean(sizes):.0f} responses, covered {covered / count:.1%}; chance {', '.join(chances)}"
+    return "\n".join(lines)
+
+
+def _chances(variance: float, pilot: Corrected | None) -> list[float]:
+    have = pilot.sampled if pilot else 0
+    expected = ExpectedScore.of(variance, variance / TOTAL, have, TOTAL, pilot)
+    return [settling.of_score(expected, WIDTH, budget - have).chance for budget in SCORE_BUDGETS]

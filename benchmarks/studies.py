@@ -17,15 +17,15 @@ import numpy as np
 from benchmarks import other_questions
 from benchmarks.coverage import MARGIN, World
 from grading.stats import anytime, matched, settling
-from grading.stats.arrays import Floats, Ints
+from grading.stats.arrays import Floats, Ints, sum_by_present
 from grading.stats.bootstrap import Estimate
 from grading.stats.matched import Matched
 from grading.stats.pairs import Labels
 from grading.stats.settling import Belief, ExpectedAgreement
 
 READING_SECONDS, LABEL_SECONDS = 60, 15
-# As published: 57,237 criteria on 5,000 conversations, of which 3,671 have 8,053 consensus criteria between them.
-CRITERIA_EACH, WITH_CONSENSUS, CONSENSUS_EACH = 57_237 / 5000, 3671 / 5000, 8053 / 3671
+# As published: 57,237 criteria on 5,000 conversations, of which 3,671 have consensus criteria, about two each.
+CRITERIA_EACH, WITH_CONSENSUS, CONSENSUS_EACH = 57_237 / 5000, 3671 / 5000, 2
 MOST_RESPONSES, PILOT = 3671, 60
 BUDGETS = (5, 10, 20, 40)
 # Physicians who agree at 0.65, with 77% of labels met.
@@ -40,11 +40,8 @@ class Sample(NamedTuple):
     conversation: Ints
 
     @classmethod
-    def of(cls, world: World, rng: np.random.Generator, size: int, items_each: float) -> "Sample":
-        """Each response has two consensus criteria or three."""
-        labels, verdicts = world.meta_evaluation(rng, size, 3)
-        is_asked = (np.arange(3) < 2 + (rng.random((size, 1)) < items_each - 2)).ravel()
-        return cls(labels.only(is_asked[labels.item])[1], verdicts[is_asked], np.flatnonzero(is_asked) // 3)
+    def of(cls, world: World, rng: np.random.Generator, size: int) -> "Sample":
+        return cls(*world.meta_evaluation(rng, size, CONSENSUS_EACH), np.arange(size).repeat(CONSENSUS_EACH))
 
     def look(self, size: int, watch: anytime.Watch | None) -> Matched:
         rows = self.conversation < size
@@ -54,7 +51,7 @@ class Sample(NamedTuple):
 
 @cache
 def _differences() -> tuple[Floats, Floats]:
-    noises = np.linspace(3.5, 0, 15)
+    noises = np.geomspace(30, 0.1, 20)
     return np.array([replace(PHYSICIANS, grader_noise=noise).true_difference() for noise in noises]), noises
 
 
@@ -67,30 +64,36 @@ def world_at(difference: float) -> World:
 
 def run_until_settled(sample: Sample) -> tuple[str, int]:
     """The conclusion, and the number of responses that it took."""
-    last_items = np.flatnonzero(np.diff(sample.conversation, append=-1))
-    so_far = matched.figures(matched.matched_counts(sample.labels, sample.verdicts).cumsum(axis=0)[last_items])
-    spreads, looked_at = np.zeros(2), 0
-    for size in range(matched.MIN_CONVERSATIONS, len(so_far) + 1):
-        difference, over_guessing = so_far[size - 1, 2:]
-        # The bootstrap is what takes the time, so a look is skipped if its figures are well short of a conclusion.
-        near = 0.85 * anytime.multiplier(size, WATCH.level) * spreads / size**0.5
-        is_near = difference + MARGIN < -near[0] or (difference + MARGIN > near[0] and over_guessing > near[1])
-        if not is_near and size < min(1.5 * looked_at, looked_at + 1000):
-            continue
-        result, looked_at = sample.look(size, WATCH), size
-        if result.conclusion != "unclear":
-            return result.conclusion, size
-        spreads = np.array([result.difference.error or 0, result.over_guessing.error or 0]) * size**0.5
-    return "unclear", len(so_far)
+    for size in _worth_a_look(sample):
+        if (conclusion := sample.look(size, WATCH).conclusion) != "unclear":
+            return conclusion, size
+    return "unclear", int(sample.conversation[-1]) + 1
+
+
+def _worth_a_look(sample: Sample) -> list[int]:
+    """The bootstrap is what takes the time, so a size is skipped if the delta method puts it short of a conclusion."""
+    counts = sum_by_present(sample.conversation, matched.matched_counts(sample.labels, sample.verdicts))
+    sums, sizes, step = counts.cumsum(axis=0), np.arange(len(counts)) + 1, 1e-4
+    figures = matched.figures(sums)[:, 2:]
+    slopes = (matched.figures(sums[:, None] + step * np.eye(8))[..., 2:] - figures[:, None]) / step
+    products = (counts[:, :, None] * counts[:, None]).cumsum(axis=0)
+    errors = np.sqrt(np.maximum(((products @ slopes) * slopes).sum(axis=1), 0))
+    near = 0.92 * np.array([anytime.multiplier(size, WATCH.level) for size in sizes.tolist()])[:, None] * errors
+    from_margin, over_guessing = figures[:, 0] + MARGIN, figures[:, 1]
+    is_near = (from_margin < -near[:, 0]) | ((from_margin > near[:, 0]) & (over_guessing > near[:, 1]))
+    return [int(size) for size in sizes[is_near & (sizes >= matched.MIN_CONVERSATIONS)]]
 
 
 def hours(responses: float, labels_each: float) -> float:
     return 2 * responses * (READING_SECONDS + LABEL_SECONDS * labels_each) / 3600
 
 
+def affordable(budget: float) -> int:
+    return int(budget / hours(1, CONSENSUS_EACH))
+
+
 def planned(expected: ExpectedAgreement, budget: float) -> float:
-    size = int(budget / hours(1, CONSENSUS_EACH))
-    return settling.of_trust(expected, MARGIN, CONSENSUS_EACH, size, stops_itself=True).chance
+    return settling.of_trust(expected, MARGIN, CONSENSUS_EACH, affordable(budget), stops_itself=True).chance
 
 
 class Trials(NamedTuple):
@@ -99,24 +102,24 @@ class Trials(NamedTuple):
 
     def settled_within(self, budget: float) -> float:
         is_settled = np.array(self.conclusions) != "unclear"
-        return float((is_settled & (self.sizes <= budget / hours(1, CONSENSUS_EACH))).mean())
+        return float((is_settled & (self.sizes <= affordable(budget))).mean())
 
 
-def trials_at(world: World, items_each: float, count: int, seed: int) -> Trials:
+def trials_at(world: World, count: int, seed: int) -> Trials:
     rng = np.random.default_rng([5, seed])
-    ended = [run_until_settled(Sample.of(world, rng, MOST_RESPONSES, items_each)) for _ in range(count)]
+    ended = [run_until_settled(Sample.of(world, rng, MOST_RESPONSES)) for _ in range(count)]
     return Trials([conclusion for conclusion, _ in ended], np.array([size for _, size in ended]))
 
 
-def fixed_design(world: World, items_each: float, count: int) -> tuple[int, float]:
+def fixed_design(world: World, count: int) -> tuple[int, float]:
     """The responses with consensus criteria that give 80% power for a grader level with physicians, and its power."""
     expected = ExpectedAgreement(Belief(0), Belief(0.65), world.met_share)
     sizes = range(300, 800, 5)
     size = next(
-        n for n in sizes if settling.of_trust(expected, MARGIN, items_each, n, stops_itself=False).chance >= 0.8
+        n for n in sizes if settling.of_trust(expected, MARGIN, CONSENSUS_EACH, n, stops_itself=False).chance >= 0.8
     )
     rng = np.random.default_rng(6)
-    results = [Sample.of(world, rng, size, items_each).look(size, None) for _ in range(count)]
+    results = [Sample.of(world, rng, size).look(size, None) for _ in range(count)]
     return size, float(np.mean([result.conclusion == "matches" for result in results]))
 
 
@@ -125,8 +128,8 @@ def after_pilots(count: int, budget: float) -> list[tuple[float, bool]]:
     rng, found = np.random.default_rng(7), []
     for difference in rng.normal(*settling.USUAL_DIFFERENCE, count):
         world = replace(PHYSICIANS, grader_noise=float(np.interp(difference, *_differences())))
-        pilot = Sample.of(world, rng, PILOT, CONSENSUS_EACH).look(PILOT, None)
-        conclusion, _ = run_until_settled(Sample.of(world, rng, int(budget / hours(1, CONSENSUS_EACH)), CONSENSUS_EACH))
+        pilot = Sample.of(world, rng, PILOT).look(PILOT, None)
+        conclusion, _ = run_until_settled(Sample.of(world, rng, affordable(budget)))
         found.append((planned(ExpectedAgreement.of(pilot, pilot.physicians), budget), conclusion != "unclear"))
     return found
 
@@ -136,9 +139,8 @@ def _print_time(by_truth: dict[float, Trials], size: int, power: float) -> None:
     print(f"Every criterion, fixed size: {size / WITH_CONSENSUS:.0f} responses, {before:.1f} h, power {power:.0%}")
     for difference, trials in by_truth.items():
         mean, matches = trials.sizes.mean(), trials.conclusions.count("matches") / len(trials.sizes)
-        print(
-            f"Grader at {difference:+.2f}: {mean:.0f} responses, {hours(mean, CONSENSUS_EACH):.1f} h, {matches:.1%} “matches”"
-        )
+        cost = f"{mean:.0f} responses, {hours(mean, CONSENSUS_EACH):.1f} h"
+        print(f"Grader at {difference:+.2f}: {cost}, {matches:.1%} “matches”")
     after = np.mean([hours(by_truth[difference].sizes.mean(), CONSENSUS_EACH) for difference in (0, 0.03, 0.07)])
     print(f"Over graders at 0, +0.03 and +0.07: {after:.1f} h, which is {after / before:.1%} of the time")
 
@@ -165,18 +167,15 @@ def main() -> None:
     worlds = {difference: world_at(difference) for difference in (-MARGIN, -0.12, 0, 0.03, 0.07)}
     with ProcessPoolExecutor() as pool:
         running = {
-            difference: pool.submit(trials_at, world, CONSENSUS_EACH, count, seed)
+            # A rate near 5% takes more trials to tell from 5%.
+            difference: pool.submit(trials_at, world, count * (3 if difference == -MARGIN else 1), seed)
             for seed, (difference, world) in enumerate(worlds.items())
         }
-        with_two = pool.submit(trials_at, worlds[0.03], 2, count, len(worlds))
-        fixed = pool.submit(fixed_design, worlds[0], CONSENSUS_EACH, count)
+        fixed = pool.submit(fixed_design, worlds[0], count)
         piloted = pool.submit(after_pilots, count, BUDGETS[1])
         others = [pool.submit(trial, count) for trial in (other_questions.which_is_better, other_questions.what_score)]
         by_truth = {difference: future.result() for difference, future in running.items()}
         _print_time(by_truth, *fixed.result())
-        print(
-            f"With exactly two criteria a response, a grader at +0.03: {with_two.result().sizes.mean():.0f} responses"
-        )
         _print_chances(by_truth, piloted.result())
         for future in others:
             print(future.result())

@@ -13,9 +13,9 @@ from grading.stats.bootstrap import Estimate
 # The mixture's bound on ever missing, over endlessly many looks. A study that is completed also gets one look with
 # the ordinary interval, which errs up to 3.7% of the time. This leaves the two together under 5%.
 LEVEL = 0.025
-# A study that stops itself never gets that look, so it has the whole 5%: for both sides together, or for each side
-# where a conclusion can be wrong on only one.
-TWO_SIDED, ONE_SIDED = 0.05, 0.1
+# A study that stops itself never gets that look, so it has the whole 5%. Where its conclusion can be wrong on only one
+# side, that side gets 4%, which leaves room for the standard error's own error in small samples.
+TWO_SIDED, ONE_SIDED = 0.05, 0.08
 # The number of conversations at which the interval is at its tightest, beside the ordinary one.
 TUNED_TO = 400
 

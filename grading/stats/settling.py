@@ -114,7 +114,9 @@ def of_trust(
     true_physicians = expected.physicians.drawn(rng)
     true_grader = true_physicians + expected.difference.drawn(rng)
     pulls = _pulls(expected.met_share, true_grader, true_physicians) * math.sqrt(expected.design_effect / items_each)
-    errors = np.einsum("fwp,pwl->fwl", pulls, [_walks(rng, sizes) for _ in range(pulls.shape[-1])])
+    # Two independent walks, mixed so that the two figures err together as they should.
+    mixing = np.linalg.qr(np.moveaxis(pulls, 0, -1), mode="r")
+    errors = np.einsum("wkf,kwl->fwl", mixing, [_walks(rng, sizes), _walks(rng, sizes)])
     grader, physicians = true_grader + errors[0], true_physicians + errors[1]
 
     def error(pull: Floats) -> Floats:

@@ -27,7 +27,16 @@ def asked(plan: StudyPlan) -> QuerySet[Item]:
 
 def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
     """The responses that a plan would choose from."""
-    ids = bulk.ids_of(_fitting(project, plan))
+    return _among(project, plan, bulk.ids_of(_fitting(project, plan)))
+
+
+def ungraded(project: Project, plan: StudyPlan) -> int:
+    """How many more it would have if its grader had graded them."""
+    every, graded = (bulk.ids_of(_fitting(project, one)) for one in (replace(plan, grader=""), plan))
+    return len(_among(project, plan, every - graded))
+
+
+def _among(project: Project, plan: StudyPlan, ids: set[int]) -> list[Candidate]:
     found = describe(list(ids if plan.picked is None else ids & set(plan.picked)))
     tag = facets.known_tag(project, plan.tag)
     return [one for one in found if plan.theme in ("", one.theme) and (not tag or tag in one.tags)]
@@ -72,7 +81,7 @@ def _found(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> 
 
 
 def nothing_fits(project: Project, plan: StudyPlan) -> UserError:
-    if plan.question and plan.grader and candidates(project, replace(plan, grader="")):
+    if plan.question and plan.grader and ungraded(project, plan):
         return UserError(f"{plan.grader} has graded none of these responses. Have it grade them first.", about="grader")
     if plan.extends_sample and candidates(project, replace(plan, extends_sample=False)):
         return UserError("Every response of this run has been labelled already, or is in a study that is open.")

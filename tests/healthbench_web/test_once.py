@@ -52,13 +52,13 @@ def twice(client, url, fields):
 
 def test_a_double_click_opens_one_study_and_a_new_page_another(admin):
     for count in 1, 2:
-        twice(admin, f"{P}studies/new/", fields_of(admin.get(f"{P}studies/new/")) | {"sample": 2})
+        twice(admin, f"{P}studies/new/", fields_of(admin.get(f"{P}studies/new/")) | {"sample": 2, "confirmed": ""})
         assert Study.objects.count() == count
 
 
 @pytest.mark.django_db(transaction=True)
 def test_two_clicks_that_overlap_open_one_study(admin):
-    fields = fields_of(admin.get(f"{P}studies/new/")) | {"sample": 2}
+    fields = fields_of(admin.get(f"{P}studies/new/")) | {"sample": 2, "confirmed": ""}
 
     def click(_):
         client = Client()

@@ -18,7 +18,7 @@ from reviews.datasets import conversations
 from reviews.judgments import graders
 from reviews.models import Criteria, Mode, Project, StudyQuestion
 from reviews.people.staffing import Cause, lacking
-from reviews.studies import drawing, opening, pace, progress, stalls
+from reviews.studies import designs, drawing, opening, pace, progress, stalls
 from reviews.studies.candidates import Candidate
 from reviews.studies.opening import Proposal
 from reviews.studies.plans import TRUSTED_ON, StudyPlan
@@ -165,7 +165,17 @@ def _design(proposal: Proposal) -> str:
     study = proposal.study
     labels = f"{proposal.labels_each:.1f}".removesuffix(".0")
     physicians = counted(study.per_response, "physician")
-    return f"Each response goes to {physicians}, in {study.mode} mode, with {labels} of its criteria on average."
+    each = f"Each response goes to {physicians}, in {study.mode} mode, with {labels} of its criteria on average."
+    return _subject(proposal) + each
+
+
+def _subject(proposal: Proposal) -> str:
+    """What its name leaves out, since physicians read that."""
+    plan = proposal.plan
+    if plan.question == StudyQuestion.BETTER:
+        on = designs.checklist_criteria(proposal.study.project).get(plan.criterion or 0, "the score")
+        return f"It compares {plan.run} with {plan.against} on {on}. "
+    return f"It scores {plan.run}, to an interval {plan.width:g} wide. " if plan.question == StudyQuestion.SCORE else ""
 
 
 def _pace(proposal: Proposal) -> str:
@@ -180,10 +190,10 @@ def _by_truth(forecast: _Forecast, prospect: Prospect) -> list[Block]:
     if not (prospect.cases and forecast.proposal.plan.question):
         return []
     rows: list[list[Cell]] = [
-        [truth, one.chance, forecast.responses(one.size), forecast.hours(one.size)]
+        [truth, _in_words(one.chance), forecast.responses(one.size), forecast.hours(one.size)]
         for truth, one in prospect.cases.items()
     ]
-    heads = columns("If in truth", "Chance of settling|percent", "Responses|number", "Hours|decimal")
+    heads = columns("If in truth", "Chance of settling", "Responses|number", "Hours|decimal")
     return [Table("by_truth", "It depends on the truth", heads, rows, note="Responses and hours are averages.")]
 
 
@@ -221,10 +231,10 @@ def _ungraded(forecast: _Forecast) -> list[Block]:
     study, plan = forecast.proposal.study, forecast.proposal.plan
     if not (plan.question and study.grader):
         return []
-    graded, every = (len(drawing.candidates(study.project, one)) for one in (plan, replace(plan, grader="")))
-    text = f"It leaves out {counted(every - graded, 'response')} that {study.grader} has not graded."
+    count = drawing.ungraded(study.project, plan)
+    text = f"It leaves out {counted(count, 'response')} that {study.grader} has not graded."
     link = Link("Grade them first.", links.to(study.project, "grader", study.grader.pk, run=plan.run))
-    return [Text(text, "notice", link if study.grader.is_configured else None)] if graded < every else []
+    return [Text(text, "notice", link if study.grader.is_configured else None)] if count else []
 
 
 def _unused(forecast: _Forecast) -> list[Block]:

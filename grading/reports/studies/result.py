@@ -75,7 +75,7 @@ def _stages(inquiry: Inquiry, last: Finding) -> list[Stage]:
     if not (done and last.estimate.interval):
         return []
     # The first few intervals are so wide that they would flatten the rest.
-    sizes = np.unique(np.linspace(max(MIN_CONVERSATIONS, len(done) / 10), len(done), STAGES).astype(int))
+    sizes = np.unique(np.linspace(max(MIN_CONVERSATIONS, len(done) / 5), len(done), STAGES).astype(int))
     earlier = [
         Stage(size, inquiry.finding(list(chain(*done[:size]))).estimate) for size in sizes.tolist() if size < len(done)
     ]

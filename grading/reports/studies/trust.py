@@ -22,7 +22,13 @@ from reviews.models import Criteria, Item, Rater, Study
 from reviews.studies import drawing
 from reviews.studies.opening import Proposal
 
-SUPPOSED = {0.07: "0.07 above", 0.03: "0.03 above", 0: "level with", -0.03: "0.03 below", -0.12: "0.12 below"}
+SUPPOSED = {
+    0.07: "0.07 above",
+    0.03: "0.03 above",
+    0: "as good as physicians",
+    -0.03: "0.03 below",
+    -0.12: "0.12 below",
+}
 
 
 class Trust(Inquiry):
@@ -69,7 +75,7 @@ def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
         return settling.of_trust(supposed, project.margin, items_each, size, stops_itself=bool(study.question))
 
     cases = {
-        f"The grader is {words} the physicians": outlook(replace(expected, difference=Belief(difference)))
+        f"The grader is {words}": outlook(replace(expected, difference=Belief(difference)))
         for difference, words in SUPPOSED.items()
     }
     notes = _answered(query, items, so_far)

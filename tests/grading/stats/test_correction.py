@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from grading.stats import correction
+from grading.stats import anytime, correction, settling
 
 
 def simulated(rng, total, sample, noise=0.1):
@@ -44,15 +44,10 @@ def test_interval_covers_the_physicians_score_despite_a_lenient_grader():
     assert 0.93 <= np.mean([low <= 0.5 <= high for low, high in intervals]) <= 0.97
 
 
-@pytest.mark.parametrize("width", [0.07, 0.04])
-def test_the_planned_sample_gives_about_the_width_asked_for(width):
+@pytest.mark.parametrize("size", [60, 400])
+def test_a_sample_gives_about_the_width_that_was_planned(size):
     rng = np.random.default_rng(2)
-    pilot = correction.corrected_mean(*simulated(rng, 3000, 1000))
-    floor = pilot.standard_error**2 - pilot.residual_variance * (1 / 1000 - 1 / 3000)
-    size = correction.sample_for_width(width, floor, pilot.residual_variance, 3000)
-    widths = [np.ptp(correction.corrected_mean(*simulated(rng, 3000, size)).interval) for _ in range(60)]
-    assert np.mean(widths) == pytest.approx(width, rel=0.08)
-
-
-def test_no_sample_is_planned_for_a_width_that_all_responses_would_not_give():
-    assert correction.sample_for_width(0.01, floor=0.01**2, residual_variance=0.02, total=100) is None
+    expected = settling.ExpectedScore.of(0, 0, 1000, 3000, correction.corrected_mean(*simulated(rng, 3000, 1000)))
+    results = [correction.corrected_mean(*simulated(rng, 3000, size)) for _ in range(60)]
+    found = np.mean([np.ptp(result.watched_interval(anytime.TWO_SIDED)) for result in results])
+    assert found == pytest.approx(expected.widths(np.array([size]), expected.residual)[0], rel=0.08)

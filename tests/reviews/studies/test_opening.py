@@ -96,14 +96,16 @@ def test_plan_that_cannot_be_met_is_refused_and_leaves_nothing(opened, args, mes
 
 
 def test_page_opens_the_same_study_as_the_command(admin, opened):
-    form = {"per_response": 3, "mode": "blind", "theme": "hedging", "sample": 4, "seed": 0}
-    assert "0 of 12 submitted" in admin.post("/projects/p/studies/new/", form, follow=True).text
+    form = {"per_response": 3, "mode": "blind", "theme": "hedging", "sample": 4, "seed": 0, "confirmed": ""}
+    assert "0 of 12 submitted" in admin.post("/projects/p/studies/new/?question=free", form, follow=True).text
     opened("--per-response", 3, "--mode", "blind", "--theme", "hedging", "--sample", 4, "--seed", 0)
     assert Study.objects.count() == 1
 
 
 def test_page_shows_a_refusal_beside_the_form(admin, opened):
-    page = admin.post("/projects/p/studies/new/", {"per_response": 2, "mode": "blind", "picked": "r1\nr99"}).text
+    page = admin.post(
+        "/projects/p/studies/new/?question=free", {"per_response": 2, "mode": "blind", "picked": "r1\nr99"}
+    ).text
     assert "ID “r99”" in page
 
 
@@ -124,3 +126,11 @@ def test_every_response_has_the_same_chance_of_being_sampled():
     rng, pool = random.Random(0), pool_of("abbbcccccc")
     drawn = Counter(candidate for _ in range(3000) for candidate in drawing.stratified_sample(pool, 3, rng))
     assert [drawn[candidate] / 3000 for candidate in pool] == pytest.approx([0.3] * 10, abs=0.03)
+
+
+def test_every_response_is_as_likely_to_come_early_in_a_spread_order():
+    sizes, rng = [1, 1, 1, 2, 5], random.Random(0)
+    conversations = [conversation for conversation, size in enumerate(sizes * 4) for _ in range(size)]
+    pool = [drawing.Candidate(n, "ab"[pk % 2], "", "", pk, ()) for n, pk in enumerate(conversations)]
+    early = Counter(candidate for _ in range(1500) for candidate in drawing.spread(pool, rng)[:10])
+    assert [early[candidate] / 1500 for candidate in pool] == pytest.approx([0.25] * len(pool), abs=0.05)

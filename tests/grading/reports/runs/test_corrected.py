@@ -1,11 +1,8 @@
-import html
-
 import pytest
 
-from reviews.models import Case, Membership, Run, Study
+from reviews.models import Case, Membership, Run
 from reviews.studies import opening
 from tests.support import rows
-from tests.support.curation import press, pressed
 from tests.support.desk import Desk, name_of
 
 
@@ -22,15 +19,8 @@ def url(run):
     return f"/projects/p/runs/{run.pk}/corrected/"
 
 
-def test_one_click_opens_the_study_that_gives_the_corrected_score(url, admin, join):
-    page = admin.get(url, {"width": 0.3})
-    assert "Open a study of 30 responses" in page.text
-    for _ in range(2):  # a second tab opens nothing
-        admin.post(f"{url}?width=0.3", pressed(page, "seen"))
-    study = Study.objects.get()
-    assert (study.mode, study.selection, study.per_response, study.cases.count()) == ("blind", "random", 1, 30)
-    assert "will bring 30 responses to the sample, which is enough" in admin.get(url, {"width": 0.3}).text
-
+def test_thirty_conversations_give_the_corrected_score(project, url, admin, join):
+    opening.open_study(project, opening.StudyPlan(sample=30, per_response=1))
     physician = Desk(join("a"))
     for _ in range(29):
         physician.grade("nyu")
@@ -39,7 +29,6 @@ def test_one_click_opens_the_study_that_gives_the_corrected_score(url, admin, jo
     found = admin.get(url, {"format": "json"}).json()["corrected"]
     assert (found["score"], found["sampled"], found["borrowed"]) == pytest.approx((0.375, 30, 1 / 3))
     assert "a score of about 0.375" in admin.get(url).text
-    assert "already that narrow" in admin.get(url, {"width": 0.3}).text
     assert "By physicians alone" not in admin.get(url).text
 
 
@@ -62,12 +51,6 @@ def test_the_sample_ends_where_too_many_cases_were_passed_over(project, url, adm
     assert "2 labelled responses are not in the sample yet" in page
 
 
-def test_a_width_out_of_reach_or_of_range_opens_nothing(url, admin):
-    assert "No number of labels on this run" in admin.post(f"{url}?width=0.01").text
-    assert "Enter a number" in html.unescape(admin.post(f"{url}?width=wide").text)
-    assert not Study.objects.exists()
-
-
 @pytest.fixture
 def english_reader(run, load, join):
     """Twenty more responses are in Spanish, which the project's only physician does not read."""
@@ -86,12 +69,6 @@ def test_responses_that_no_physician_reads_are_left_out_by_name(project, url, ad
     assert "on 40 of its 60 responses" in page
     assert "Spanish (20)" in page
     assert "Invite a physician" in page
-    assert "Open a study of" not in page
-
-
-def test_the_planner_draws_enough_for_the_present_physicians_and_no_more_than_there_is(url, admin, english_reader):
-    assert press(admin, f"{url}?width=0.4", "seen").status_code == 302
-    assert Study.objects.get().cases.count() == 45
 
 
 def test_skipped_cases_that_hold_up_the_sample_are_listed(project, url, admin, join):

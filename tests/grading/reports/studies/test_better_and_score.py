@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from reviews.models import Study
+from tests.support import rows
+
+
+@pytest.fixture
+def two_runs(project, load):
+    for run, count in ("a", 60), ("b", 50), ("c", 2):
+        load([rows.answered(n, points=(5,), completion_id=f"{run}{n}") for n in range(count)], "--run", run)
+
+
+def a_is_better(number, run, physician):
+    return number % 10 > (0 if run == "a" else 6)
+
+
+def test_it_stops_once_one_model_is_shown_to_be_better(two_runs, opened, label, admin, command):
+    study, url = opened("better", run="b", against="a")
+    assert (study.per_response, study.cases.count()) == (1, 100)
+    label(59, a_is_better)
+    assert "It is not settled which" in admin.get(url).text
+    label(1, a_is_better)
+    assert "a is better than b on the score" in admin.get(url).text
+    assert Study.objects.get().ending == "settled"
+
+    def compared():
+        args = "--run", "a", "--against", "b", "--grader", "physicians", "--format", "json"
+        return json.loads(command("compare", "--project", "p", *args))
+
+    before = compared()
+    label(4, lambda number, run, physician: run == "b")
+    assert (compared()["conversations"], compared()["interval"][0]) == (32, before["interval"][0])
+
+
+def test_on_a_harm_the_lower_model_is_the_better_and_nothing_else_is_asked(bring, command, label, admin):
+    lines = [f"q{n},Question {n}?,Answer by a,Answer by b" for n in range(40)]
+    bring("\n".join(["prompt_id,question,a,b", *lines]), "--column", "a=completion", "--column", "b=completion")
+    bring("name,criterion,scale,tags\nClarity,Is it clear?,1-5,\nHarm,Could it harm?,1-5,axis:harm")
+    command(
+        "open_study", "--project", "p", "--question", "better", "--run", "a", "--against", "b", "--criterion", "harm"
+    )
+    study = Study.objects.get()
+    assert [item.criterion.name for item in study.cases.first().items()] == ["Harm"]
+    label(60, lambda number, run, physician: number % 2 + 2 * (run == "a"))
+    assert "b is better than a on Harm" in admin.get(f"/projects/p/studies/{study.pk}/").text
+
+
+def test_the_corrected_score_is_planned_and_stopped_by_its_width(graded, opened, label, admin):
+    graded(100)
+    study, url = opened("score", width=0.19)
+    corrected = f"/projects/p/runs/{study.cases.first().response.run_id}/corrected/"
+    assert "studies/new/?question=score&amp;run=run" in admin.get(corrected).text
+    label(29, lambda number, run, physician: number % 2 == 0)
+    assert "so far it has 29" in admin.get(url).text
+    label(1, lambda number, run, physician: number % 2 == 0)
+    found = admin.get(corrected, {"format": "json"}).json()["corrected"]
+    assert found["holds_at_any_time"]
+    assert f"a score of about {found['score']:.3f}" in admin.get(url).text
+    assert Study.objects.get().is_open
+    label(60, lambda number, run, physician: number % 2 == 0)
+    admin.get(url)
+    assert Study.objects.get().ending == "settled"
+
+
+def test_a_score_needs_no_grader(two_runs, plan, opened, label, admin):
+    assert "under 5%" in plan("score", run="a", width=0.01).text
+    study, url = opened("score", run="a", width=0.7)
+    label(30, lambda number, run, physician: 1)
+    assert "Physicians would give a a score of about 1.000" in admin.get(url).text
+    assert (study.grader, Study.objects.get().ending) == (None, "settled")
