@@ -3,6 +3,7 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from healthbench_web.forms.base import ActionForm, ProseField, in_words, pressed
@@ -15,6 +16,7 @@ from reviews.people.pasting import Person
 from reviews.studies import briefs
 
 MAX_INVITATIONS = 500
+# In characters, and less than the longest cell that the csv module reads.
 MAX_PASTED = 130_000
 
 
@@ -46,8 +48,8 @@ class InviteForm(ActionForm):
 
     def _explain_defaults(self, studies: list[Study]) -> None:
         first = studies[0] if studies else None
-        due = min((study.due for study in studies if study.due), default=None)
-        later = "If empty, their home page gives it once a study has one."
+        due = min((study.due for study in studies if study.due and study.due >= timezone.localdate()), default=None)
+        later = "If empty, it comes from a study, once one has it."
         self.fields["purpose"].help_text = f"If empty: “{briefs.purpose(first)}”"
         self.fields["hours"].help_text = "If empty, their even share of what is open." if first else later
         self.fields["due"].help_text = f"If empty, the study's: {display.day(due)}." if due else later
