@@ -43,13 +43,21 @@ TITLES = {
     Meaning.SPECIALTIES: re.compile(r".*speciali?t(y|ies).*"),
     Meaning.LANGUAGES: re.compile(r".*language.*"),
 }
-ADDRESS = re.compile(r"""<\s*(?:mailto:)?([^\s<>]*@[^\s<>]*)\s*>|(?:mailto:)?([^\s<>,;"]*@[^\s<>,;"]*)""")
+ADDRESS = re.compile(
+    r"""
+    <\s*(?:mailto:)?([^\s<>@]*@[^\s<>]*)\s*>                  # in angle brackets
+    | (?<![^\s<>,;"])(?:mailto:)?([^\s<>,;"@]*@[^\s<>,;"]*)   # or as a word of its own
+    """,
+    re.VERBOSE,
+)
 QUOTED = re.compile(r'"(?:\\.|[^"\\])*"')
 LANGUAGE_CODE = re.compile(r"([a-z]{2}|[A-Z]{2})([-_][A-Za-z]{2})?")
 LIKE_A_SPECIALTY = re.compile(r"(olog(y|ist)|iatr(y|ics|ist)|medicine|surge(ry|on)|practice|\bgp)$", re.IGNORECASE)
 # A column of titles may hold job titles, which are no part of a name.
 HONORIFIC = re.compile(r"((dr|doctor|prof|professor|mr|mrs|ms|miss|mx)\.? ?)+", re.IGNORECASE)
-PLACEHOLDERS = {"any", "all", "none", "n/a", "-", "–", "—", "?"}
+PLACEHOLDERS = {"any", "all", "none", "n/a"}
+# What a mail's header or a list puts before a line.
+LEAD_IN = re.compile(r"^ *((to|cc|bcc|from):|[-•*]|\d+[.)]) +", re.IGNORECASE)
 ASK_FOR_TITLES = "Put the columns' titles in a first line, such as Name, Email, Specialty, Languages."
 
 
@@ -139,7 +147,8 @@ def _untitled(lines: list[str], specialties: Collection[str]) -> Iterator[Person
     known = {tags.spelling_free(name) for name in specialties}
     # Of the rows that came from a spreadsheet, by their width and a cell's place.
     columns: dict[tuple[int, int], Meaning] = {}
-    for number, line in enumerate(lines, 1):
+    for number, pasted in enumerate(lines, 1):
+        line = LEAD_IN.sub("", pasted)
         if _is_blank(line):
             continue
         with on_line(number):
@@ -300,7 +309,8 @@ def _parts(cell: str, separator: str) -> list[str]:
 
 
 def _is_empty(cell: str) -> bool:
-    return not cell or cell.lower() in PLACEHOLDERS
+    """Or holds nothing that is kept, such as a dash, a row's number or a phone number."""
+    return cell.lower() in PLACEHOLDERS or not any(letter.isalpha() for letter in cell)
 
 
 def _is_blank(line: str) -> bool:

@@ -85,6 +85,8 @@ def test_any_text_is_refused_by_its_line_or_loses_no_address(pieces):
         (f"'{A}' <{A}>; \"{B}\" <{B}>", ["", ""]),
         (f"Xa Xb {A}\nXc Xd ({B})", ["Xa Xb", "Xc Xd"]),
         (f"{A}\nXa <{A}>", ["Xa"]),
+        (f"To: Xa <{A}>\n2. {B}", ["Xa", ""]),
+        (f"1\tXa\t{A}\t+00 000", ["Xa"]),
         (f"Li\t{A}\nSu\t{B}", ["Li", "Su"]),
         (f"Title,Surname,First name,Ward,Email\nDr,French,Xa,7,{A}\nDr,,,,{B}", ["Dr Xa French", ""]),
         (f"Title;Name;Last name;Work e-mail\nConsultant;Xa;Xb;{A}\n;Xc Xd;Xd;{B}", ["Xa Xb", "Xc Xd"]),
