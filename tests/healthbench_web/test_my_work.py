@@ -10,7 +10,7 @@ from django.utils import timezone
 from grading.reports.studies import result
 from reviews.models import Membership, Study
 from reviews.people import hours
-from reviews.studies import opening, shares
+from reviews.studies import shares
 from tests.healthbench_web.test_members import invite, links_in
 from tests.support.desk import desk, study
 
@@ -72,7 +72,7 @@ def test_pasted_details_are_kept_and_stay_out_of_the_projects_file(admin, study,
     assert [words for words in ("<One>", "My words", "My purpose") if words in exported] == []
 
 
-def test_the_result_comes_only_once_the_study_has_ended_and_what_was_begun_is_finished(desk, study, admin):
+def test_the_result_comes_only_once_the_study_has_ended_and_what_was_begun_is_finished(desk, study):
     opened, ann = study(3), desk("ann")
     ann.grade(seconds=90)
     begun = ann.take()
@@ -83,12 +83,12 @@ def test_the_result_comes_only_once_the_study_has_ended_and_what_was_begun_is_fi
         return [result.in_words(opened) in text(ann.client, url) for url in pages]
 
     assert ("1 of 3" in text(ann.client, WORK), is_told()) == (True, [False] * 3)
-    opening.set_open(opened, is_open=False, actor=admin.member.user)
+    Study.objects.update(is_open=False)
     assert ("Finish the response that you began" in text(ann.client, HOME), is_told()) == (True, [False] * 3)
     ann.act(begun, "submit", "yyy")
     assert is_told() == [True] * 3
     assert desk("bob").client.get(pages[-1]).status_code == 404
-    opening.set_open(opened, is_open=True, actor=admin.member.user)
+    Study.objects.update(is_open=True)
     assert is_told() == [False] * 3
 
 
