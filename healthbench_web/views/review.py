@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Annotated, Any, TypeVar
 
@@ -22,7 +22,7 @@ from reviews.datasets import responses, withholding
 from reviews.models import Assignment, Enrolment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
-from reviews.studies import actions, leases, progress, queue, rounds, routing, screen
+from reviews.studies import actions, leases, progress, queue, rounds, routing, screen, share_line
 
 CORRECTABLE = [Purpose.GRADING, Purpose.REPEAT, Purpose.ADJUDICATION]
 # Short enough for one row on a phone.
@@ -55,7 +55,9 @@ class _Sync(_Message):
 
 
 class _Next(_Message):
-    holding: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=100)]
+    holding: Annotated[list[actions.Id], Field(max_length=100)]
+    # Those of them that the screen adds to the count itself, since they may be submitted at any moment.
+    uncounted: Annotated[list[actions.Id], Field(max_length=100)] = []
 
 
 M = TypeVar("M", bound=_Message)
@@ -105,13 +107,14 @@ def review(request: ProjectRequest) -> HttpResponse:
             "failed": enrolments.filter(has_passed=False),
         }
         return render(request, "review/done.html", context)
-    return render(request, "review/review.html", _case(work))
+    return render(request, "review/review.html", _case(member, work))
 
 
 @ensure_csrf_cookie
 def reopen(request: ProjectRequest, assignment_id: int) -> HttpResponse:
     member = request.member
-    return render(request, "review/review.html", _case(get_object_or_404(_correctable(member), pk=assignment_id)))
+    assignment = get_object_or_404(_correctable(member), pk=assignment_id)
+    return render(request, "review/review.html", _case(member, assignment))
 
 
 def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
@@ -126,19 +129,17 @@ def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
     following = (
         f"?page={page.next_page_number()}" if page.has_next() else links.path(request.project.slug, "study", study.pk)
     )
-    return render(
-        request,
-        "review/review.html",
-        _context(screen.preview(page[0]))
-        | {"previewed": study, "following": following, "conversation_id": page[0].response.conversation_id},
-    )
+    context = _context(screen.preview(page[0])) | {"previewed": study, "following": following}
+    return render(request, "review/review.html", context)
 
 
 @_receives(_Next)
 def next_case(member: Membership, message: _Next) -> dict[str, Any]:
     """The case after those that the browser holds, fetched ahead so that moving on takes no time."""
     work = queue.take(member, message.holding)
-    return {"html": render_to_string("review/case.html", _case(work)) if isinstance(work, Assignment) else None}
+    if not isinstance(work, Assignment):
+        return {"html": None}
+    return {"html": render_to_string("review/case.html", _case(member, work, message.uncounted))}
 
 
 @_receives(_Next)
@@ -203,8 +204,10 @@ def _correctable(member: Membership) -> QuerySet[Assignment]:
     return own.exclude(withholding.OF_ASSIGNMENT)
 
 
-def _case(assignment: Assignment) -> dict[str, Any]:
-    return _context(screen.present(assignment))
+def _case(member: Membership, assignment: Assignment, uncounted: Collection[int] = ()) -> dict[str, Any]:
+    study = assignment.case.study
+    share = {"study_id": study.pk, "share_lines": share_line.coming(member, study, uncounted)}
+    return _context(screen.present(assignment)) | share
 
 
 def _context(shown: screen.Screen) -> dict[str, Any]:
@@ -218,6 +221,8 @@ def _shape(result: actions.ActionResult) -> dict[str, Any]:
         "late": result.is_late,
         "compared": result.is_compared,
     }
+    if result.is_counted:
+        shaped["counted"] = True
     if result.is_gone:
         shaped["gone"] = True
     elif result.is_stale:

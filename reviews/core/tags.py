@@ -29,6 +29,12 @@ def theme_of_cluster(tag: str) -> str:
     return next((theme for theme in THEMES if tag.startswith(f"cluster:{theme}_")), "")
 
 
+def name_of_cluster(tag: str) -> str:
+    """The name in `cluster:<theme>_<category>_<name>`, or an empty string if the theme is none of the seven."""
+    theme = theme_of_cluster(tag)
+    return tag.removeprefix(f"cluster:{theme}_").partition("_")[2] if theme else ""
+
+
 def specialty_key(name: str) -> str:
     """One spelling for `Emergency Medicine` and `emergency_medicine`."""
     return " ".join(name.lower().replace("_", " ").split())[:100]

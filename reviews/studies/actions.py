@@ -80,6 +80,8 @@ class ActionResult:
     # It is a submission from a second screen, and the first one stands.
     is_stale: bool = False
     is_compared: bool = False
+    # The response is now one of those that the physician has done in its study.
+    is_counted: bool = False
     # Its conversation is withheld or erased, so the screen must stop showing it.
     is_gone: bool = False
     feedback: screen.Feedback | None = None
@@ -112,6 +114,7 @@ def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
             return ActionResult(error=str(rejection))
         is_late = bool(action.answers) and assignment.state in (State.LAPSED, State.SURPLUS)
         result = ActionResult(assignment.state, is_late=is_late, is_stale=is_stale, is_gone=assignment.is_withheld)
+        result.is_counted = assignment.state == State.SUBMITTED and assignment.purpose in leases.TAKES_A_SLOT
         result.is_compared = compare and bool(assignment.submitted) and not result.is_gone
         if result.is_compared and not is_stale:
             result.feedback = screen.feedback(assignment, screen.questions_of(assignment))

@@ -14,6 +14,7 @@ from reviews.core.scales import YES_NO, Scale
 from reviews.datasets.responses import in_order
 from reviews.judgments import exposure, graders
 from reviews.models import IS_DECIDED, Assignment, Case, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
+from reviews.studies import already_read, passages, wording
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Opinion:
 class Question:
     item_id: int
     number: int
-    text: str
+    criterion: passages.CriterionText
     scale: Scale = YES_NO
     name: str = ""
     outcome: int = Outcome.UNANSWERED.value
@@ -37,6 +38,19 @@ class Question:
     note: str = ""
     evidence: str = ""
     opinions: list[Opinion] = field(default_factory=list)
+    parts: list[already_read.Part] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.criterion.text
+
+    @property
+    def title(self) -> str:
+        return self.name or wording.title(self.criterion.cluster)
+
+    @property
+    def meaning_of_yes(self) -> str:
+        return wording.meaning_of_yes(self.text) if self.scale.is_yes_no else ""
 
     @property
     def is_long(self) -> bool:
@@ -54,12 +68,16 @@ class Question:
 class Screen:
     assignment_id: int
     response_id: int
+    conversation_id: int
     # A repeat must look like any other case, so this is never "repeat".
     purpose: str
     mode: str
     is_reopened: bool
     language: str
-    messages: list[Message]
+    # Those before the user's last, which may be folded, and the rest.
+    earlier_turns: list[Message]
+    last_turns: list[Message]
+    is_conversation_read: bool
     response: str
     questions: list[Question]
 
@@ -78,11 +96,12 @@ class Feedback:
 
 def questions_of(assignment: Assignment) -> list[Question]:
     """The criteria with this physician's own latest answers, and nothing else."""
-    rows = in_order(assignment.case.items()).values_list("pk", "criterion__text", "criterion__scale", "criterion__name")
-    questions = {
-        pk: Question(pk, number, text, scales.parse(scale), name if name != text else "")
-        for number, (pk, text, scale, name) in enumerate(rows, 1)
-    }
+    columns = "pk", "criterion", "cluster", "criterion__text", "criterion__scale", "criterion__name"
+    rows = in_order(assignment.case.items()).values_list(*columns)
+    questions = {}
+    for number, (pk, criterion_id, cluster, text, scale, name) in enumerate(rows, 1):
+        criterion = passages.CriterionText(criterion_id, cluster, text)
+        questions[pk] = Question(pk, number, criterion, scales.parse(scale), name if name != text else "")
     if assignment.applied:
         given = assignment.judgments.filter(item__in=questions).order_by("pk")
         for item, outcome, reason, note, evidence in given.values_list("item", "outcome", "reason", "note", "evidence"):
@@ -112,17 +131,24 @@ def preview(case: Case) -> Screen:
 
 def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> Screen:
     study = assignment.case.study
-    text, messages, language = Response.objects.values_list(
-        "text", "conversation__messages", "conversation__language"
+    text, conversation_id, messages, language = Response.objects.values_list(
+        "text", "conversation", "conversation__messages", "conversation__language"
     ).get(pk=assignment.response_id)
+    last_asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
+    parts = already_read.parts(assignment, [question.criterion for question in questions])
+    for question in questions:
+        question.parts = parts[question.criterion]
     return Screen(
         assignment_id=assignment.pk or 0,
         response_id=assignment.response_id,
+        conversation_id=conversation_id,
         purpose=purpose,
         mode=study.mode if purpose == Purpose.GRADING else Mode.BLIND,
         is_reopened=assignment.submitted is not None,
         language=language or "",
-        messages=messages,
+        earlier_turns=messages[:last_asked],
+        last_turns=messages[last_asked:],
+        is_conversation_read=already_read.conversation(assignment, conversation_id),
         response=text or "",
         questions=questions,
     )

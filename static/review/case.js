@@ -1,30 +1,38 @@
 // One response on the screen: its criteria, their answers and which of them is current.
 
+import { Folds } from "./folds.js";
+
 export const [NO, YES, UNSURE, OPEN] = [0, 1, 100, 101];
 // Any outcome below UNSURE is a level of its criterion's scale, of which yes/no has two.
 export const words = document.getElementById("words").dataset;
+// The pixels of margin that a criterion ends with.
+const BLANK_END = 12;
 
 export function fill(text, values) {
   return text.replace(/{(\w+)}/g, (_, name) => values[name]);
 }
 
 export class Case {
-  constructor(root) {
+  /** `uncounted` are the assignments that the server left out of the physician's count when it drew this one. */
+  constructor(root, uncounted = []) {
     this.root = root;
+    this.uncounted = uncounted;
     this.id = Number(root.dataset.assignment);
     this.all = [...root.querySelectorAll("[data-item]")];
     this.rows = this.all; // those on show: in a comparison, only the ones that differ
     this.end = root.querySelector(".end");
     this.reading = root.querySelector(".reading");
+    this.list = root.querySelector(".criteria");
+    this.folds = new Folds(root, this.all);
     this.born = Date.now();
     this.history = [];
     this.all.forEach((row) => this.write(this.answerOf(row)));
   }
 
-  static parse(html) {
+  static parse(html, uncounted) {
     const holder = document.createElement("template");
     holder.innerHTML = html;
-    return new Case(holder.content.firstElementChild);
+    return new Case(holder.content.firstElementChild, uncounted);
   }
 
   /** Undefined when the cursor is past the last criterion. */
@@ -59,7 +67,7 @@ export class Case {
     for (const prose of this.root.querySelectorAll("[data-exact]")) {
       prose.formatted ??= [...prose.childNodes];
       const typed = Object.assign(document.createElement("p"), { className: "typed", textContent: prose.dataset.exact });
-      typed.dir = prose.formatted.find((node) => node.dir)?.dir ?? "auto";
+      typed.dir = prose.querySelector("[dir]")?.dir ?? "auto";
       prose.replaceChildren(...(isExact ? [typed] : prose.formatted));
     }
   }
@@ -91,12 +99,25 @@ export class Case {
     this.current?.removeAttribute("aria-current");
     this.cursor = Math.max(0, Math.min(index, this.rows.length));
     this.current?.setAttribute("aria-current", "step");
+    this.folds.draw(this.current);
     const target = this.current ?? this.end;
     // Keep the answer just given in sight, if there is room above the current criterion.
-    const list = this.root.querySelector(".criteria");
-    const room = Math.max(0, list.clientHeight - target.offsetHeight);
-    list.scrollTop = target.offsetTop - Math.min(room, 90);
+    const room = Math.max(0, this.list.clientHeight - target.offsetHeight);
+    this.list.scrollTop = target.offsetTop - Math.min(room, 90);
     target.focus({ preventScroll: true });
+    this.offerMore();
+  }
+
+  /** Say so while the current criterion goes on out of sight. */
+  offerMore() {
+    const end = this.current ? this.current.offsetTop + this.current.offsetHeight : 0;
+    const below = end - this.list.scrollTop - this.list.clientHeight;
+    this.root.querySelector(".more").hidden = below <= BLANK_END;
+  }
+
+  showMore() {
+    this.list.scrollBy(0, this.list.clientHeight * 0.7);
+    this.current?.focus({ preventScroll: true });
   }
 
   compare(differing) {

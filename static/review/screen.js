@@ -2,12 +2,14 @@
 
 import { Case, NO, OPEN, UNSURE, YES, fill, words } from "./case.js";
 import { beforeLeaving, takeSeconds } from "./clock.js";
+import * as share from "./share.js";
 import { outbox, setTyping, setUnsubmitted } from "./status.js";
 import * as supply from "./supply.js";
 
 const $ = (id) => document.getElementById(id);
 const [stage, noteBox] = [$("stage"), $("note")];
 const tabs = new BroadcastChannel(outbox.prefix);
+const resizes = new ResizeObserver(() => shown.offerMore());
 const STALE = 5 * 60_000;
 // How often the server is asked whether a conversation here has been withheld.
 const WATCH_EVERY = 10_000;
@@ -73,6 +75,8 @@ function show(next) {
   if (shown) shown.root.replaceWith(next.root);
   [shown, submission, unsure, pressed, shownAt] = [next, null, null, null, performance.now()];
   if (isExact) shown.showExact(true);
+  shown.folds.drawConversation();
+  share.show(shown);
   stage.dataset.phase = "answering";
   CSS.highlights?.delete("evidence");
   const pending = outbox.pending().filter((action) => action.assignment === shown.id);
@@ -84,6 +88,9 @@ function show(next) {
   if (PHONE.matches) shown.showResponse();
   shown.offerJump();
   shown.reading.addEventListener("scroll", () => next.offerJump());
+  shown.list.addEventListener("scroll", () => next.offerMore());
+  resizes.disconnect();
+  resizes.observe(shown.list);
   if (Date.now() - shown.born > STALE) send("touch");
   // Fetch the next one after this one has been drawn.
   if (!isReopened()) setTimeout(() => shown === next && supply.prefetch(next), 20);
@@ -108,8 +115,6 @@ function drop() {
   toast(words.gone);
   leave();
 }
-
-
 
 async function watch() {
   const ids = [shown.id, supply.waiting()?.id].filter(Boolean);
@@ -161,6 +166,7 @@ function answer(outcome) {
   const row = shown.current;
   if (!row) return;
   saveNote();
+  shown.folds.noteAnswered(row);
   shown.history.push(shown.answerOf(row));
   unsure = row;
   change(row, { outcome, reason: outcome === UNSURE ? row.dataset.reason : "" });
@@ -205,6 +211,8 @@ function submit() {
   const isCompared = mode === "compare" || purpose === "practice";
   outbox.comparing = isCompared ? shown.id : null;
   submission = send("submit", { answers: shown.answers(), is_correction: isReopened() });
+  shown.folds.noteSubmitted();
+  share.count(shown.id);
   setUnsubmitted(false);
   if (isCompared) stage.dataset.phase = "waiting";
   else leave();
@@ -233,10 +241,20 @@ const commands = {
   conversation: () => shown.reading.scrollTo(0, 0),
   down: () => shown.reading.scrollBy(0, shown.reading.clientHeight / 2),
   up: () => shown.reading.scrollBy(0, -shown.reading.clientHeight / 2),
+  more: () => shown.showMore(),
   help: () => ask($("help")),
   closeNote() {
     const isDecided = isAdjudicating() && noteBox.value.trim() && Number(noted.dataset.outcome) !== OPEN;
     move(shown.cursor + (isDecided ? 1 : 0));
+  },
+  unfold() {
+    if (shown.current) shown.folds.toggle(shown.current);
+    move(shown.cursor);
+  },
+  earlier() {
+    shown.folds.toggleEarlier();
+    shown.offerJump();
+    move(shown.cursor);
   },
   undo() {
     const before = shown.history.pop();
@@ -311,7 +329,7 @@ function digit(key) {
 
 const LETTERS = {
   y: "yes", n: "no", u: "unsure", z: "undo", c: "note", q: "quote", f: "flag", s: "skip",
-  j: "down", k: "up", r: "response", x: "exact", "?": "help",
+  j: "down", k: "up", r: "response", x: "exact", o: "unfold", e: "earlier", "?": "help",
 };
 const ARROWS = { ArrowLeft: "back", ArrowUp: "back", ArrowRight: "forward", ArrowDown: "forward" };
 
@@ -347,8 +365,8 @@ addEventListener("keydown", (event) => {
 addEventListener("click", ({ target, detail: clicks }) => {
   const button = target.closest("[data-do]");
   const row = target.closest("[data-item]");
-  // Submit turns into Next, which the second half of a double click would press.
-  if (clicks > 1 && button?.dataset.do === "enter") return;
+  // Submit turns into Next, which the second half of a double click would press. A fold would close again.
+  if (clicks > 1 && ["enter", "unfold", "earlier"].includes(button?.dataset.do)) return;
   if (button) run(button.dataset.do, button);
   else if (row && row !== shown.current && isActive()) commands.pick(row);
 });
@@ -403,6 +421,7 @@ outbox.addEventListener("result", ({ detail: { action, result } }) => {
 
 tabs.onmessage = ({ data: action }) => {
   const ends = ENDS_A_CASE.includes(action.kind);
+  if (action.kind === "submit") share.count(action.assignment);
   if (action.assignment === supply.waiting()?.id) {
     if (ends) supply.discard();
     else supply.waiting().replay(action);

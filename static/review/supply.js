@@ -1,6 +1,7 @@
 // Keeps the next case ready, so that moving on waits for nothing.
 
 import { Case } from "./case.js";
+import { isCountedHere } from "./share.js";
 import { outbox } from "./status.js";
 
 const { next: url, shown: shownUrl } = document.getElementById("stage").dataset;
@@ -11,10 +12,11 @@ let fetching = null;
 async function request(holding) {
   if (!url) return null; // a preview
   try {
-    const reply = await outbox.post(url, { holding });
+    const uncounted = holding.filter(isCountedHere);
+    const reply = await outbox.post(url, { holding, uncounted });
     if ([401, 403, 404].includes(reply.status)) return null; // the page that the server draws will say why
     const { html } = await reply.json();
-    return html && Case.parse(html);
+    return html && Case.parse(html, uncounted);
   } catch {
     return undefined;
   }

@@ -100,7 +100,8 @@ class Physician(Visitor):
         await self._prefetch()
 
     async def _prefetch(self) -> None:
-        self.ready = self._receive((await self._request("next", "next/", holding=[self.case.assignment]))["html"])
+        held = [self.case.assignment]
+        self.ready = self._receive((await self._request("next", "next/", holding=held, uncounted=held))["html"])
 
     def _receive(self, html: str) -> Case:
         case = Case.parse(html)

@@ -4,7 +4,9 @@ A physician must judge the text that the grader judges. So whatever could be mar
 notation, such as `15*20*3`, `> 14` or `+ ketones`, is shown as it was typed.
 """
 
+import re
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from django.utils.html import format_html
@@ -15,7 +17,7 @@ from reviews.core.markdown.direction import direction
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-__all__ = ["direction", "render"]
+__all__ = ["direction", "paragraphs", "render"]
 
 # The parser drops whatever lies deeper than its own limit, which is higher.
 MAX_NESTING = 40
@@ -28,6 +30,15 @@ def render(text: str) -> SafeString:
     if any(token.level > MAX_NESTING for token in tokens):
         return format_html('<p class="typed" dir="{}">{}</p>', direction(text), text)
     return SafeString(parser.renderer.render(tokens, parser.options, {}))
+
+
+def paragraphs(text: str) -> list[str]:
+    """The text in pieces that can be drawn apart. A list's items are pieces; a table or a block of code is one."""
+    tokens = _parser().parse(text)
+    outermost = (token for token in tokens if token.level == (1 if token.type == "list_item_open" else 0))
+    starts = sorted({token.map[0] for token in outermost if token.map})
+    lines = re.split(r"\r\n?|\n", text)
+    return ["\n".join(lines[start:end]) for start, end in pairwise([0, *starts[1:], len(lines)])]
 
 
 @cache

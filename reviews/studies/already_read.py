@@ -1,0 +1,70 @@
+"""What a physician has been shown before. It goes by their answers, so it holds on any device.
+
+A response that was only fetched ahead, or skipped, has no answers, and so leaves nothing read.
+"""
+
+from dataclasses import dataclass
+
+from django.core.cache import caches
+from django.db.models import Q
+
+from reviews.models import Assignment, Criterion, Item, Judgment, Response, Study
+from reviews.studies import passages
+from reviews.studies.passages import CriterionText
+
+# What they have not met in this many responses is shown in full again. It also bounds the query.
+REMEMBERED_RESPONSES = 100
+# A study's criteria change only if responses are added to it.
+CRITERIA_KEPT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Part:
+    """A passage of a criterion, as the screen gets it."""
+
+    text: str
+    # Empty if it is never to be folded.
+    key: str
+    is_read: bool
+
+
+def parts(assignment: Assignment, asked: list[CriterionText]) -> dict[CriterionText, list[Part]]:
+    known = asked
+    if any(passages.has_several_paragraphs(criterion.text) for criterion in asked):
+        known = asked + _consensus_criteria(assignment.case.study)
+    split = {criterion: passages.of(criterion, known) for criterion in asked}
+    sharing = {pk for found in split.values() for passage in found for pk in passage.criterion_ids}
+    answered = _answered(assignment.rater_id, sharing) if sharing and assignment.rater_id else set()
+    return {criterion: [_part(passage, answered) for passage in found] for criterion, found in split.items()}
+
+
+def conversation(assignment: Assignment, conversation_id: int) -> bool:
+    """Whether they have submitted another response to it. The same one does not count, or a repeat would show."""
+    others = Response.objects.filter(conversation=conversation_id).exclude(pk=assignment.response_id)
+    own = Assignment.objects.filter(rater=assignment.rater_id, response__in=others, submitted__isnull=False)
+    return own.exists()
+
+
+def _part(passage: passages.Passage, answered: set[int]) -> Part:
+    key = passage.key if passage.criterion_ids else ""
+    return Part(passage.text, key, is_read=not answered.isdisjoint(passage.criterion_ids))
+
+
+def _answered(rater_id: int, criterion_ids: set[int]) -> set[int]:
+    """Answers that the grader filled in can be submitted without a look at their criteria, so they do not count."""
+    recent = Assignment.objects.filter(rater=rater_id).order_by("-pk")[:REMEMBERED_RESPONSES]
+    is_own = Q(is_independent=True) | Q(assignment__grader_shown=None)
+    labels = Judgment.objects.filter(is_own, assignment__in=recent, item__criterion__in=criterion_ids)
+    return set(labels.values_list("item__criterion", flat=True))
+
+
+def _consensus_criteria(study: Study) -> list[CriterionText]:
+    def find() -> list[CriterionText]:
+        items = Item.objects.filter(response__cases__study=study, cluster__gt="")
+        tagged = list(items.values_list("criterion", "cluster").distinct())
+        texts = dict(Criterion.objects.filter(pk__among=[pk for pk, _ in tagged]).values_list("pk", "text"))
+        found = (CriterionText(pk, cluster, texts.get(pk, "")) for pk, cluster in tagged)
+        return [criterion for criterion in found if passages.has_several_paragraphs(criterion.text)]
+
+    key = f"criteria:{study.pk}:{study.created.timestamp()}"
+    return caches["screen"].get_or_set(key, find, CRITERIA_KEPT_SECONDS) or []
