@@ -126,6 +126,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "healthbench_web.accounts.shared_computer.signs_out_idle",
     "healthbench_web.accounts.second_factor.required",
     "django_htmx.middleware.HtmxMiddleware",
     "healthbench_web.middleware.UserErrorMiddleware",
@@ -141,6 +142,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "healthbench_web.accounts.context.signing_in",
             ],
             "builtins": ["django.templatetags.i18n", "django.templatetags.static", "healthbench_web.templatetags"],
         },
@@ -171,6 +173,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_REAUTHENTICATION_METHODS = ["password", "mfa"]  # not a mailed code: a site need not send mail
+ACCOUNT_RATE_LIMITS = {"ask_for_link": "20/m/ip,3/15m/key"}
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_DEFAULT_HTTP_PROTOCOL = urlsplit(PUBLIC_URL).scheme or "http"
 

@@ -1,8 +1,10 @@
 from allauth.account.urls import urlpatterns as allauth_patterns
+from allauth.account.views import login
 from allauth.socialaccount.providers.openid_connect.views import callback
 from django.urls import include, path
 
 from healthbench_web.accounts import single_sign_on, views
+from healthbench_web.accounts.shared_computer import offered
 
 # Invitations go by address, so nobody may give their account another one; and we mail no codes.
 UNUSED = (
@@ -16,8 +18,11 @@ UNUSED = (
 
 urlpatterns = [
     path("2fa/", include("allauth.mfa.urls")),
-    path("link/<str:token>/", views.sign_in_link, name="sign-in-link"),
-    path("oidc/<slug:provider_id>/login/", single_sign_on.start, name="openid_connect_login"),
+    path("idle/", views.idle, name="idle"),
+    path("login/", offered(login), name="account_login"),
+    path("link/", offered(views.ask_for_link), name="ask-for-link"),
+    path("link/<str:token>/", offered(views.sign_in_link), name="sign-in-link"),
+    path("oidc/<slug:provider_id>/login/", offered(single_sign_on.start), name="openid_connect_login"),
     path("oidc/<slug:provider_id>/login/callback/", callback, name="openid_connect_callback"),
-    *(route for route in allauth_patterns if getattr(route, "name", None) not in UNUSED),
+    *(route for route in allauth_patterns if getattr(route, "name", None) not in (*UNUSED, "account_login")),
 ]

@@ -1,9 +1,17 @@
 from allauth.account.utils import perform_login
+from allauth.core import ratelimit
+from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import logout
-from django.http import HttpRequest, HttpResponse
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.views import redirect_to_login
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.middleware.csrf import get_token
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
-from healthbench_web.accounts import links
+from healthbench_web.accounts import links, mailed_links, shared_computer
+from healthbench_web.accounts.forms import AskForLinkForm
 
 
 def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
@@ -19,3 +27,31 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
         )
         return response
     return render(request, "account/link.html", status=410)
+
+
+def ask_for_link(request: HttpRequest) -> HttpResponse:
+    """The reply, and the limit on asking, are the same whether or not the address has an account."""
+    if not settings.SENDS_MAIL:
+        raise Http404
+    form = AskForLinkForm(request.POST or None)
+    if not form.is_valid():
+        return render(request, "account/ask_for_link.html", {"form": form})
+    email, destination = form.cleaned_data["login"], form.cleaned_data["next"]
+    refusal: HttpResponse | None = ratelimit.consume_or_429(request, action="ask_for_link", key=email)
+    if refusal:
+        return refusal
+    mailed_links.send(email, destination)
+    notice = _("If %(email)s has been invited, a link is on its way. It works once, within %(minutes)d minutes.")
+    messages.info(request, notice % {"email": email, "minutes": mailed_links.LIFETIME_MINUTES})
+    return redirect_to_login(destination)
+
+
+@login_required
+def idle(request: HttpRequest) -> HttpResponse:
+    """How long the session may yet be idle. A post says that its person has just done something."""
+    seconds = float(settings.SESSION_COOKIE_AGE)
+    if shared_computer.is_shared(request):
+        if request.method == "POST":
+            shared_computer.note_activity(request)
+        seconds = shared_computer.seconds_left(request)
+    return JsonResponse({"user": request.user.pk, "seconds": seconds, "token": get_token(request)})

@@ -6,7 +6,7 @@ A response that was only fetched ahead, or skipped, has no answers, and so leave
 from dataclasses import dataclass
 
 from django.core.cache import caches
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from reviews.models import Assignment, Criterion, Item, Judgment, Response, Study
 from reviews.studies import passages
@@ -38,11 +38,11 @@ def parts(assignment: Assignment, asked: list[CriterionText]) -> dict[CriterionT
     return {criterion: [_part(passage, answered) for passage in found] for criterion, found in split.items()}
 
 
-def conversation(assignment: Assignment, conversation_id: int) -> bool:
-    """Whether they have submitted another response to it. The same one does not count, or a repeat would show."""
-    others = Response.objects.filter(conversation=conversation_id).exclude(pk=assignment.response_id)
+def conversation(assignment: Assignment) -> Exists:
+    """Of its response: they have submitted another to that conversation. The same one would give a repeat away."""
+    others = Response.objects.filter(conversation=OuterRef(OuterRef("conversation")))
     own = Assignment.objects.filter(rater=assignment.rater_id, response__in=others, submitted__isnull=False)
-    return own.exists()
+    return Exists(own.exclude(response=assignment.response_id))
 
 
 def _part(passage: passages.Passage, answered: set[int]) -> Part:

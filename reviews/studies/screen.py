@@ -131,9 +131,14 @@ def preview(case: Case) -> Screen:
 
 def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> Screen:
     study = assignment.case.study
-    text, conversation_id, messages, language = Response.objects.values_list(
-        "text", "conversation", "conversation__messages", "conversation__language"
-    ).get(pk=assignment.response_id)
+    response = Response.objects.filter(pk=assignment.response_id)
+    text, conversation_id, messages, language, is_read = response.values_list(
+        "text",
+        "conversation",
+        "conversation__messages",
+        "conversation__language",
+        already_read.conversation(assignment),
+    ).get()
     last_asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
     parts = already_read.parts(assignment, [question.criterion for question in questions])
     for question in questions:
@@ -148,7 +153,7 @@ def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> 
         language=language or "",
         earlier_turns=messages[:last_asked],
         last_turns=messages[last_asked:],
-        is_conversation_read=already_read.conversation(assignment, conversation_id),
+        is_conversation_read=is_read,
         response=text or "",
         questions=questions,
     )

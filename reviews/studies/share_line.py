@@ -26,6 +26,7 @@ def coming(member: Membership, study: Study, uncounted: Collection[int] = ()) ->
 
 def _target(member: Membership, study: Study) -> int:
     """It takes a pass over all the study's cases, and changes only by a write action."""
+    study.project = member.project  # or it would be fetched again
     key = f"target:{member.project.token}:{member.project.revision}:{study.pk}"
     return caches["screen"].get_or_set(key, lambda: shares.target(study), TARGET_KEPT_SECONDS) or 0
 
