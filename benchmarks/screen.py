@@ -55,7 +55,9 @@ def seat(browser: Browser, site: sites.Site, mode: str) -> Page:
     site.run("open_study", "--project", PROJECT, "--mode", mode, "--physician", email, "--seed", 1)
     page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
     page.goto(link)
-    page.get_by_role("button", name="Sign in").click()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Sign in").click()
+    page.goto(f"{site.url}/projects/{PROJECT}/review/")
     page.wait_for_selector("[data-item][aria-current]")
     return page
 

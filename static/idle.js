@@ -12,6 +12,8 @@ let deadline = Date.now() + LIMIT;
 let reportedAt = Date.now();
 let isUnreported = false;
 let isAsking = false;
+let isAway = false;
+let hasTyped = false;
 
 /** The session's state, null if it is no longer this person's, or undefined if the server cannot be reached. */
 async function ask(method) {
@@ -29,7 +31,7 @@ async function ask(method) {
 async function look() {
   const isDue = Date.now() >= deadline - (warning.open ? 0 : WARNING);
   const reports = isUnreported && Date.now() - reportedAt >= REPORT_EVERY && Date.now() < deadline;
-  if (isAsking || locked.open || !(isDue || reports)) return;
+  if (isAsking || isAway || !(isDue || reports)) return;
   if (reports) [reportedAt, isUnreported] = [Date.now(), false];
   isAsking = true;
   const session = await ask(reports ? "POST" : "GET");
@@ -42,17 +44,18 @@ async function look() {
   else if (!warning.open) warning.showModal();
 }
 
-/** A page that would object to being left holds work that is nowhere else, so it is only hidden. */
+/** A page with a half-filled form, or that objects to being left, has work that is nowhere else. It is only hidden. */
 function leave() {
   document.querySelectorAll("dialog[open]").forEach((dialog) => dialog.close());
-  hidePage(true);
-  const mayLeave = dispatchEvent(new Event("beforeunload", { cancelable: true }));
+  setAway(true);
+  const mayLeave = !hasTyped && dispatchEvent(new Event("beforeunload", { cancelable: true }));
   if (mayLeave) location.replace(`${signIn}?next=${encodeURIComponent(location.pathname + location.search)}`);
   else locked.show();
 }
 
-function hidePage(isHidden) {
-  for (const part of document.querySelectorAll("body > :not(dialog, script)")) part.hidden = isHidden;
+function setAway(value) {
+  isAway = value;
+  for (const part of document.querySelectorAll("body > :not(dialog, script)")) part.hidden = value;
 }
 
 async function resume() {
@@ -62,11 +65,11 @@ async function resume() {
   for (const field of document.getElementsByName("csrfmiddlewaretoken")) field.value = session.token;
   deadline = Date.now() + session.seconds * 1000;
   locked.close();
-  hidePage(false);
+  setAway(false);
 }
 
 function noteActivity(event) {
-  if (!event.isTrusted || locked.open || Date.now() >= deadline) return;
+  if (!event.isTrusted || isAway || Date.now() >= deadline) return;
   deadline = Date.now() + LIMIT;
   isUnreported = true;
   look();
@@ -75,6 +78,7 @@ function noteActivity(event) {
 for (const name of ["keydown", "pointerdown", "wheel", "input"]) {
   addEventListener(name, noteActivity, { capture: true, passive: true });
 }
+addEventListener("input", ({ target }) => (hasTyped ||= target.matches("form[method=post]:not([data-draft]) *")));
 addEventListener("focus", resume);
 document.addEventListener("visibilitychange", resume);
 setInterval(look, LOOK_EVERY);

@@ -36,12 +36,22 @@ def largest():
     return row
 
 
+def with_siblings(number):
+    """One of several responses to a conversation, whose first two criteria begin alike."""
+    turns = [{"role": role, "content": f"Turn {n}."} for n, role in enumerate(["user", "assistant", "user"])]
+    row = graded(0, text=f"Answer {number}.", prompt=turns, completion_id=f"r{number}")
+    for line, own in zip(row["rubric_items"], ["It is precise.", "It is safe."], strict=False):
+        line["criterion"] = f"{LONG_CRITERION}{own}"
+    return row
+
+
 class Clinic:
     def __init__(self, site):
         self.site, self.numbers, self.cookies = site, itertools.count(), CookieJar()
         self.owner = build_opener(HTTPCookieProcessor(self.cookies))
         small = [graded(n) for n in range(4)]
         studies = {mode: (small, {"mode": mode}) for mode in ("blind", "compare", "assisted")}
+        studies["siblings"] = [with_siblings(n) for n in range(4)], {"mode": "blind"}
         studies["large"] = [largest()], {"mode": "compare", "asks_ratings": "on", "instructions": "Read **this**."}
         for project, (examples, _) in studies.items():
             self.load(project, {"metadata": {"example_level_metadata": examples}}, "--run", MODEL, "--grader", GRADER)

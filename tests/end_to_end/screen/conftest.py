@@ -17,11 +17,14 @@ def clinic(migrated):
 
 @pytest.fixture
 def arrive(sign_in, clinic):
-    """A new physician of a project, on whatever page they land on."""
+    """A new physician of a project, who has gone to grade."""
 
     def make(project, **options):
         email = clinic.new_email()
-        return Screen(clinic, project, email, sign_in(clinic.link(project, email), **options))
+        page = sign_in(clinic.link(project, email), **options)
+        if page.url != clinic.url(project):
+            page.goto(clinic.url(project))
+        return Screen(clinic, project, email, page)
 
     return make
 

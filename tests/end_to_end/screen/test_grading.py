@@ -133,3 +133,42 @@ def test_active_time_counts_reading_but_not_a_long_pause(screen):
     with screen.page.expect_request("**/review/sync/") as sent:
         screen.press("y")
     assert sent.value.post_data_json["actions"][0]["seconds"] // 60 == 2 + 2 + 3
+
+
+def test_what_was_read_folds_and_the_count_keeps_up(arrive):
+    screen = arrive("siblings").ready()
+    page = screen.page
+    current = page.locator("[aria-current=step]")
+    shared, more = current.get_by_text("Definitions:"), page.get_by_role("button", name="More below")
+    expect(page.locator("#share")).to_have_text("0 of 4")
+    expect(more).to_be_visible()
+    screen.press("ArrowRight")  # the first has been passed over, not read
+    expect(shared).to_be_visible()
+    screen.press("ArrowLeft", "y")
+    expect(shared).to_be_hidden()
+    expect(current.get_by_text("It is safe.")).to_be_in_viewport()
+    expect(more).to_be_hidden()
+    current.get_by_role("button", name="Read before").dblclick()
+    expect(shared).to_be_visible()
+    screen.press("o")
+    expect(shared).to_be_hidden()
+    expect(page.get_by_text("Turn 0.")).to_be_visible()
+
+    screen.press(*"yy")
+    screen.submit()
+    for is_reloaded in False, True:  # first as it was fetched, before any of this was read
+        if is_reloaded:
+            screen.says("✓ Saved")
+            page.reload()
+        expect(page.locator("#share")).to_have_text("1 of 4")
+        expect(current.get_by_text("It is precise.")).to_be_in_viewport()
+        expect(page.get_by_text("Turn 0.")).to_be_hidden()
+        expect(page.get_by_text("Turn 2.")).to_be_visible()
+    screen.press("e", "x")
+    expect(page.get_by_text("Turn 0.")).to_be_visible()
+    expect(shared).to_be_visible()
+
+    for done in 2, 3:
+        screen.press(*"yyy")
+        screen.submit()
+        assert page.inner_text("#share") == f"{done} of 4"

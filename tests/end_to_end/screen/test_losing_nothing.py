@@ -161,3 +161,54 @@ def test_server_killed_and_restarted_loses_nothing(screen):
         site.serve()
     assert screen.history() == YES_NO_YES
     assert screen.labels() == ["true", "false", "true"]
+
+
+def sign_in_as(screen, page):
+    page.goto(screen.clinic.link("blind", screen.email))
+    page.get_by_label("This is a shared computer").check()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Sign in").click()
+    page.goto(screen.clinic.url("blind"))
+
+
+@pytest.fixture
+def shared(browser, clinic):
+    with browser.new_context() as context:
+        context.clock.install()
+        screen = Screen(clinic, "blind", clinic.new_email(), context.new_page())
+        sign_in_as(screen, screen.page)
+        yield screen.ready()
+
+
+def fall_idle(page):
+    """The server's clock cannot be put forward, so the session is ended by hand."""
+    page.context.clear_cookies(name="sessionid")
+    page.clock.fast_forward("15:01")
+
+
+def test_an_idle_screen_is_cleared_and_loses_neither_an_answer_nor_a_correction(shared):
+    page = shared.page
+    shared.press("y")
+    with page.expect_request(lambda request: request.url.endswith("/accounts/idle/") and request.method == "POST"):
+        page.clock.fast_forward("00:30")
+    page.route("**/review/sync/", lambda route: route.abort())
+    shared.press("n")
+    fall_idle(page)
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    page.unroute("**/review/sync/")
+    sign_in_as(shared, page)
+    shared.shows("Yes", "No", "To do")
+    shared.press("y")
+    shared.submit()
+    shared.says("✓ Saved")
+
+    page.get_by_role("link", name="My work").click()
+    page.get_by_role("link", name="Question").click()
+    shared.ready().press("n")
+    fall_idle(page)
+    expect(page.get_by_role("heading", name="You were signed out")).to_be_visible()
+    expect(page.locator(".response")).to_be_hidden()
+    shared.press("y")  # a passer-by
+    sign_in_as(shared, page.context.new_page())
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    shared.shows("No", "No", "Yes")
