@@ -11,13 +11,12 @@ SCRIPT = {"Accept": "application/json"}
 
 @pytest.fixture
 def doctor(join):
-    member = join("doctor").member
-    give_password(member)
-    return member
+    return join("doctor").member
 
 
 def sign_in(member, way="link", client=None, **box):
     client = client or Client()
+    give_password(member)
     address = links.issue(member.user) if way == "link" else "/accounts/login/"
     client.post(address, {"login": EMAIL, "password": PASSWORD, **box})
     return client

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.end_to_end.screen.clinic import Screen
+
 SYNC = "**/review/sync/"
 YES_NO_YES = ["met", "not met", "met"]
 
