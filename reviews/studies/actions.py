@@ -91,13 +91,19 @@ class _Rejected(Exception):
     pass
 
 
+# Built once, since every save starts with it.
+_LOCKED = (
+    Assignment.objects.select_for_update(no_key=True, of=["self"])
+    .select_related("case__study")
+    .annotate(is_withheld=withholding.OF_ASSIGNMENT)
+)
+
+
 def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
     """`compare` says that the screen is waiting to show the comparison. Sending one is an exposure."""
     with transaction.atomic():
         Rater.lock(member.rater_id)
-        own = Assignment.objects.select_for_update(no_key=True, of=["self"]).select_related("case__study")
-        own = own.annotate(is_withheld=withholding.OF_ASSIGNMENT)
-        assignment: Any = own.filter(pk=action.assignment, rater=member.rater_id).first()
+        assignment: Any = next(iter(_LOCKED.filter(pk=action.assignment, rater=member.rater_id)), None)
         if assignment is None:
             return ActionResult(error=_("This response is not assigned to you."), is_gone=True)
         is_new = action.id not in assignment.applied

@@ -17,6 +17,11 @@ REMEMBERED_RESPONSES = 100
 # A study's criteria change only if responses are added to it.
 CRITERIA_KEPT_SECONDS = 600
 
+_ON_CONVERSATION = Response.objects.filter(conversation=OuterRef(OuterRef("conversation")))
+_SUBMITTED_ON_CONVERSATION = Assignment.objects.filter(
+    ~Q(response=OuterRef("pk")), response__in=_ON_CONVERSATION, submitted__isnull=False
+)
+
 
 @dataclass(frozen=True)
 class Part:
@@ -38,11 +43,9 @@ def parts(assignment: Assignment, asked: list[CriterionText]) -> dict[CriterionT
     return {criterion: [_part(passage, answered) for passage in found] for criterion, found in split.items()}
 
 
-def conversation(assignment: Assignment) -> Exists:
-    """Of its response: they have submitted another to that conversation. The same one would give a repeat away."""
-    others = Response.objects.filter(conversation=OuterRef(OuterRef("conversation")))
-    own = Assignment.objects.filter(rater=assignment.rater_id, response__in=others, submitted__isnull=False)
-    return Exists(own.exclude(response=assignment.response_id))
+def conversation(rater_id: int) -> Exists:
+    """Of a response: they have submitted another to its conversation. The same one would give a repeat away."""
+    return Exists(_SUBMITTED_ON_CONVERSATION.filter(rater=rater_id))
 
 
 def _part(passage: passages.Passage, answered: set[int]) -> Part:

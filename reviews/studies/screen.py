@@ -131,14 +131,9 @@ def preview(case: Case) -> Screen:
 
 def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> Screen:
     study = assignment.case.study
-    response = Response.objects.filter(pk=assignment.response_id)
-    text, conversation_id, messages, language, is_read = response.values_list(
-        "text",
-        "conversation",
-        "conversation__messages",
-        "conversation__language",
-        already_read.conversation(assignment),
-    ).get()
+    columns = "text", "conversation", "conversation__messages", "conversation__language"
+    response = Response.objects.values_list(*columns, already_read.conversation(assignment.rater_id))
+    text, conversation_id, messages, language, is_read = response.get(pk=assignment.response_id)
     last_asked = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=0)
     parts = already_read.parts(assignment, [question.criterion for question in questions])
     for question in questions:
