@@ -1,6 +1,6 @@
 """What a physician has been shown before. It goes by their answers, so it holds on any device.
 
-A response that was only fetched ahead, or skipped, has no answers, and so leaves nothing read.
+A response that was only fetched ahead, or skipped without an answer, leaves nothing read.
 """
 
 from dataclasses import dataclass
@@ -28,9 +28,9 @@ class Part:
     """A passage of a criterion, as the screen gets it."""
 
     text: str
-    # Empty if it is never to be folded.
+    # Reading one part with this key folds the others. Empty if it is never to be folded.
     key: str
-    is_read: bool
+    is_read: bool = False
 
 
 def parts(assignment: Assignment, asked: list[CriterionText]) -> dict[CriterionText, list[Part]]:
@@ -40,17 +40,21 @@ def parts(assignment: Assignment, asked: list[CriterionText]) -> dict[CriterionT
     split = {criterion: passages.of(criterion, known) for criterion in asked}
     sharing = {pk for found in split.values() for passage in found for pk in passage.criterion_ids}
     answered = _answered(assignment.rater_id, sharing) if sharing and assignment.rater_id else set()
-    return {criterion: [_part(passage, answered) for passage in found] for criterion, found in split.items()}
+    here = {criterion.criterion_id for criterion in asked}
+
+    def part(passage: passages.Passage) -> Part:
+        if passage.has_lookalike:
+            is_repeated_here = len(passage.criterion_ids & here) > 1
+            return Part(passage.text, f"{passage.key}-{assignment.pk}" if is_repeated_here else "")
+        is_read = not answered.isdisjoint(passage.criterion_ids)
+        return Part(passage.text, passage.key if passage.criterion_ids else "", is_read)
+
+    return {criterion: [part(passage) for passage in found] for criterion, found in split.items()}
 
 
 def conversation(rater_id: int) -> Exists:
     """Of a response: they have submitted another to its conversation. The same one would give a repeat away."""
     return Exists(_SUBMITTED_ON_CONVERSATION.filter(rater=rater_id))
-
-
-def _part(passage: passages.Passage, answered: set[int]) -> Part:
-    key = passage.key if passage.criterion_ids else ""
-    return Part(passage.text, key, is_read=not answered.isdisjoint(passage.criterion_ids))
 
 
 def _answered(rater_id: int, criterion_ids: set[int]) -> set[int]:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import groupby
@@ -12,6 +12,8 @@ from reviews.core import markdown
 
 # Paragraphs this much alike could be taken for each other, as "enough context" for "not enough context".
 LOOKALIKE = 0.9
+# The paragraph after a criterion's own words says what follows from them. It stays unless this many criteria have it.
+STOCK_PHRASE = 3
 # Chinese and Japanese put no spaces between words.
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+")
 
@@ -32,6 +34,8 @@ class Passage:
     text: str
     # The criteria that have it word for word. Empty if it is never to be folded.
     criterion_ids: frozenset[int] = frozenset()
+    # Another criterion has nearly the same words, so it must be read again on each response.
+    has_lookalike: bool = False
 
     @property
     def key(self) -> str:
@@ -63,17 +67,23 @@ def _split(criterion: CriterionText, siblings: frozenset[CriterionText]) -> tupl
     own = _paragraphs(criterion.text)
     foreign = {words for sibling in siblings for words in _paragraphs(sibling.text)} - own
 
-    def shared_by(paragraph: str) -> frozenset[int]:
+    def describe(paragraph: str) -> Passage:
         words = _words(paragraph)
         sharers = {sibling.criterion_id for sibling in siblings if words in _paragraphs(sibling.text)}
-        if not sharers or any(_look_alike(words, other) for other in foreign):
-            return frozenset()
-        return frozenset({criterion.criterion_id, *sharers})
+        if not sharers:
+            return Passage(paragraph)
+        has_lookalike = any(_look_alike(words, other) for other in foreign)
+        return Passage(paragraph, frozenset({criterion.criterion_id, *sharers}), has_lookalike)
 
-    runs = groupby(markdown.paragraphs(criterion.text), shared_by)
-    passages = tuple(Passage("\n".join(run), criterion_ids) for criterion_ids, run in runs)
-    # With no words of its own, it differs from its siblings by what it leaves out, which shows only in the whole.
-    return (Passage(criterion.text),) if all(passage.criterion_ids for passage in passages) else passages
+    pieces = [describe(paragraph) for paragraph in markdown.paragraphs(criterion.text)]
+    kept = [number for number, piece in enumerate(pieces) if not piece.criterion_ids]
+    if not kept:  # it differs from its siblings by what it leaves out, which shows only in the whole
+        return (Passage(criterion.text),)
+    following = kept[-1] + 1
+    if following < len(pieces) and len(pieces[following].criterion_ids) < STOCK_PHRASE:
+        pieces[following] = Passage(pieces[following].text)
+    runs = groupby(pieces, lambda piece: replace(piece, text=""))
+    return tuple(replace(alike, text="\n".join(piece.text for piece in run)) for alike, run in runs)
 
 
 def _look_alike(one: Words, other: Words) -> bool:

@@ -21,7 +21,7 @@ def foldable(text, *others, clusters="abcd"):
     criteria = [CriterionText(n, clusters[n], one) for n, one in enumerate([text, *others])]
     found = passages.of(criteria[0], criteria)
     assert "\n".join(passage.text for passage in found) == text
-    return [passage.text for passage in found if passage.criterion_ids]
+    return [passage.text for passage in found if passage.criterion_ids and not passage.has_lookalike]
 
 
 def test_only_what_a_sibling_has_too_may_fold():
@@ -29,9 +29,15 @@ def test_only_what_a_sibling_has_too_may_fold():
     assert foldable(f"{OPENING}\nBe brief.", "Something\nelse.", f"{OPENING}\nBe brief.") == []
 
 
-def test_a_paragraph_that_another_sibling_has_with_a_word_changed_never_folds():
+def test_a_paragraph_that_another_sibling_has_with_a_word_changed_stays():
     enough, lacking = (f"{OPENING}\n{PREMISE.format(word)}" for word in ("", "not "))
     assert foldable(f"{enough}\nBe brief.", f"{enough}\nBe safe.", f"{lacking}\nAsk.") == [OPENING]
+
+
+def test_the_paragraph_after_a_criterions_own_words_folds_only_if_it_is_a_stock_phrase():
+    first, second, third = (f"Be {word}.\nOtherwise, fail." for word in ("brief", "safe", "kind"))
+    assert foldable(first, second) == []
+    assert foldable(first, second, third) == ["Otherwise, fail."]
 
 
 def test_a_criterion_with_no_words_of_its_own_is_shown_whole():
@@ -53,7 +59,8 @@ def test_real_consensus_criteria_keep_their_own_words_their_premise_and_a_title(
     texts = {tag: line["criterion"] for line in rubrics for tag in line["tags"] if tag.startswith("cluster:")}
     criteria = [CriterionText(n, *pair) for n, pair in enumerate(texts.items())]
     for criterion in criteria:
-        kept = "".join(passage.text for passage in passages.of(criterion, criteria) if not passage.criterion_ids)
+        found = passages.of(criterion, criteria)
+        kept = "".join(passage.text for passage in found if passage.has_lookalike or not passage.criterion_ids)
         assert kept.strip()
         assert kept.count("Multiple physicians") == criterion.text.count("Multiple physicians")
         assert wording.title(criterion.cluster) in wording.TITLES.values()
@@ -95,6 +102,20 @@ def test_fetching_or_skipping_reads_nothing_and_answering_does(desk, siblings):
     assert read(ann.page()) == (2, True)
     assert read(ann.page(f"submitted/{second.assignment}/")) == (2, False)
     assert read(bob.page()) == (0, False)
+
+
+def test_a_paragraph_with_a_lookalike_folds_only_within_one_response(desk, load, study):
+    row = rows.conversation(0)
+    for line, word in zip(row["rubrics"], ["", "", "not "], strict=True):
+        line["criterion"] = f"{OPENING}\n{PREMISE.format(word)}\n{line['criterion']}"
+    load([row | {"completion": f"Answer {n}.", "completion_id": f"r{n}"} for n in range(2)], "--run", "run")
+    study(0)
+    ann, keys = desk("ann"), []
+    for _ in range(2):
+        ann.grade()
+        keys.append(re.findall(r'data-passage="([\w-]+)">\s*<button.*\s*<div><p[^>]*>Physicians', ann.html))
+    assert [(len(found), len(set(found))) for found in keys] == [(2, 1), (2, 1)]
+    assert keys[0] != keys[1]
 
 
 def test_answers_that_the_grader_filled_in_read_nothing(desk, siblings):
