@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Annotated, Any, TypeVar
 
@@ -21,7 +21,7 @@ from reviews.datasets import responses, withholding
 from reviews.models import Assignment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
-from reviews.studies import actions, queue, rounds, screen
+from reviews.studies import actions, queue, rounds, screen, share_line
 
 # Short enough for one row on a phone.
 REASONS = {
@@ -53,7 +53,9 @@ class _Sync(_Message):
 
 
 class _Next(_Message):
-    holding: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(max_length=100)]
+    holding: Annotated[list[actions.Id], Field(max_length=100)]
+    # Those of them that the screen adds to the count itself, since they may be submitted at any moment.
+    uncounted: Annotated[list[actions.Id], Field(max_length=100)] = []
 
 
 M = TypeVar("M", bound=_Message)
@@ -95,13 +97,13 @@ def review(request: ProjectRequest) -> HttpResponse:
         return go_to(request, "next-task")
     if work is None:
         return my_work.done(request)
-    return render(request, "review/review.html", _case(work))
+    return render(request, "review/review.html", _case(member, work))
 
 
 @ensure_csrf_cookie
 def reopen(request: ProjectRequest, assignment_id: int) -> HttpResponse:
     assignment = get_object_or_404(my_work.correctable(request.member), pk=assignment_id)
-    return render(request, "review/review.html", _case(assignment))
+    return render(request, "review/review.html", _case(request.member, assignment))
 
 
 def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
@@ -116,19 +118,17 @@ def preview(request: ProjectRequest, study_id: int) -> HttpResponse:
     following = (
         f"?page={page.next_page_number()}" if page.has_next() else links.path(request.project.slug, "study", study.pk)
     )
-    return render(
-        request,
-        "review/review.html",
-        _context(screen.preview(page[0]))
-        | {"previewed": study, "following": following, "conversation_id": page[0].response.conversation_id},
-    )
+    context = _context(screen.preview(page[0])) | {"previewed": study, "following": following}
+    return render(request, "review/review.html", context)
 
 
 @_receives(_Next)
 def next_case(member: Membership, message: _Next) -> dict[str, Any]:
     """The case after those that the browser holds, fetched ahead so that moving on takes no time."""
     work = queue.take(member, message.holding)
-    return {"html": render_to_string("review/case.html", _case(work)) if isinstance(work, Assignment) else None}
+    if not isinstance(work, Assignment):
+        return {"html": None}
+    return {"html": render_to_string("review/case.html", _case(member, work, message.uncounted))}
 
 
 @_receives(_Next)
@@ -161,8 +161,10 @@ def read_instructions(request: ProjectRequest, study_id: int) -> HttpResponse:
     return go_to(request, "review")
 
 
-def _case(assignment: Assignment) -> dict[str, Any]:
-    return _context(screen.present(assignment))
+def _case(member: Membership, assignment: Assignment, uncounted: Collection[int] = ()) -> dict[str, Any]:
+    study = assignment.case.study
+    share = {"study_id": study.pk, "share_lines": share_line.coming(member, study, uncounted)}
+    return _context(screen.present(assignment)) | share
 
 
 def _context(shown: screen.Screen) -> dict[str, Any]:
@@ -176,6 +178,8 @@ def _shape(result: actions.ActionResult) -> dict[str, Any]:
         "late": result.is_late,
         "compared": result.is_compared,
     }
+    if result.is_counted:
+        shaped["counted"] = True
     if result.is_gone:
         shaped["gone"] = True
     elif result.is_stale:

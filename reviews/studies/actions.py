@@ -80,6 +80,8 @@ class ActionResult:
     # It is a submission from a second screen, and the first one stands.
     is_stale: bool = False
     is_compared: bool = False
+    # The response is now one of those that the physician has done in its study.
+    is_counted: bool = False
     # Its conversation is withheld or erased, so the screen must stop showing it.
     is_gone: bool = False
     feedback: screen.Feedback | None = None
@@ -89,13 +91,19 @@ class _Rejected(Exception):
     pass
 
 
+# Built once, since every save starts with it.
+_LOCKED = (
+    Assignment.objects.select_for_update(no_key=True, of=["self"])
+    .select_related("case__study")
+    .annotate(is_withheld=withholding.OF_ASSIGNMENT)
+)
+
+
 def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
     """`compare` says that the screen is waiting to show the comparison. Sending one is an exposure."""
     with transaction.atomic():
         Rater.lock(member.rater_id)
-        own = Assignment.objects.select_for_update(no_key=True, of=["self"]).select_related("case__study")
-        own = own.annotate(is_withheld=withholding.OF_ASSIGNMENT)
-        assignment: Any = own.filter(pk=action.assignment, rater=member.rater_id).first()
+        assignment: Any = next(iter(_LOCKED.filter(pk=action.assignment, rater=member.rater_id)), None)
         if assignment is None:
             return ActionResult(error=_("This response is not assigned to you."), is_gone=True)
         is_new = action.id not in assignment.applied
@@ -112,6 +120,7 @@ def apply(member: Membership, action: Action, *, compare: bool) -> ActionResult:
             return ActionResult(error=str(rejection))
         is_late = bool(action.answers) and assignment.state in (State.LAPSED, State.SURPLUS)
         result = ActionResult(assignment.state, is_late=is_late, is_stale=is_stale, is_gone=assignment.is_withheld)
+        result.is_counted = assignment.state == State.SUBMITTED and assignment.purpose in leases.TAKES_A_SLOT
         result.is_compared = compare and bool(assignment.submitted) and not result.is_gone
         if result.is_compared and not is_stale:
             result.feedback = screen.feedback(assignment, screen.questions_of(assignment))
