@@ -163,6 +163,8 @@ RULES = {
         "accounts/logout/",
         "accounts/inactive/",
         "accounts/signup/",
+        "accounts/idle/",
+        "accounts/link/",
         "accounts/link/<str:token>/",
         "accounts/oidc/<slug:provider_id>/login/",
         "accounts/oidc/<slug:provider_id>/login/callback/",
