@@ -163,7 +163,6 @@ RULES = {
         "accounts/logout/",
         "accounts/inactive/",
         "accounts/signup/",
-        "accounts/idle/",
         "accounts/link/",
         "accounts/link/<str:token>/",
         "accounts/oidc/<slug:provider_id>/login/",
@@ -176,6 +175,7 @@ RULES = {
     ],
     SIGNED_IN: [
         "",
+        "accounts/idle/",
         "accounts/password/change/",
         "accounts/password/set/",
         "accounts/reauthenticate/",
