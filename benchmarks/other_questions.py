@@ -1,15 +1,16 @@
 """For `studies`: which model is better, and what score physicians would give, each looked at after every fifth."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from benchmarks.coverage import PHYSICIAN_NOISE, World
 from grading.stats import anytime, correction, scores, settling
 from grading.stats.arrays import Floats
-from grading.stats.correction import Corrected
-from grading.stats.settling import MIN_CONVERSATIONS, Belief, ExpectedScore
+from grading.stats.settling import MIN_TO_SETTLE, Belief, ExpectedScore
 
 LOOK_EVERY, MARGIN, BUDGET, TOTAL, WIDTH = 5, 0.05, 200, 1000, 0.1
-PILOT, SCORE_BUDGETS = 30, (100, 120, 150)
+SCORE_BUDGETS = (100, 120, 150)
 
 
 def _scores(met_share: float, rng: np.random.Generator, size: int) -> Floats:
@@ -18,7 +19,7 @@ def _scores(met_share: float, rng: np.random.Generator, size: int) -> Floats:
 
 def _compared(first: Floats, second: Floats) -> tuple[float, float] | None:
     """The interval that settles it, if one does."""
-    for size in range(MIN_CONVERSATIONS, len(first) + 1, LOOK_EVERY):
+    for size in range(MIN_TO_SETTLE, len(first) + 1, LOOK_EVERY):
         difference = scores.run_scores(np.column_stack([first, second])[:size], np.ones((size, 2)), [(0, 1)])[-1]
         bounds = anytime.widened(difference, size, anytime.TWO_SIDED).interval
         if bounds and settling.is_difference_settled(*bounds, MARGIN):
@@ -41,28 +42,27 @@ def which_is_better(count: int) -> str:
 
 def what_score(count: int) -> str:
     rng, world, conversation = np.random.default_rng(9), World(0.7), np.arange(TOTAL)
-    sizes, stated, covered = [], [], 0
+    sizes, covered = [], 0
     for _ in range(count):
         physician, graders = world.scores(rng, TOTAL, [PHYSICIAN_NOISE])
-        for size in range(PILOT, TOTAL, LOOK_EVERY):
+        for size in range(MIN_TO_SETTLE, TOTAL, LOOK_EVERY):
             result = correction.corrected_mean(np.where(conversation < size, physician, np.nan), graders, conversation)
-            if size == PILOT:
-                stated.append(_chances(float(graders.var()), result))
             low, high = result.watched_interval(anytime.TWO_SIDED)
             if high - low <= WIDTH:
                 break
         sizes.append(size)
         covered += low <= world.met_share <= high
-    simulated = [np.mean(np.array(sizes) <= budget) for budget in SCORE_BUDGETS]
-    rows = zip(SCORE_BUDGETS, _chances(float(graders.var()), None), np.mean(stated, axis=0), simulated, strict=True)
+    unknown = ExpectedScore.of(float(graders.var()), float(graders.var()) / TOTAL, 0, TOTAL, None)
+    known = replace(unknown, residual=_residual(world, rng), doubt=0)
     lines = [f"A score to within {WIDTH}: {np.mean(sizes):.0f} responses, covered {covered / count:.1%}"]
-    lines += [
-        f"  by {n}: chance {blind:.0%}, after a pilot {piloted:.0%} / {found:.0%}" for n, blind, piloted, found in rows
-    ]
+    for budget in SCORE_BUDGETS:
+        blind, told = (settling.of_score(expected, WIDTH, budget).chance for expected in (unknown, known))
+        found = np.mean(np.array(sizes) <= budget)
+        lines.append(f"  by {budget}: chance {blind:.0%}, or {told:.0%} knowing the grader's error / {found:.0%}")
     return "\n".join(lines)
 
 
-def _chances(variance: float, pilot: Corrected | None) -> list[float]:
-    have = pilot.sampled if pilot else 0
-    expected = ExpectedScore.of(variance, variance / TOTAL, have, TOTAL, pilot)
-    return [settling.of_score(expected, WIDTH, budget - have).chance for budget in SCORE_BUDGETS]
+def _residual(world: World, rng: np.random.Generator, total: int = 100_000) -> float:
+    physician, graders = world.scores(rng, total, [PHYSICIAN_NOISE])
+    physician[total // 10 :] = np.nan
+    return correction.corrected_mean(physician, graders, np.arange(total)).residual_variance

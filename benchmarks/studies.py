@@ -148,9 +148,11 @@ def _print_time(by_truth: dict[float, Trials], size: int, power: float) -> None:
 def _print_chances(by_truth: dict[float, Trials], piloted: list[tuple[float, bool]]) -> None:
     unknown = ExpectedAgreement.of(None, Estimate(None))
     for difference, trials in by_truth.items():
+        print(f"Grader at {difference:+.2f}: chance stated, or knowing how well physicians agree / simulated")
         supposed = replace(unknown, difference=Belief(difference))
-        pairs = [f"{h} h {planned(supposed, h):.0%} / {trials.settled_within(h):.0%}" for h in BUDGETS]
-        print(f"Chance stated / simulated, grader at {difference:+.2f}: {', '.join(pairs)}")
+        for budget in BUDGETS:
+            blind, told = (planned(one, budget) for one in (supposed, replace(supposed, physicians=Belief(0.65))))
+            print(f"  {budget} h: {blind:.0%}, or {told:.0%} / {trials.settled_within(budget):.0%}")
     stated, settled = np.array(sorted(piloted)).T
     print(f"Graders of every kind, with no pilot: {planned(unknown, BUDGETS[1]):.0%} / {settled.mean():.0%}")
     thirds = zip(np.array_split(stated, 3), np.array_split(settled, 3), strict=True)

@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from reviews import judgments
+from reviews.core import bulk
 from reviews.models import Assignment, Case, Purpose, Run, Study
 from reviews.studies import candidates, stalls
 
@@ -43,6 +44,8 @@ class Draw:
     sampled: set[int]
     # By group, the responses that studies pass over for want of a physician. A score says nothing of them.
     out_of_reach: dict[Audience, list[int]]
+    # Nor of these, which every physician had been given before a study of the score opened.
+    used_up: set[int]
     # Labelled responses that are not in the sample, and the cases that are why or that could not be judged.
     held_up: int
     blocking: list[Unlabelled]
@@ -50,6 +53,8 @@ class Draw:
 
 def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
     """Among `responses`, of which `labelled` have enough labels."""
+    used_up = _used_up(run) & responses
+    responses = responses - used_up
     groups = {c.response_id: Audience(c.language, c.specialty) for c in candidates.describe(list(responses))}
     physicians = list(run.project.members.filter(grades=True, is_active=True))
     covered = {group for group in set(groups.values()) if any(member.covers(*group) for member in physicians)}
@@ -74,7 +79,14 @@ def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
             if response in in_the_way or cause == Cause.CANNOT_JUDGE:
                 blocking[response] = Unlabelled(response, study, cause)
     held_up = len(given - sampled)
-    return Draw(sampled, dict(out_of_reach), held_up, list(blocking.values()))
+    return Draw(sampled, dict(out_of_reach), used_up, held_up, list(blocking.values()))
+
+
+def _used_up(run: Run) -> set[int]:
+    cases = Case.objects.filter(
+        study__in=judgments.uniform_studies(run.project), purpose=Purpose.GRADING, response__run=run
+    )
+    return bulk.ids_of(cases.filter(slots=0), "response") - bulk.ids_of(cases.filter(slots__gt=0), "response")
 
 
 def _order(study: Study, run: Run, responses: set[int]) -> list[int]:

@@ -73,7 +73,9 @@ class RunScores:
 
     def to(self, conversation_ids: Ints) -> "RunScores":
         """Only the responses to these conversations."""
-        rows = np.isin(self.conversation_id, conversation_ids)
+        return self.where(np.isin(self.conversation_id, conversation_ids))
+
+    def where(self, rows: Bools) -> "RunScores":
         return RunScores(*(column[rows] for column in vars(self).values()))
 
     def within(self, dataset: Dataset | None, subgroup: str = "") -> "RunScores":

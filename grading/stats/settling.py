@@ -20,8 +20,10 @@ from grading.stats.pairs import Labels
 
 WALKS, LOOKS = 2000, 120
 LIKELY = 0.8
+# A small change in a macro F1.
+STEP = 0.01
 # A difference or a score is not taken as settled on fewer, since its standard error is itself too unsure.
-MIN_CONVERSATIONS = 30
+MIN_TO_SETTLE = 30
 # What is assumed counts for as much as this many conversations of the project's own.
 WORTH_OF_ASSUMPTION = 20
 
@@ -112,20 +114,27 @@ def of_trust(
         return Outlook(0, size)
     rng, sizes = np.random.default_rng(SEED), _looks(least if stops_itself else size, size)
     true_physicians = expected.physicians.drawn(rng)
-    true_grader = true_physicians + expected.difference.drawn(rng)
-    pulls = _pulls(expected.met_share, true_grader, true_physicians) * math.sqrt(expected.design_effect / items_each)
-    # Two independent walks, mixed so that the two figures err together as they should.
-    mixing = np.linalg.qr(np.moveaxis(pulls, 0, -1), mode="r")
-    errors = np.einsum("wkf,kwl->fwl", mixing, [_walks(rng, sizes), _walks(rng, sizes)])
-    grader, physicians = true_grader + errors[0], true_physicians + errors[1]
+    truth = np.array([true_physicians + expected.difference.drawn(rng), true_physicians])
 
-    def error(pull: Floats) -> Floats:
-        return np.asarray(np.sqrt((pull**2).sum(axis=1, keepdims=True) / sizes))
+    def pulls(figures: Floats) -> Floats:
+        return _pulls(expected.met_share, *figures) * math.sqrt(expected.design_effect / items_each)
+
+    # Two independent walks, mixed so that the two figures err together as they should.
+    mixing = np.linalg.qr(np.moveaxis(pulls(truth), 0, -1), mode="r")
+    off = np.einsum("wkf,kwl->fwl", mixing, [_walks(rng, sizes), _walks(rng, sizes)])
+    grader, physicians = truth + off
+    nearby = [pulls(truth + STEP * np.reshape(way, (2, 1, 1))) for way in ((0, 0), (1, 0), (0, 1))]
+
+    def error(*weights: float) -> Floats:
+        """As the study would estimate it. A grader that has been lucky also seems to vary less."""
+        variance, *moved = ((np.tensordot(weights, one, 1) ** 2).sum(axis=1, keepdims=True) for one in nearby)
+        seen = variance + sum((there - variance) / STEP * by for there, by in zip(moved, off, strict=True))
+        return np.asarray(np.sqrt(np.maximum(seen, variance / 4) / sizes))
 
     multiplier = _multipliers(sizes, anytime.ONE_SIDED) if stops_itself else Z
-    from_margin, reach = grader - physicians + margin, multiplier * error(pulls[0] - pulls[1])
-    beats_guessing = matched.kept_over_guessing(grader, physicians) > multiplier * error(pulls[0] - pulls[1] / 2)
-    beats_guessing &= physicians - GUESSING > Z * error(pulls[1])
+    from_margin, reach = grader - physicians + margin, multiplier * error(1, -1)
+    beats_guessing = matched.kept_over_guessing(grader, physicians) > multiplier * error(1, -0.5)
+    beats_guessing &= physicians - GUESSING > Z * error(0, 1)
     return _outlook(sizes, (from_margin < -reach) | ((from_margin > reach) & beats_guessing))
 
 
@@ -136,9 +145,9 @@ def is_difference_settled(low: Floats | float, high: Floats | float, margin: flo
 
 def of_difference(difference: Belief, deviation: float, margin: float, size: int) -> Outlook:
     """For so many conversations, over which the difference between two responses has this standard deviation."""
-    if size < MIN_CONVERSATIONS:
+    if size < MIN_TO_SETTLE:
         return Outlook(0, size)
-    rng, sizes = np.random.default_rng(SEED), _looks(MIN_CONVERSATIONS, size)
+    rng, sizes = np.random.default_rng(SEED), _looks(MIN_TO_SETTLE, size)
     estimates = difference.drawn(rng) + deviation * _walks(rng, sizes)
     reach = _multipliers(sizes, anytime.TWO_SIDED) * deviation / np.sqrt(sizes)
     return _outlook(sizes, is_difference_settled(estimates - reach, estimates + reach, margin))
@@ -172,12 +181,12 @@ class ExpectedScore:
 def of_score(expected: ExpectedScore, width: float, size: int) -> Outlook:
     """For so many responses beyond those that are sampled already."""
     have = expected.sampled
-    if have + size < MIN_CONVERSATIONS or not size:
+    if have + size < MIN_TO_SETTLE or not size:
         return Outlook(0, size)
-    rng, sizes = np.random.default_rng(SEED), _looks(max(MIN_CONVERSATIONS, have + 1), have + size)
+    rng, sizes = np.random.default_rng(SEED), _looks(max(MIN_TO_SETTLE, have + 1), have + size)
     # The study measures the residual afresh, and a sample variance has a relative error of √(2/n).
     off = math.sqrt(2) * _walks(rng, sizes) + Belief(0, expected.doubt).drawn(rng)
-    off -= off[:, :1] * (expected.doubt == 0)  # where it has been measured, that is where it starts
+    off -= off[:, :1] * (have >= MIN_TO_SETTLE)  # where it has been measured, that is where it starts
     return _outlook(sizes - have, expected.widths(sizes, expected.residual * np.exp(off)) <= width)
 
 

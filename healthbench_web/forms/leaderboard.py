@@ -1,13 +1,14 @@
 from collections.abc import Iterable
 
 from django import forms
+from django.db.models import Exists, OuterRef
 
 from grading.analysis.scored import scorers_on
 from grading.reports.runs.board import Leaderboard, runs_on, shared_datasets, usual_dataset
 from healthbench_web.forms.base import ActionForm
-from healthbench_web.forms.filters import Choice, ScoreFilters, Ticks
+from healthbench_web.forms.filters import Choice, Id, ScoreFilters, Ticks
 from reviews.core import display
-from reviews.models import Dataset, Rater, Run
+from reviews.models import Case, Dataset, Rater, Run, Study, StudyQuestion
 
 
 class HardForm(ActionForm):
@@ -55,6 +56,18 @@ class PairFilters(ScoreFilters):
         min_value=0, required=False, widget=forms.NumberInput({"step": "any", "placeholder": "None"})
     )
     tag = Choice()
+    study = Id()
+
+    def clean_study(self) -> Study | None:
+        """One of other runs came with the reader from their comparison."""
+        studies = self.project.studies.filter(pk=self.cleaned_data["study"] or 0, question=StudyQuestion.BETTER)
+        for name in "ab":
+            studies = studies.filter(
+                Exists(Case.objects.filter(study=OuterRef("pk"), response__run=self.cleaned_data.get(name)))
+            )
+        if study := studies.first():
+            self.narrowed["study"] = f"The study “{study}”"
+        return study
 
     def clean_a(self) -> Run | None:
         self.runs = list(self.project.runs.scored())
@@ -84,4 +97,5 @@ class PairFilters(ScoreFilters):
     @property
     def board(self) -> Leaderboard | None:
         first, second, dataset, grader = (self.cleaned_data[name] for name in ("a", "b", "dataset", "grader"))
-        return Leaderboard(dataset, grader, [first, second], True, self.cleaned_data["subgroup"]) if dataset else None
+        subgroup, study = self.cleaned_data["subgroup"], self.cleaned_data["study"]
+        return Leaderboard(dataset, grader, [first, second], True, subgroup, study) if dataset else None

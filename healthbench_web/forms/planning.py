@@ -45,7 +45,7 @@ LAYOUTS = {
         ["name", "sample", "seed", *ROUNDS],
     ),
     StudyQuestion.SCORE.value: Layout(
-        "Physicians score a random sample of the run, which corrects the grader's score of all of it. The study stops "
+        "Physicians score a random sample of the whole run, which corrects the grader's score of it. The study stops "
         "once the interval is as narrow as you want.",
         ["run", "grader", "width", "budget_hours", "due"],
         ["name", "sample", "seed", *ROUNDS],

@@ -14,6 +14,7 @@ from grading.jobs import control
 from grading.rendering import links
 from grading.rendering.document import Document
 from grading.reports.runs import cases, corrected, failed, scores
+from grading.reports.runs.sample import load_sample
 from healthbench_web.forms.base import posted, pressed
 from healthbench_web.forms.graders import settings_in_words
 from healthbench_web.forms.reports import TickedForm
@@ -58,8 +59,9 @@ def corrected_page(request: ProjectRequest, run_id: int) -> HttpResponse:
     filters = WholeRunFilters(request.GET, run)
     grader = filters.cleaned_data["grader"]
     conversations.detect_languages(request.project)
-    sample = corrected.load(run, grader)
-    unjudged = [case for case in sample.draw.blocking if case.cause == Cause.CANNOT_JUDGE]
+    sample = load_sample(run, grader)
+    blocking = [case for case in sample.draw.blocking if not case.study.ending]
+    unjudged = [case for case in blocking if case.cause == Cause.CANNOT_JUDGE]
     if pressed(request, "ask_again"):
         for case in unjudged:
             leases.ask_another(case.study, case.response_id, actor=request.user)
@@ -70,7 +72,7 @@ def corrected_page(request: ProjectRequest, run_id: int) -> HttpResponse:
         "planner": links.to(request.project, "new-study", question=StudyQuestion.SCORE, run=run.name, grader=grader),
         "needs_physician": sample.draw.out_of_reach or Cause.NO_PHYSICIAN in causes,
         "unjudged": unjudged,
-        "closed": {case.study for case in sample.draw.blocking if case.cause == Cause.CLOSED},
+        "closed": {case.study for case in blocking if case.cause == Cause.CLOSED},
     }
     return respond(
         request, corrected.report(run, grader, sample), "runs/corrected.html", filters, is_savable=True, **context

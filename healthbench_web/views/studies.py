@@ -76,7 +76,9 @@ def study_page(request: ProjectRequest, study_id: int) -> HttpResponse:
         found = result.in_full(study)
         context |= {
             "answer": html.prepare([found.answer], html.View()),
-            "is_settled": found.is_settled,
+            "is_final": found.is_final,
+            "completed": len(progress.completed(study)),
+            "unit": revising.unit_of(study),
             "hours": progress.seconds_spent(study) / 3600,
             "lack": None if study.is_open else ending.what_it_lacks(study),
         }

@@ -149,7 +149,9 @@ def _shown_verdicts(entry: Import) -> Iterator[str]:
 
 
 def _studies(entry: Import) -> Iterator[str]:
-    """Those that ask about its responses or items, or that have answer keys or adjudications made from its labels."""
+    """Those that ask about its responses or items, have answer keys or adjudications made from its labels, or are
+    waiting to be settled by its verdicts.
+    """
     cases, is_later = Case.objects.filter(study__project=entry.project_id), Q(study__created__gte=entry.created)
     has_its_response = Q(response__source=entry) | Q(response__among=given_text(entry))
     has_its_response |= is_later & Q(response__among=_changed(entry, Response))
@@ -160,6 +162,11 @@ def _studies(entry: Import) -> Iterator[str]:
     is_decided = Q(purpose=Purpose.ADJUDICATION, assignments__submitted__gte=entry.created)
     from_labels = cases.filter((is_later & Q(answer_key__isnull=False)) | is_decided)
     studies |= _asking_about(from_labels, Judgment.objects.filter(source=entry), "item")
+    verdict = Judgment.objects.filter(
+        source=entry, rater=OuterRef("study__grader"), item__response=OuterRef("response")
+    )
+    running = cases.filter(study__is_open=True).exclude(study__question="")
+    studies |= bulk.ids_of(running.filter(Exists(verdict)).distinct(), "study")
     for study in entry.project.studies.filter(pk__in=studies).order_by("pk"):
         yield f"the study “{study}”"
 

@@ -44,7 +44,13 @@ class Migration(migrations.Migration):
             name="ending",
             field=models.CharField(
                 blank=True,
-                choices=[("settled", "Settled"), ("budget", "Budget spent"), ("exhausted", "Out of responses")],
+                choices=[
+                    ("settled", "Stopped when settled"),
+                    ("discord", "Physicians disagree"),
+                    ("budget", "Budget spent"),
+                    ("exhausted", "Out of responses"),
+                    ("archived", "Responses archived"),
+                ],
                 max_length=10,
             ),
         ),

@@ -63,9 +63,11 @@ class Study(Archivable):
         DISPUTES = "disputes", "disputed items, for adjudication"
 
     class Ending(models.TextChoices):
-        SETTLED = "settled", "Settled"
+        SETTLED = "settled", "Stopped when settled"
+        DISCORD = "discord", "Physicians disagree"
         BUDGET = "budget", "Budget spent"
         EXHAUSTED = "exhausted", "Out of responses"
+        ARCHIVED = "archived", "Responses archived"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="studies")
     name = models.CharField(max_length=200)
@@ -117,7 +119,8 @@ class Case(models.Model):
     response = models.ForeignKey(Response, models.CASCADE, related_name="cases")
     purpose = models.CharField(max_length=12, choices=Purpose, db_default=Purpose.GRADING)
     position = models.PositiveIntegerField()
-    # How many physicians it is to have, and how many of those it has room for.
+    # How many physicians it is to have, and how many of those it has room for. A response that every physician had
+    # been given before the study opened has none.
     slots = models.PositiveSmallIntegerField(db_default=0)
     # The database refuses to take this below zero, so no race can exceed the quota.
     open_slots = models.PositiveSmallIntegerField()

@@ -1,6 +1,6 @@
 """What is known of a response when it is put in a study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from django.db.models import Max
@@ -28,18 +28,26 @@ def describe(responses: Sequence[int]) -> list[Candidate]:
 
 
 def add_cases(
-    study: Study, pool: Sequence[Candidate], item_ids: Mapping[int, list[int]], *, is_picked: bool = False
+    study: Study,
+    pool: Sequence[Candidate],
+    item_ids: Mapping[int, list[int]],
+    *,
+    is_picked: bool = False,
+    unasked: Container[int] = (),
 ) -> int:
-    """In this order, after those that it has. `item_ids` has the responses of which only some items are asked."""
+    """In this order, after those that it has. `item_ids` has the responses of which only some items are asked.
+
+    The responses in `unasked` are given to nobody.
+    """
     purpose = Purpose.ADJUDICATION if study.selection == Study.Selection.DISPUTES else Purpose.GRADING
     alike = {"study_id": study.pk, "purpose": purpose.value, "is_picked": is_picked}
-    alike |= {"slots": study.per_response, "open_slots": study.per_response}
-    columns = [*alike, "position", "response_id", "language", "specialty", "item_ids"]
+    columns = [*alike, "slots", "open_slots", "position", "response_id", "language", "specialty", "item_ids"]
     start = study.cases.aggregate(last=Max("position", default=-1))["last"] + 1
     rows = []
     for position, one in enumerate(pool, start):
         asked = bulk.as_json(item_ids.get(one.response_id))
-        rows.append((*alike.values(), position, one.response_id, one.language, one.specialty, asked))
+        slots = 0 if one.response_id in unasked else study.per_response
+        rows.append((*alike.values(), slots, slots, position, one.response_id, one.language, one.specialty, asked))
     bulk.insert(Case, columns, rows)  # a study may hold a whole import
     if len(rows) > 100:
         bulk.refresh_statistics(Case)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from reviews.core.errors import UserError
-from reviews.datasets import checklists, names
+from reviews.datasets import checklists, names, versions
 from reviews.judgments import graders
 from reviews.models import Criteria, Item, Project, RubricItem, Run, StudyQuestion
 from reviews.studies.plans import TRUSTED_ON, StudyPlan
@@ -13,6 +13,9 @@ from reviews.studies.plans import TRUSTED_ON, StudyPlan
 def plan_for(project: Project, given: dict[str, Any]) -> StudyPlan:
     """`given` has the plan's fields that someone chose. The question sets the rest."""
     question = given.get("question")
+    for name, asked_by in {"margin": StudyQuestion.BETTER, "width": StudyQuestion.SCORE}.items():
+        if name in given and question != asked_by:
+            raise UserError(f"Only the question “{asked_by.label}” has a {name} of its own.", about="question")
     if question == StudyQuestion.TRUST:
         return _of_trust(project, given)
     if question == StudyQuestion.BETTER:
@@ -35,7 +38,10 @@ def _of_trust(project: Project, given: dict[str, Any]) -> StudyPlan:
 def _of_better(project: Project, given: dict[str, Any]) -> StudyPlan:
     if not (given.get("run") and given.get("against")):
         raise UserError("Name the two runs to compare.", about="against" if given.get("run") else "run")
-    run = names.run(project, given["run"], scored=True)
+    run, other = (names.run(project, given[name], scored=True) for name in ("run", "against"))
+    wanted = {run.dataset_id, other.dataset_id}
+    if not any(wanted <= {one.pk, *versions.containing(one)} for one in project.datasets.all()):
+        raise UserError(f"“{run}” and “{other}” were not given the same conversations and criteria.", about="against")
     plan = replace(_with_one_physician(given), by_question=True, grader="")
     if not plan.criterion and _has_points(run):
         return replace(plan, criteria=Criteria.SCORED.value)

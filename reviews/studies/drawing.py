@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
 from reviews import judgments
 from reviews.core import bulk, languages
@@ -14,7 +14,7 @@ from reviews.curation import search
 from reviews.datasets import facets, names
 from reviews.datasets.responses import is_retired
 from reviews.judgments import graders
-from reviews.models import Case, Criteria, Item, Project, Purpose, Response, StudyQuestion
+from reviews.models import IS_DECIDED, Case, Criteria, Item, Project, Purpose, Response, StudyQuestion
 from reviews.studies import stalls
 from reviews.studies.candidates import Candidate, describe
 from reviews.studies.plans import MAX_HELD, StudyPlan
@@ -70,8 +70,12 @@ def _fitting(project: Project, plan: StudyPlan) -> QuerySet[Response]:
 
 
 def _in_both(responses: QuerySet[Response], first: int, second: int) -> QuerySet[Response]:
-    shared = set.intersection(*(bulk.ids_of(responses.filter(run=run), "conversation") for run in (first, second)))
-    return responses.filter(run__in=[first, second], conversation__among=shared)
+    """One response of each run to each conversation. A further sample tells less than a new conversation."""
+    firsts = [
+        dict(responses.filter(run=run).values_list("conversation").annotate(Min("pk"))) for run in (first, second)
+    ]
+    shared = firsts[0].keys() & firsts[1].keys()
+    return responses.filter(pk__among=[own[conversation] for own in firsts for conversation in shared])
 
 
 def _found(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> set[int]:
@@ -81,6 +85,10 @@ def _found(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> 
 
 
 def nothing_fits(project: Project, plan: StudyPlan) -> UserError:
+    if used_up(project, plan, candidates(project, plan)):
+        return UserError(
+            "The physicians have been given these responses before, and none is given one twice. Invite another."
+        )
     if plan.question and plan.grader and ungraded(project, plan):
         return UserError(f"{plan.grader} has graded none of these responses. Have it grade them first.", about="grader")
     if plan.extends_sample and candidates(project, replace(plan, extends_sample=False)):
@@ -109,10 +117,36 @@ def units(pool: Iterable[Candidate], plan: StudyPlan) -> dict[int, list[Candidat
     return {together[0].response_id: together for together in found.values()}
 
 
-def draw(project: Project, plan: StudyPlan, found: list[Candidate], taken: Collection[int] = ()) -> list[Candidate]:
-    """In the order in which they are to be given out. `taken` has the ids of the responses to pass over."""
+def used_up(project: Project, plan: StudyPlan, found: list[Candidate]) -> set[int]:
+    """The ids of the responses that each physician who fits has had already, for the questions that need every one."""
+    if plan.question not in (StudyQuestion.BETTER, StudyQuestion.SCORE):
+        return set()
+    physicians, takers = list(stalls.able(project)), stalls.takers(project, found)
+    untaken = (one for one in found if not takers[one.response_id])
+    return {
+        one.response_id for one in untaken if any(member.covers(one.language, one.specialty) for member in physicians)
+    }
+
+
+def _unusable(project: Project, plan: StudyPlan, found: list[Candidate], spent: set[int]) -> set[int]:
+    """A pair can do with a response that is used up, if it was labelled on all that is asked."""
+    if plan.question != StudyQuestion.BETTER or not spent:
+        return spent
+    given = judgments.final_answers(judgments.counting_assignments(project).filter(response__among=spent))
+    unlabelled = (
+        asked(plan).filter(response__among=spent).exclude(pk__among=bulk.ids_of(given.filter(IS_DECIDED), "item"))
+    )
+    lost = bulk.ids_of(unlabelled, "response__conversation")
+    return {one.response_id for one in found if one.conversation_id in lost}
+
+
+def draw(
+    project: Project, plan: StudyPlan, found: list[Candidate], taken: Collection[int], spent: set[int]
+) -> list[Candidate]:
+    """In the order in which they are to be given out. `taken` has the ids to pass over, and `spent` is `used_up`."""
     rng = random.Random(plan.seed)
-    drawn = units((one for one in found if one.response_id not in taken), plan)
+    passed_over = {*taken, *_unusable(project, plan, found, spent)}
+    drawn = units((one for one in found if one.response_id not in passed_over), plan)
     firsts = [first for first, *_ in drawn.values()]
     if plan.sample and plan.sample > len(firsts):
         raise UserError(

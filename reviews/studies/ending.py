@@ -1,12 +1,14 @@
 """Closing a study, by hand or because it has stopped itself, and opening it again."""
 
 from collections.abc import Collection
+from itertools import chain
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 
+from reviews.core import bulk
 from reviews.core.errors import UserError
-from reviews.models import Project, Purpose, Study, User
+from reviews.models import Project, Purpose, Study, StudyQuestion, User
 from reviews.people import audit
 from reviews.studies import progress, routing
 
@@ -14,6 +16,8 @@ Ending = Study.Ending
 STOPPED_ITSELF = "stopped itself"
 CAUSES = {
     Ending.SETTLED: "its question is settled",
+    Ending.DISCORD: "its physicians agree too little with each other to test any grader",
+    Ending.ARCHIVED: "a run or a dataset that it needs was archived",
     Ending.BUDGET: "its budget is spent",
     Ending.EXHAUSTED: "all its responses have been graded",
 }
@@ -26,13 +30,15 @@ def set_open(study: Study, *, is_open: bool, actor: User) -> None:
         raise UserError("This study has spent its budget. Edit it to raise that, and it will open again.")
     changing = Study.objects.filter(pk=study.pk).exclude(is_open=is_open)
     if changing.update(is_open=is_open, is_archived=False, ending="", is_ending_untold=False):
+        if is_open:  # it is to be settled afresh
+            study.cases.filter(was_done_when_settled=True).update(was_done_when_settled=False)
         audit.record(study.project, actor, f"{'Reopened' if is_open else 'Closed'} the study “{study}”")
 
 
 def resume_if_able(study: Study, *, actor: User) -> None:
     """Once it has been given what it stopped for want of."""
     was_short = not study.is_open and study.ending in (Ending.BUDGET, Ending.EXHAUSTED)
-    if was_short and not progress.is_over_budget(study) and routing.with_room(study).exists():
+    if was_short and what_it_lacks(study) is None:
         set_open(study, is_open=True, actor=actor)
 
 
@@ -40,7 +46,14 @@ def what_it_lacks(study: Study) -> Study.Ending | None:
     """Why it cannot go on, whatever its labels say."""
     if progress.is_over_budget(study):
         return Ending.BUDGET
-    return Ending.EXHAUSTED if not routing.with_room(study).exists() and progress.is_complete(study) else None
+    has_room = routing.with_room(study).exists()
+    is_archived = Q(response__run__is_archived=True) | Q(response__run__dataset__is_archived=True)
+    # One run of a pair is no use without the other.
+    if (study.question == StudyQuestion.BETTER or not has_room) and study.cases.filter(
+        is_archived, open_slots__gt=0
+    ).exists():
+        return Ending.ARCHIVED
+    return Ending.EXHAUSTED if not has_room and progress.is_complete(study) else None
 
 
 @transaction.atomic
@@ -53,14 +66,12 @@ def stop(study: Study, ending: Study.Ending, settled_on: Collection[int] = ()) -
     if not Project.objects.filter(pk=project.pk, revision=project.revision).update(revision=F("revision") + 1):
         return
     Study.objects.filter(pk=study.pk).update(is_open=False, ending=ending, is_ending_untold=True)
-    study.cases.filter(was_done_when_settled=True).update(was_done_when_settled=False)
     study.cases.filter(purpose=Purpose.GRADING, response__among=settled_on).update(was_done_when_settled=True)
     audit.record(project, None, f"The study “{study}” stopped, since {CAUSES[ending]}", subject=STOPPED_ITSELF)
 
 
 def overrun(study: Study) -> tuple[int, ...]:
-    """The ids of the responses that were finished after it was found to be settled."""
-    if not study.cases.filter(was_done_when_settled=True).exists():
+    """The ids of the responses that were completed after it was found to be settled."""
+    if not (earlier := bulk.ids_of(study.cases.filter(was_done_when_settled=True), "response")):
         return ()
-    later = progress.finished(study).filter(case__was_done_when_settled=False)
-    return tuple(sorted(set(later.values_list("response", flat=True))))
+    return tuple(sorted(set(chain(*progress.completed(study))) - earlier))

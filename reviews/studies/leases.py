@@ -34,7 +34,7 @@ def take_slot(case_id: int, *, wait: bool = True) -> bool:
 def ask_another(study: Study, response_id: int, *, actor: User) -> None:
     """Make room for one more physician on a case that is full, as when the others could not judge it."""
     study.project.bump_revision()
-    if study.cases.filter(response=response_id, purpose=Purpose.GRADING, open_slots=0).update(
+    if study.cases.filter(response=response_id, purpose=Purpose.GRADING, slots__gt=0, open_slots=0).update(
         slots=_taken() + 1, open_slots=1
     ):
         Study.objects.filter(pk=study.pk).update(is_open=True, has_grown=True)

@@ -13,11 +13,13 @@ from reviews.core.errors import UserError
 from reviews.datasets import checklists, conversations
 from reviews.datasets.starters import FIVE_DIMENSIONS
 from reviews.judgments import graders
-from reviews.models import Case, Membership, Project, Study, User
+from reviews.models import Case, Membership, Project, Study, StudyQuestion, User
 from reviews.people import audit
-from reviews.studies import drawing, pace, plans, rounds
+from reviews.studies import drawing, pace, plans, progress, rounds
 from reviews.studies.candidates import Candidate, add_cases
 from reviews.studies.plans import StudyPlan
+
+EDITABLE = ("name", "budget_hours", "due", "sample", "instructions")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Proposal:
     # Its responses, in order, and how many labels one physician would give on each, on average.
     pool: list[Candidate]
     labels_each: float
+    # The responses that fit, but that every physician has had. One of a pair is in the pool too, if it was labelled.
+    used_up: list[Candidate]
 
 
 def propose(project: Project, plan: StudyPlan) -> Proposal:
@@ -40,13 +44,16 @@ def propose(project: Project, plan: StudyPlan) -> Proposal:
     found = drawing.candidates(project, plan)
     in_rounds = rounds.choose(study, plan.practice, plan.qualifying)
     # Practice responses stay out of the pool: every physician will have seen them.
-    pool = drawing.draw(project, plan, found, {case.response_id for case in in_rounds}) if found else []
-    if not pool:
+    taken, spent = {case.response_id for case in in_rounds}, drawing.used_up(project, plan, found)
+    pool = drawing.draw(project, plan, found, taken, spent) if found else []
+    if all(candidate.response_id in spent for candidate in pool):
         raise drawing.nothing_fits(project, plan)
     items = drawing.asked(plan).filter(response__among=[candidate.response_id for candidate in pool])
     labels_each = items.count() / len(pool) + plan.asks_ratings * len(FIVE_DIMENSIONS)
     study.seconds_each = pace.of(project).seconds(labels_each)
-    return Proposal(study, plan, in_rounds, pool, labels_each)
+    if progress.affordable(study) < study.per_response * len(pool) / len(drawing.units(pool, plan)):
+        raise UserError(f"This budget does not cover one {plan.unit}.", about="budget_hours")
+    return Proposal(study, plan, in_rounds, pool, labels_each, [one for one in found if one.response_id in spent])
 
 
 def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) -> Study:
@@ -63,7 +70,9 @@ def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) 
         study.lead = actor
         study.save()
         Case.objects.bulk_create(proposal.rounds)
-        added = _add(study, plan, proposal.pool)
+        added = _add(study, plan, proposal.pool, {candidate.response_id for candidate in proposal.used_up})
+        if plan.question == StudyQuestion.SCORE:  # so that its score can say which it does not cover
+            _add(study, plan, proposal.used_up, {candidate.response_id for candidate in proposal.used_up})
         audit.record(project, actor, f"Opened the study “{study}”, with {counted(added, 'response')}", target=study)
     return study
 
@@ -80,15 +89,18 @@ def _extend(study: Study, plan: StudyPlan, actor: User | None) -> None:
 def add_to(study: Study, plan: StudyPlan, found: list[Candidate]) -> int:
     """Of these, the ones that the plan draws and the study lacks."""
     taken = set(study.cases.values_list("response", flat=True))
-    return _add(study, plan, drawing.draw(study.project, replace(plan, seed=study.plan["seed"]), found, taken))
+    spent = drawing.used_up(study.project, plan, found)
+    return _add(
+        study, plan, drawing.draw(study.project, replace(plan, seed=study.plan["seed"]), found, taken, spent), spent
+    )
 
 
-def _add(study: Study, plan: StudyPlan, pool: list[Candidate]) -> int:
+def _add(study: Study, plan: StudyPlan, pool: list[Candidate], unasked: set[int]) -> int:
     ids = [candidate.response_id for candidate in pool]
     if plan.asks_ratings:
         checklists.add_ratings(study.project, ids)
     only = drawing.asked(plan).filter(response__among=ids).values_list("response", "pk") if plan.criterion else []
-    return add_cases(study, pool, {response: [item] for response, item in only})
+    return add_cases(study, pool, {response: [item] for response, item in only}, unasked=unasked)
 
 
 def already_open(project: Project, plan: StudyPlan) -> Study | None:
@@ -100,6 +112,8 @@ def already_open(project: Project, plan: StudyPlan) -> Study | None:
         picked = earlier.picked if plan.name and plan.picked and earlier.picked else plan.picked
         if earlier == replace(plan, seed=seed, picked=picked):
             return study
+        if plan.question and earlier == replace(plan, seed=seed, **{name: getattr(earlier, name) for name in EDITABLE}):
+            raise UserError(f"The study “{study}” is open on this very question. Edit that one, or close it first.")
     return None
 
 

@@ -72,13 +72,17 @@ class StudyPlan:
     def title(self) -> str:
         return (self.name or self._described())[:200]
 
-    def _described(self) -> str:
+    @property
+    def scope(self) -> str:
+        """What its conversations are narrowed to, in words."""
         cases = [self.dataset, tags.shown_as(self.theme), languages.shown_as(self.language), display.tag(self.tag)]
-        cases += [f"with “{self.search}”"] if self.search else []
-        scope = ", ".join(filter(None, cases if self.against or self.extends_sample else [self.run, *cases]))
-        if not self.question:
-            return (scope or "All responses") + (f" (sample of {self.sample:,})" if self.sample else "")
-        return self._asked() + (f" ({scope})" if scope else "")
+        return ", ".join(filter(None, [*cases, self.search and f"with “{self.search}”"]))
+
+    def _described(self) -> str:
+        if self.question:
+            return self._asked() + (f" ({self.scope})" if self.scope else "")
+        scope = ", ".join(filter(None, [self.run, self.scope])) or "All responses"
+        return scope + (f" (sample of {self.sample:,})" if self.sample else "")
 
     def _asked(self) -> str:
         """Physicians read it, so it does not name a model whose responses they are to judge."""

@@ -90,12 +90,14 @@ def completed(study: Study) -> list[list[int]]:
 
     Those that were drawn together come together, once all of them are done.
     """
-    done = finished(study).values_list("response", "response__conversation", "case__slots")
-    done = done.annotate(given=Count("pk"), last=Max("submitted")).filter(given__gte=F("case__slots"))
-    rows = list(done.order_by("last", "response").values_list("response", "response__conversation"))
+    fields = "response", "response__conversation"
+    done = finished(study).values_list(*fields, "case__slots").annotate(given=Count("pk"), last=Max("submitted"))
+    rows = list(done.filter(given__gte=F("case__slots")).order_by("last", "response").values_list(*fields))
     if not study.plan.get("by_question"):
         return [[response] for response, _ in rows]
-    cases = study.cases.filter(purpose=Purpose.GRADING, response__conversation__among={pk for _, pk in rows})
+    cases = study.cases.filter(purpose=Purpose.GRADING)
+    rows = [*cases.filter(slots=0).order_by("position").values_list(*fields), *rows]
+    cases = cases.filter(response__conversation__among={conversation for _, conversation in rows})
     sizes = Counter(cases.values_list("response__conversation", flat=True))
     begun, whole = defaultdict(list), []
     for response, conversation in rows:

@@ -31,8 +31,7 @@ def _drawn(study: Study) -> str:
 
 
 def is_resizable(study: Study) -> bool:
-    is_under_way = study.is_open or study.ending == Study.Ending.EXHAUSTED
-    return is_under_way and study.selection != Study.Selection.DISPUTES
+    return (study.is_open or bool(study.question)) and study.selection != Study.Selection.DISPUTES
 
 
 @transaction.atomic
@@ -113,4 +112,4 @@ def _shrink(study: Study, count: int) -> None:
 
 
 def _cases(study: Study) -> QuerySet[Case]:
-    return study.cases.filter(purpose=Purpose.GRADING)
+    return study.cases.filter(purpose=Purpose.GRADING, slots__gt=0)

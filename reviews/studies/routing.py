@@ -1,11 +1,24 @@
 """Which studies and cases a physician may be given."""
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from reviews.datasets import responses
-from reviews.models import Assignment, Case, Exposure, Membership, Outcome, Purpose, Response, SetAside, Study
+from reviews.models import (
+    Assignment,
+    Case,
+    Exposure,
+    Membership,
+    Outcome,
+    Purpose,
+    Response,
+    SetAside,
+    Study,
+    StudyQuestion,
+)
+from reviews.studies import progress
 
 State = Assignment.State
+MAX_AHEAD = 50
 
 
 def studies_for(member: Membership) -> QuerySet[Study]:
@@ -46,7 +59,19 @@ def open_to(member: Membership, study: Study) -> QuerySet[Case]:
     cases = with_room(study)
     is_adjudication = study.selection == Study.Selection.DISPUTES
     cases = _uninvolved(member.rater_id, cases) if is_adjudication else new_to(member.rater_id, cases)
+    if is_far_ahead(member, study):
+        cases = cases.filter(open_slots__lt=F("slots"))
     return fitting(member, study, cases)
+
+
+def is_far_ahead(member: Membership, study: Study) -> bool:
+    """A label tests a grader only once a second has joined it, so nobody may spend the budget on first labels alone."""
+    if study.question != StudyQuestion.TRUST:
+        return False
+    was_skipped = Exists(Assignment.objects.filter(case=OuterRef("case"), state=State.SKIPPED))
+    own = Assignment.objects.filter(rater=member.rater_id, state=State.SUBMITTED, case__study=study)
+    unpaired = own.filter(~was_skipped, case__open_slots__gt=0)
+    return unpaired.count() >= min(MAX_AHEAD, max(progress.affordable(study) / 4, 1))
 
 
 def spoiled_for(member: Membership) -> int:

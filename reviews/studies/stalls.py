@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
 
 from reviews.core import bulk
 from reviews.core.display import counted
-from reviews.models import Assignment, Case, Exposure, Membership, Project, Response, Study, User
+from reviews.models import Assignment, Case, Exposure, Membership, Project, Response, Study, StudyQuestion, User
 from reviews.people import audit
 from reviews.people.staffing import Cause, Stall, lacking
 from reviews.studies import rounds, routing
@@ -34,20 +34,24 @@ def _physicians(study: Study) -> list[Membership]:
 
 def unfilled(study: Study) -> Counter[int]:
     """By case id, the slots that none of the present physicians may take."""
-    left = Counter(dict(routing.with_room(study).values_list("pk", "open_slots")))
+    wanted = list(routing.with_room(study).values_list("pk", "open_slots", "language", "specialty"))
+    left = Counter({pk: slots for pk, slots, *_ in wanted})
+    audiences = {pk: (language, specialty) for pk, _, language, specialty in wanted}
     physicians = _physicians(study) if left else []
     lapsed = Assignment.objects.filter(state=State.LAPSED, rater__in=[member.rater_id for member in physicians])
     left -= Counter(lapsed.filter(case__study=study).values_list("case", flat=True))
     for member in physicians:
-        if not left:
-            break
+        if not (study.physician_id or any(member.covers(*one) for one in {audiences[pk] for pk in left})):
+            continue
         left -= Counter(routing.open_to(member, study).filter(pk__among=left).values_list("pk", flat=True))
     return left
 
 
 def of(study: Study) -> list[Stall]:
     missing = unfilled(study) if study.is_open else Counter()
-    if not missing or (study.question and missing.total() < _open_slots(study)):  # it may well settle without them
+    # These may well be settled without them, while a score needs its sample to be unbroken.
+    can_do_without = study.question in (StudyQuestion.TRUST, StudyQuestion.BETTER)
+    if not missing or (can_do_without and missing.total() < _open_slots(study)):
         return []
     cases, physicians = Case.objects.filter(pk__among=missing), _physicians(study)
     raters = [member.rater_id for member in physicians]
@@ -63,6 +67,15 @@ def of(study: Study) -> list[Stall]:
         else:
             groups[Cause.SEEN if spoiled[response] >= missing[pk] else Cause.TOO_FEW, ""].append(pk)
     return [Stall(*key, ids) for key, ids in groups.items()]
+
+
+def unreached(study: Study) -> list[tuple[Cause, str]]:
+    """The languages and specialties of which no response has been completed, and for which physicians are lacking."""
+    groups = study.cases.filter(slots__gt=0).values_list("language", "specialty").annotate(least=Min("open_slots"))
+    untouched = sorted((language, specialty) for language, specialty, least in groups if least)
+    physicians = _physicians(study)
+    lacks = (lacking(physicians, language, specialty, study.per_response) for language, specialty in untouched)
+    return list(dict.fromkeys(filter(None, lacks)))
 
 
 def _open_slots(study: Study) -> int:

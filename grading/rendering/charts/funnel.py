@@ -16,6 +16,12 @@ class Stage(NamedTuple):
     estimate: Estimate
 
 
+class Band(NamedTuple):
+    name: str
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Funnel:
     # Each has an interval.
@@ -23,12 +29,16 @@ class Funnel:
     axis: Axis
     unit: str
     style: str
+    band: Band | None = None
 
     def draw(self, *, is_linked: bool) -> tuple[list[str], float]:
         across = scales.linear([0, *(stage.size for stage in self.stages)], is_whole=True)
-        plane = Plane(across, self.axis.scale([stage.estimate for stage in self.stages], self.style))
+        edges = [self.band.low, self.band.high] if self.band else []
+        shown = [*(stage.estimate for stage in self.stages), *map(Estimate, edges)]
+        plane = Plane(across, self.axis.scale(shown, self.style))
         shapes, height = plane.frame(f"{self.unit.capitalize()}s done", self.axis.title)
         shapes += self._backdrop(plane)
+        shapes += [svg.line(LEFT, y, RIGHT, y, "warning", 1.5, "4 3") for _, y in (plane.at(0, edge) for edge in edges)]
         lows, highs = ([plane.at(size, (one.interval or (0, 0))[end]) for size, one in self.stages] for end in (0, 1))
         shapes.append(svg.polygon([*highs, *reversed(lows)], "accent", 0.22))
         for (size, estimate), low, high in zip(self.stages, lows, highs, strict=True):
@@ -37,8 +47,10 @@ class Funnel:
             drawn.append(svg.dot(*plane.at(size, estimate.value or 0), radius=4.5 if is_last else 2))
             figures = f"After {display.counted(size, self.unit)}: {forest.in_words(estimate, self.style)}"
             shapes.append(svg.mark(drawn, figures))
-        keys, height = forest.legend(height + 4, self.axis.legend(is_level=True))
-        return shapes + keys, height
+        keys = self.axis.legend(is_level=True)
+        keys += [(svg.line(0, 7, 14, 7, "warning", 1.5, "4 3"), self.band.name)] if self.band else []
+        legend, height = forest.legend(height + 4, keys)
+        return shapes + legend, height
 
     def _backdrop(self, plane: Plane) -> list[str]:
         shapes = []

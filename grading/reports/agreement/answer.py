@@ -16,7 +16,7 @@ from grading.stats.arrays import MISSING, Ints
 from grading.stats.matched import Matched
 from reviews import judgments
 from reviews.core.display import counted, figure, listed
-from reviews.models import Project, Rater
+from reviews.models import Project, Rater, Study, StudyQuestion
 from reviews.studies import pace
 
 STANDINGS = {
@@ -99,6 +99,8 @@ def _way_on(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: 
         return [Text("Improve its prompt, or try another model.", link=read)]
     if overall.conclusion == "matches":
         return []
+    if settled := _settled_apart(query, items):
+        return [settled]
     is_paired = items.labels.physician_pairs.any(axis=1)
     if waiting := int((is_paired & (verdicts == MISSING)).sum()):
         text = f"First get its verdicts on {counted(waiting, 'more item')} that two physicians have already labelled."
@@ -109,6 +111,24 @@ def _way_on(query: AgreementQuery, items: LabelArrays, verdicts: Ints, overall: 
     elif not is_paired.any():
         blocks.append(Text("It takes a second physician's labels on the same items.", link=_more_labels(project)))
     return blocks
+
+
+def _settled_apart(query: AgreementQuery, items: LabelArrays) -> Text | None:
+    """A study stops as soon as its own labels allow, which pooled with others they may not."""
+    sources = np.unique(items.label_study).tolist()
+    if len(sources) < 2 or query.filters.facets or query.filters.tags:
+        return None
+    settled = query.project.studies.filter(pk__in=sources, question=StudyQuestion.TRUST, ending=Study.Ending.SETTLED)
+    for study in settled.filter(grader=query.grader, criteria=items.criteria).order_by("-pk"):
+        own = replace(query, filters=replace(query.filters, study=str(study.pk))).report(_alone).data["standing"]
+        if own in ("matches", "below"):
+            found = "matches physicians" if own == "matches" else "falls short"
+            text = (
+                f"The study “{study}” has shown, on its own labels, that this grader {found}. Here they are pooled "
+                "with others, which takes a wider interval."
+            )
+            return Text(text, "notice", Link("See the study.", links.to(query.project, "study", study.pk)))
+    return None
 
 
 def why_unclear(query: AgreementQuery, items: LabelArrays, overall: Matched) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from reviews.core.display import counted, figure, interval
 from reviews.core.errors import UserError
 from reviews.datasets import facets, names, versions
 from reviews.judgments import graders
-from reviews.models import Dataset, Item, Project, Rater, Run
+from reviews.models import Dataset, Item, Project, Rater, Run, Study
+from reviews.studies import progress
 
 # Unless runs are picked by hand, one that is far less complete than the rest does not shrink their ranking.
 MIN_COVERAGE = 0.9
@@ -54,12 +56,13 @@ class Leaderboard:
     runs: list[Run]
     is_picked: bool = False
     subgroup: str = ""
+    # Only the responses that this study has completed.
+    study: Study | None = None
 
     def url(self, page: str, *args: int, **values: object) -> Url:
         """It keeps to this dataset, where a run answered a larger one."""
-        return links.to(
-            self.project, page, *args, grader=self.grader, dataset=self.dataset, subgroup=self.subgroup, **values
-        )
+        kept = {"dataset": self.dataset, "subgroup": self.subgroup, "study": self.study and self.study.pk}
+        return links.to(self.project, page, *args, grader=self.grader, **kept, **values)
 
     def link(self, run: Run) -> Link:
         return Link(run.name, self.url("run", run.pk))
@@ -72,7 +75,7 @@ class Leaderboard:
         """`build(board, standings, *args)`, kept until a response or a verdict arrives."""
         return qualified(self.project, self.grader, lambda rater: replace(self, grader=rater)._report(build, args))
 
-    @caching.cached(caching.of_content)
+    @caching.cached(lambda board: (caching.of_labels if board.study else caching.of_content)(board))
     def _report(self, build: Callable[..., Document], args: tuple[object, ...]) -> Document:
         return build(self, self.standings(), *args)
 
@@ -91,6 +94,10 @@ class Leaderboard:
         # A run on a larger dataset stands here with its responses to this one alone.
         wanted = loading.conversation_ids(self.dataset, self.subgroup)
         found = {run: scored.load(run, self.grader).to(wanted) for run in self.runs}
+        if self.study:
+            done = list(chain(*progress.completed(self.study)))
+            found = {run: one.where(np.isin(one.ids, done)) for run, one in found.items()}
+            wanted = np.concatenate([one.conversation_id for one in found.values()])
         conversations = loading.conversations(self.project)
         sizes = {run: int(alike.complete(one, conversations).sum()) for run, one in found.items()}
         least = max(0 if self.is_picked else MIN_COVERAGE * max(sizes.values(), default=0), 1)
@@ -112,7 +119,9 @@ class Leaderboard:
 
     @property
     def where(self) -> str:
-        return f"{self.dataset.cited} ({display.tag(self.subgroup)})" if self.subgroup else self.dataset.cited
+        within = [display.tag(self.subgroup), self.study and f"the study “{self.study}”"]
+        narrowed = ", ".join(words for words in within if words)
+        return f"{self.dataset.cited} ({narrowed})" if narrowed else self.dataset.cited
 
     def answer(self, standings: RankedRuns, sentence: str = "") -> Answer:
         """That sentence, or else who leads, with what it rests on."""

@@ -12,7 +12,7 @@ from grading.reports.runs.gate import Contrast
 from grading.stats import anytime, contrasts
 from grading.stats.anytime import Watch
 from grading.stats.bootstrap import Estimate
-from grading.stats.settling import MIN_CONVERSATIONS
+from grading.stats.settling import MIN_TO_SETTLE
 from reviews import judgments
 
 
@@ -20,6 +20,8 @@ def watch_of(board: Leaderboard) -> Watch | None:
     """None unless the physicians' sample may have been decided by its results."""
     if not (board.grader and board.grader.is_physicians):
         return None
+    if board.study:
+        return looks.of_study(board.study)
     given = judgments.counting_assignments(board.project, with_set_aside=board.grader.has_set_aside)
     studies = list(
         board.project.studies.filter(pk__in=given.filter(response__run__in=board.runs).values("case__study"))
@@ -40,7 +42,7 @@ def by_score(alike: CommonConversations, watch: Watch | None) -> list[Estimate]:
     earlier = replace(alike, shared=alike.shared.copy())
     for run, ranks in zip(alike.runs, alike.ranks, strict=True):
         earlier.shared[ranks[np.isin(run.ids, watch.overrun)]] = False
-    if MIN_CONVERSATIONS <= earlier.size < alike.size:
+    if MIN_TO_SETTLE <= earlier.size < alike.size:
         difference = anytime.narrowed(difference, by_score(earlier, watch)[-1])
     return [first, second, difference]
 
@@ -69,6 +71,6 @@ def _uncorrected(results: Results, watch: Watch | None) -> dict[Asked, Contrast]
 
 def _narrowed(now: Contrast, then: Contrast) -> Contrast:
     difference = anytime.narrowed(now.difference, then.difference)
-    if then.conversations < MIN_CONVERSATIONS or difference == now.difference or now.p is None or then.p is None:
+    if then.conversations < MIN_TO_SETTLE or difference == now.difference or now.p is None or then.p is None:
         return now
     return replace(now, difference=difference, p=min(now.p, then.p))

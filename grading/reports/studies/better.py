@@ -1,9 +1,10 @@
 """Which model is better?"""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -12,18 +13,19 @@ from grading.analysis.alike import CommonConversations
 from grading.analysis.checklist import Asked, Results
 from grading.rendering import links
 from grading.rendering.charts.forest import Axis, Line
-from grading.rendering.document import Link, Tile, Tiles
+from grading.rendering.charts.funnel import Band
+from grading.rendering.document import Block, Link, Text, Tile, Tiles
 from grading.reports.agreement import looks
-from grading.reports.runs import board, paired
-from grading.reports.studies.inquiry import Finding, Inquiry, Prospect
+from grading.reports.runs import paired
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, settled_if
 from grading.stats import settling
 from grading.stats.anytime import Watch
-from grading.stats.arrays import Ints
 from grading.stats.bootstrap import Estimate
-from grading.stats.settling import MIN_CONVERSATIONS, Belief
+from grading.stats.settling import MIN_TO_SETTLE, Belief
 from reviews.core.display import counted, signed
+from reviews.datasets import names
 from reviews.judgments import graders
-from reviews.models import Rater, Response, Run, Study
+from reviews.models import Purpose, Rater, Run, Study
 from reviews.studies import progress
 from reviews.studies.opening import Proposal
 
@@ -64,43 +66,57 @@ class _Pair:
         """The length of its scale, in the units of its differences."""
         return self.asked.scale.top if self.asked else 1
 
-    def difference(self, conversation_ids: Ints, watch: Watch | None) -> tuple[Estimate, int]:
-        """With the number of these conversations that it rests on."""
+    def difference(self, response_ids: Sequence[int], watch: Watch | None) -> tuple[Estimate, int]:
+        """On these responses, with the number of conversations that it rests on."""
+        own = [one.where(np.isin(one.ids, response_ids)) for one in self._scores]
+        if len(own) < 2 or not len(own[0].ids):
+            return Estimate(None), 0
         if self.criterion_id:
-            found = paired.by_criterion(self._results.to(conversation_ids), watch)
+            found = paired.by_criterion(self._results.to(own[0].conversation_id), watch)
             return (found[0].difference, found[0].conversations) if found else (Estimate(None), 0)
-        alike = CommonConversations.of([one.to(conversation_ids) for one in self._scores], self._conversations)
+        alike = CommonConversations.of(own, self._conversations)
         return paired.by_score(alike, watch)[-1] if alike.size else Estimate(None), alike.size
 
 
 class Better(Inquiry):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
-        runs = self.project.runs.filter(pk__in=study.cases.filter(purpose="grading").values("response__run"))
-        ordered = sorted(runs, key=lambda run: run.name != study.plan["run"])
-        self.pair = _Pair(ordered, study.plan["criterion"], Rater.all_physicians(self.project))
-        self.first, self.second = study.plan["run"], study.plan["against"]
-        self.margin, self.watch = study.plan["margin"] * self.pair.span, looks.of_study(study)
+        self.first, self.second = self.plan.run, self.plan.against
+        runs = self.project.runs.filter(pk__in=study.cases.filter(purpose=Purpose.GRADING).values("response__run"))
+        ordered = sorted(runs, key=lambda run: run.name != self.first)
+        self.pair = _Pair(ordered, self.plan.criterion, Rater.all_physicians(self.project))
+        self.margin, self.watch = self.plan.margin * self.pair.span, looks.of_study(study)
         self.axis = Axis(f"{self.first} minus {self.second}", Line("No difference", 0))
-        self.rule = f"It is settled once the interval leaves out zero, or lies within {self.margin:.3g} of it."
+        self.rule = (
+            f"From {MIN_TO_SETTLE} conversations, it is settled once the interval leaves out zero, or lies within "
+            f"{self.margin:.3g} of it."
+        )
         ids = dict(zip("ab", (run.pk for run in ordered), strict=False))
-        self.report = Link("Read the comparison", links.to(self.project, "compare", grader=self.pair.rater, **ids))
+        url = links.to(self.project, "compare", grader=self.pair.rater, study=study.pk, **ids)
+        self.report = Link("Read the comparison", url)
+
+    def bounds(self, last: Estimate) -> Band:
+        return Band("Margin", -self.margin, self.margin)
 
     def finding(self, responses: Sequence[int] | None = None) -> Finding:
-        if responses is None:
-            responses = [pk for together in progress.completed(self.study) for pk in together]
-        difference, size = (
-            self.pair.difference(_conversations_of(responses), self.watch) if responses else (Estimate(None), 0)
-        )
+        done = list(chain(*progress.completed(self.study))) if responses is None else responses
+        difference, size = self.pair.difference(done, self.watch)
         low, high = difference.interval or (-math.inf, math.inf)
-        is_settled = size >= MIN_CONVERSATIONS and bool(settling.is_difference_settled(low, high, self.margin))
+        is_settled = size >= MIN_TO_SETTLE and bool(settling.is_difference_settled(low, high, self.margin))
+        if responses is not None:
+            return Finding("", difference, settled_if(is_settled))
         tile = Tile(self.axis.title, difference, "signed", f"over {counted(size, 'conversation')}")
-        text = (
-            self._in_words(low, high)
-            if is_settled
-            else f"It is not settled which of {self.first} and {self.second} is better."
-        )
-        return Finding(text, difference, is_settled, blocks=[Tiles([tile])] if size else [])
+        blocks: list[Block] = [Tiles([tile])] if size else []
+        if lost := len(done) // 2 - size:
+            blocks.append(
+                Text(
+                    f"This leaves out {counted(lost, 'conversation')} with a criterion that nobody could judge.",
+                    "notice",
+                )
+            )
+        unsettled = f"It is not settled which of {self.first} and {self.second} is better."
+        text = self._in_words(low, high) if is_settled else unsettled
+        return Finding(text + self.coverage(), difference, settled_if(is_settled), blocks=blocks)
 
     def _in_words(self, low: float, high: float) -> str:
         asked = self.pair.asked
@@ -114,20 +130,15 @@ class Better(Inquiry):
         return f"As physicians judge them, {winner} is better than {loser} {on}."
 
 
-def _conversations_of(response_ids: Collection[int]) -> Ints:
-    (ids,) = loading.integer_columns([Response.objects.filter(pk__among=response_ids)], "conversation")
-    return np.unique(ids)
-
-
 def prospect(proposal: Proposal, size: int) -> Prospect:
     plan, project = proposal.plan, proposal.study.project
-    runs = board.pair(project, plan.run, plan.against, None, None).runs
-    conversations = loading.integers({candidate.conversation_id for candidate in proposal.pool})
+    runs = [names.run(project, name) for name in (plan.run, plan.against)]
+    responses = [candidate.response_id for candidate in proposal.pool]
     belief, deviation = USUAL_DIFFERENCE, USUAL_DEVIATION
     basis = f"Nothing is known of these runs yet, so they are taken to differ by about {belief.deviation} of the scale."
     for rater in filter(None, [graders.meant(project), Rater.all_physicians(project)]):
         pair = _Pair(runs, plan.criterion, rater)
-        found, count = pair.difference(conversations, None)
+        found, count = pair.difference(responses, None)
         if found.value is None or not found.error:
             continue
         value, error = found.value / pair.span, found.error / pair.span

@@ -31,13 +31,22 @@ class _Forecast:
     out_of_reach: list[Candidate]
 
     @cached_property
-    def responses_each(self) -> float:
-        """Of one unit that the plan draws."""
-        return len(self.proposal.pool) / len(drawing.units(self.proposal.pool, self.proposal.plan))
+    def _units(self) -> list[list[Candidate]]:
+        return list(drawing.units(self.proposal.pool, self.proposal.plan).values())
 
-    @property
+    @cached_property
+    def responses_each(self) -> float:
+        """That physicians are given, of one unit that the plan draws."""
+        return len(self._ids(self.proposal.pool) - self._ids(self.proposal.used_up)) / len(self._units)
+
+    @staticmethod
+    def _ids(pool: list[Candidate]) -> set[int]:
+        return {candidate.response_id for candidate in pool}
+
+    @cached_property
     def available(self) -> int:
-        return int((len(self.proposal.pool) - len(self.out_of_reach)) / self.responses_each + 0.5)
+        lost = self._ids(self.out_of_reach)
+        return sum(lost.isdisjoint(self._ids(unit)) for unit in self._units)
 
     @property
     def size(self) -> int:
@@ -88,10 +97,14 @@ def report(project: Project, plan: StudyPlan) -> Document:
     staffing, out_of_reach = _staffing(proposal)
     forecast = _Forecast(proposal, out_of_reach)
     size = forecast.size
-    if not size and forecast.available:
-        raise UserError(f"This budget does not cover one {plan.unit}.", about="budget_hours")
     prospect = forecast.prospect(size)
-    blocks: list[Block] = [_answer(forecast, prospect), *staffing, *_ungraded(forecast), *_unused(forecast)]
+    blocks: list[Block] = [
+        _answer(forecast, prospect),
+        *staffing,
+        *_used_up(proposal),
+        *_ungraded(forecast),
+        *_unused(forecast),
+    ]
     blocks += [*prospect.notes, *_by_truth(forecast, prospect)] if prospect else []
     data: dict[str, float | None] = {
         "responses": forecast.responses(size),
@@ -139,11 +152,18 @@ def _answer(forecast: _Forecast, prospect: Prospect | None) -> Answer:
         text = f"The chance that this study settles its question within {limit} is {_in_words(chance)}."
     else:
         text = f"The chance that this study shows whether a grader matches physicians is {_in_words(chance)}."
-    badge = (
-        Term("likely", "Likely to settle", "good") if chance >= LIKELY else Term("unlikely", "May not settle", "open")
-    )
     return Answer(
-        text + _way_to_likely(forecast, prospect), badge=badge, blocks=[*blocks, Text(prospect.basis, "hint")]
+        text + _way_to_likely(forecast, prospect), badge=_badge(chance), blocks=[*blocks, Text(prospect.basis, "hint")]
+    )
+
+
+def _badge(chance: float) -> Term:
+    if chance >= LIKELY:
+        return Term("likely", "Likely to settle", "good")
+    return (
+        Term("unsure", "May not settle", "open")
+        if chance >= 0.05
+        else Term("unlikely", "Most unlikely to settle", "bad")
     )
 
 
@@ -206,11 +226,13 @@ def _staffing(proposal: Proposal) -> tuple[list[Block], list[Candidate]]:
     if len(physicians) < study.per_response:
         text = (
             f"It needs {counted(study.per_response, 'physician')} a response, and the project has {len(physicians)}. "
-            "It will wait until an admin has invited more. These figures suppose that they can take any response."
+            "It cannot finish until an admin has invited more. These figures suppose that they can take any response."
         )
         return [Text(text, "notice warning")], []
-    takers = stalls.takers(project, proposal.pool)
-    short = [one for one in proposal.pool if takers[one.response_id] < study.per_response]
+    takers, labelled = stalls.takers(project, proposal.pool), {one.response_id for one in proposal.used_up}
+    short = [
+        one for one in proposal.pool if takers[one.response_id] < study.per_response and one.response_id not in labelled
+    ]
     causes = Counter(_cause(lacking(physicians, one.language, one.specialty, study.per_response)) for one in short)
     why = listed([f"{count:,} {cause}" for cause, count in causes.most_common(6)])
     text = (
@@ -225,6 +247,16 @@ def _cause(lack: tuple[Cause, str] | None) -> str:
         return "that they have seen before"
     cause, what = lack
     return f"in {languages.shown_as(what) if cause == Cause.LANGUAGE else what}"
+
+
+def _used_up(proposal: Proposal) -> list[Block]:
+    spent = {one.response_id for one in proposal.used_up}
+    reused = sum(one.response_id in spent for one in proposal.pool)
+    text = f"Every physician who fits has already been given {counted(len(spent), 'response')} that it would have used."
+    text += f" The labels on {reused:,} are used again." if reused else ""
+    text += " Its answer will say nothing of the rest." if 0 < reused < len(spent) else ""
+    text += "" if reused else " Its answer will say nothing of them."
+    return [Text(text, "notice")] if spent else []
 
 
 def _ungraded(forecast: _Forecast) -> list[Block]:

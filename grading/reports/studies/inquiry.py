@@ -5,10 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from grading.rendering.charts.forest import Axis
+from grading.rendering.charts.funnel import Band
 from grading.rendering.document import Block, Link, Term
 from grading.stats.bootstrap import Estimate
 from grading.stats.settling import Outlook
+from reviews.core import languages
+from reviews.core.display import listed
 from reviews.models import Study
+from reviews.people.staffing import Cause
+from reviews.studies import stalls
+from reviews.studies.plans import StudyPlan
 
 SETTLED = Term("settled", "Settled", "good")
 UNSETTLED = Term("unclear", "Not settled", "open")
@@ -18,10 +24,15 @@ UNSETTLED = Term("unclear", "Not settled", "open")
 class Finding:
     text: str
     estimate: Estimate
-    is_settled: bool
+    # Set if these labels end the study.
+    ending: Study.Ending | None
     badge: Term | None = None
     # The figures behind it.
     blocks: Sequence[Block] = ()
+
+
+def settled_if(is_so: bool) -> Study.Ending | None:
+    return Study.Ending.SETTLED if is_so else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +56,23 @@ class Inquiry(ABC):
     report: Link
 
     def __init__(self, study: Study) -> None:
-        self.study, self.project = study, study.project
+        self.study, self.project, self.plan = study, study.project, StudyPlan(**study.plan)
+
+    def bounds(self, last: Estimate) -> Band | None:
+        """What its interval has to fit within, if anything."""
+        return None
+
+    def coverage(self, *parts: str) -> str:
+        """A sentence on what its answer covers, if that is not everything."""
+        scope = ", ".join(filter(None, [*parts, self.plan.scope]))
+        text = f" This covers {scope}." if scope else ""
+        lacking = [
+            languages.shown_as(what) if cause == Cause.LANGUAGE else what
+            for cause, what in stalls.unreached(self.study)
+        ]
+        return text + (
+            f" It says nothing of responses in {listed(lacking)}, for want of physicians." if lacking else ""
+        )
 
     @abstractmethod
     def finding(self, responses: Sequence[int] | None = None) -> Finding:

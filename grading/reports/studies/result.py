@@ -16,6 +16,7 @@ from grading.reports.studies.inquiry import SETTLED, UNSETTLED, Finding, Inquiry
 from grading.reports.studies.score import Score
 from grading.reports.studies.trust import Trust
 from grading.stats.bootstrap import MIN_CONVERSATIONS
+from reviews.core.display import counted
 from reviews.judgments import graders
 from reviews.models import Study, StudyQuestion
 from reviews.studies import progress, revising
@@ -30,14 +31,21 @@ STAGES = 14
 
 class Result(NamedTuple):
     answer: Answer
-    is_settled: bool
+    # Its labels leave nothing more to ask.
+    is_final: bool
+
+
+class Stop(NamedTuple):
+    ending: Study.Ending
+    # The ids of the finished responses that call for it.
+    responses: list[int]
 
 
 @caching.cached(caching.of_labels)
-def settled_on(study: Study) -> list[int]:
-    """The ids of its finished responses, if they settle its question. Otherwise it is empty."""
+def reason_to_stop(study: Study) -> Stop | None:
     done = list(chain(*progress.completed(study)))
-    return done if done and INQUIRIES[study.question](study).finding(done).is_settled else []
+    ending = INQUIRIES[study.question](study).finding(done).ending if done else None
+    return Stop(ending, done) if ending else None
 
 
 @caching.cached(caching.of_labels)
@@ -54,7 +62,7 @@ def in_full(study: Study) -> Result:
     finding = inquiry.finding()
     blocks: list[Block] = list(finding.blocks)
     if stages := _stages(inquiry, finding):
-        funnel = Funnel(stages, inquiry.axis, revising.unit_of(study), inquiry.style)
+        funnel = Funnel(stages, inquiry.axis, revising.unit_of(study), inquiry.style, inquiry.bounds(finding.estimate))
         blocks.append(Chart("narrowing", funnel, f"The interval holds at any time. {inquiry.rule}"))
     else:
         blocks.append(Text(f"Its interval will be drawn here once there is one. {inquiry.rule}", "hint"))
@@ -64,9 +72,9 @@ def in_full(study: Study) -> Result:
 
 
 def _result(inquiry: Inquiry, finding: Finding, blocks: list[Block]) -> Result:
-    badge = finding.badge or (SETTLED if finding.is_settled else UNSETTLED)
+    badge = finding.badge or (SETTLED if finding.ending else UNSETTLED)
     link = inquiry.report if finding.estimate.value is not None else None
-    return Result(Answer(finding.text, link, badge, blocks), finding.is_settled)
+    return Result(Answer(finding.text, link, badge, blocks), bool(finding.ending))
 
 
 def _stages(inquiry: Inquiry, last: Finding) -> list[Stage]:
@@ -83,8 +91,11 @@ def _stages(inquiry: Inquiry, last: Finding) -> list[Stage]:
 
 
 def in_words(study: Study) -> str:
-    """In the free form, it is what its labels say of the grader."""
+    """Of one that has ended. In the free form, it is what its labels say of the grader."""
     if study.question:
         return in_brief(study).answer.text
     grader = study.grader or graders.meant(study.project)
-    return AgreementQuery(study.project, grader, LabelFilters(study=str(study.pk))).report(summary.build).answer.text
+    report = AgreementQuery(study.project, grader, LabelFilters(study=str(study.pk))).report(summary.build)
+    if report.data["matched"]["items"]:
+        return report.answer.text
+    return f"It gathered {counted(report.data['labels'], 'label')} for the researchers, and did not test a grader."

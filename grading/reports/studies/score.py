@@ -1,22 +1,25 @@
 """What score would physicians give?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from grading.analysis import scored
 from grading.rendering import links
 from grading.rendering.charts.forest import Axis
+from grading.rendering.charts.funnel import Band
 from grading.rendering.document import Block, Link, Text, Tile, Tiles
-from grading.reports.agreement import looks
 from grading.reports.runs import corrected
-from grading.reports.studies.inquiry import Finding, Inquiry, Prospect
-from grading.stats import anytime, correction, settling
+from grading.reports.runs.sample import load_sample
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, settled_if
+from grading.stats import correction, settling
 from grading.stats.bootstrap import Estimate
-from grading.stats.settling import MIN_CONVERSATIONS, ExpectedScore
-from reviews.core.display import counted, figure, interval
+from grading.stats.correction import MIN_CONVERSATIONS
+from grading.stats.settling import ExpectedScore, Outlook
+from reviews.core import bulk
+from reviews.core.display import counted
 from reviews.datasets import names
-from reviews.models import Rater, Study
+from reviews.models import Study
 from reviews.studies import progress
 from reviews.studies.opening import Proposal
 
@@ -25,73 +28,55 @@ USUAL_VARIANCE = 0.3**2
 
 
 class Score(Inquiry):
-    """With a grader it is the corrected score, and without one the mean of the physicians' own scores."""
-
     style = "figure"
 
     def __init__(self, study: Study) -> None:
         super().__init__(study)
-        self.run = self.project.runs.filter(responses__cases__study=study, responses__cases__purpose="grading").first()
-        self.width, self.own = study.plan["width"], set(progress.finished(study).values_list("response", flat=True))
-        self.sample = corrected.load(self.run, study.grader) if self.run and study.grader else None
+        self.run = names.run(self.project, self.plan.run)
+        self.sample, self.own = load_sample(self.run, study.grader), bulk.ids_of(progress.finished(study), "response")
         self.axis = Axis("Score")
-        self.rule = f"It is settled once the interval is no more than {self.width:g} wide."
-        page, rater = ("corrected", study.grader) if study.grader else ("run", Rater.all_physicians(self.project))
-        self.report = Link(
-            "Read the report", links.to(self.project, page, self.run.pk, grader=rater) if self.run else ""
-        )
+        self.rule = f"It is settled once the interval is no more than {self.plan.width:g} wide."
+        self.report = Link("Read the report", links.to(self.project, "corrected", self.run.pk, grader=study.grader))
+
+    def bounds(self, last: Estimate) -> Band:
+        middle = float(np.mean(last.interval or 0))
+        return Band("The width that you want", middle - self.plan.width / 2, middle + self.plan.width / 2)
 
     def finding(self, responses: Sequence[int] | None = None) -> Finding:
-        kept = self.own if responses is None else set(responses)
-        if self.sample:
-            sample = self.sample.without(list(self.own - kept))
-            estimate, size = sample.estimate(), sample.conversations
-        else:
-            estimate, size = self._by_physicians_alone(kept)
-        name = self.study.plan["run"]
-        if size < MIN_CONVERSATIONS or not estimate.interval:
-            text = f"A score for {name} needs {MIN_CONVERSATIONS} conversations, and so far it has {size}."
-            return Finding(text, Estimate(None), is_settled=False)
+        sample = self.sample if responses is None else self.sample.without(list(self.own - set(responses)))
+        estimate, blocks = sample.estimate(), corrected.left_out(sample)
+        if sample.draw.blocking:
+            blocks.append(replace(corrected.why_held_up(sample.draw), link=Link("See which.", self.report.url)))
+        if not estimate.interval:
+            needs = f"A score for {self.run} needs {MIN_CONVERSATIONS} conversations"
+            return Finding(f"{needs}, and so far it has {sample.conversations}.", estimate, None, blocks=blocks)
         low, high = estimate.interval
-        text = f"Physicians would give {name} a score of about {figure(estimate.value)} ({interval((low, high))})."
-        tile = Tile("Score", estimate, "figure", f"from physicians on {counted(size, 'conversation')}")
-        return Finding(text, estimate, high - low <= self.width, blocks=[Tiles([tile])])
-
-    def _by_physicians_alone(self, responses: set[int]) -> tuple[Estimate, int]:
-        watch = looks.of_study(self.study)
-        if not (self.run and watch):
-            return Estimate(None), 0
-        found = scored.load(self.run, Rater.all_physicians(self.project))
-        rows = np.isin(found.ids, list(responses)) & ~np.isnan(found.score)
-        size = len(np.unique(found.conversation_id[rows]))
-        mean = corrected.plain_mean(found.conversation_id[rows], found.score[rows]) if size else Estimate(None)
-        now = anytime.widened(mean, size, watch.level, lowest=0)
-        if responses.isdisjoint(watch.overrun):
-            return now, size
-        return anytime.narrowed(now, self._by_physicians_alone(responses - set(watch.overrun))[0]), size
+        tile = Tile("Score", estimate, "figure", f"from physicians on {counted(sample.conversations, 'conversation')}")
+        text = corrected.in_words(self.run, sample, estimate)
+        return Finding(text, estimate, settled_if(high - low <= self.plan.width), blocks=[Tiles([tile]), *blocks])
 
 
 def prospect(proposal: Proposal, size: int) -> Prospect:
     plan, grader = proposal.plan, proposal.study.grader
-    run = names.run(proposal.study.project, plan.run, scored=True)
-    sample = corrected.load(run, grader) if grader else None
-    if sample and len(sample.ids):
-        so_far, total = sample.corrected(), len(sample.ids)
-        floor = correction.variance_of_mean(sample.grader, sample.conversation)
-        expected = ExpectedScore.of(float(sample.grader.var()), floor, int(sample.is_in.sum()), total, so_far)
-        known = (
-            f"physicians' scores on {counted(sample.conversations, 'conversation')}"
-            if so_far
-            else f"the spread of {grader}'s scores"
-        )
-        basis = f"The chance rests on {known}."
+    sample = load_sample(names.run(proposal.study.project, plan.run), grader)
+    so_far, have = sample.corrected(), int(sample.is_in.sum())
+    total = max(len(sample.ids) - len(proposal.used_up), have + 1)
+    conversations = len(
+        {candidate.conversation_id for candidate in proposal.pool} | set(sample.conversation[sample.is_in])
+    )
+    if (most := min(conversations, sample.conversations + size)) < MIN_CONVERSATIONS:
+        return Prospect(Outlook(0, size), f"A score needs {MIN_CONVERSATIONS} conversations, and this can have {most}.")
+    if sample.has_grader or so_far:
+        floor = correction.variance_of_mean(sample.grader, sample.conversation) * len(sample.ids) / total
+        expected = ExpectedScore.of(float(sample.grader.var()), floor, have, total, so_far)
+        known = f"physicians' scores on {counted(sample.conversations, 'conversation')}"
+        basis = f"The chance rests on {known if so_far else f'the spread of the scores by {grader}'}."
     else:
-        total = len(proposal.pool)
-        expected = ExpectedScore(USUAL_VARIANCE / total, USUAL_VARIANCE, 0.5, 0, total)
+        expected = ExpectedScore(USUAL_VARIANCE / conversations, USUAL_VARIANCE, 0.5, have, total)
         basis = "With no grader's scores to go on, responses are taken to vary as much as on HealthBench."
-    size = min(size, expected.total - expected.sampled)
-    notes: list[Block] = []
-    if (reached := expected.sampled + size) >= MIN_CONVERSATIONS:
-        width = expected.widths(np.array([reached]), expected.residual)[0]
-        notes.append(Text(f"If it ran to its end, the interval would be about {width:.2g} wide."))
+    size = min(size, total - have)
+    width = expected.widths(np.array([max(have + size, MIN_CONVERSATIONS)]), expected.residual)[0]
+    notes: list[Block] = [Text(f"If it ran to its end, the interval would be about {width:.2g} wide.")]
+    if (bounds := sample.estimate().interval) and sample.watch and bounds[1] - bounds[0] <= plan.width:
+        notes = [Text("The interval is already that narrow, so this study would stop at once.", "notice")]
     return Prospect(settling.of_score(expected, plan.width, size), basis, notes=notes)

@@ -10,10 +10,10 @@ from grading.analysis.labelled import LabelArrays, LabelFilters
 from grading.rendering.document import Block, Link, Text, Tiles
 from grading.reports.agreement import answer, breakdown, looks, measures, wording
 from grading.reports.agreement.query import CRITERIA_IN_WORDS, AgreementQuery
-from grading.reports.studies.inquiry import Finding, Inquiry, Prospect
-from grading.stats import settling
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, settled_if
+from grading.stats import anytime, settling
 from grading.stats.bootstrap import Estimate
-from grading.stats.matched import MIN_CONVERSATIONS, Matched
+from grading.stats.matched import MIN_CONVERSATIONS, NEAR_GUESSING, Matched
 from grading.stats.settling import Belief, ExpectedAgreement, Outlook
 from reviews import judgments
 from reviews.core.display import counted, figure, signed
@@ -46,13 +46,21 @@ class Trust(Inquiry):
         items, verdicts = self.items.where(keep), self.verdicts[keep]
         result = breakdown.compare(self.query, items, verdicts, self.watch)
         if responses is not None:
-            return Finding("", result.difference, result.conclusion != "unclear")
+            return Finding("", result.difference, _ending(result))
         whole = answer.build(self.query, items, verdicts, result)
         blocks: list[Block] = [block for block in whole.blocks if isinstance(block, Tiles)]
         if result.items and result.conclusion == "unclear":
             blocks.append(Text(answer.why_unclear(self.query, items, result)))
-        text = f"{whole.text} This covers {CRITERIA_IN_WORDS[self.study.criteria]}."
-        return Finding(text, result.difference, result.conclusion != "unclear", whole.badge, blocks)
+        covered = CRITERIA_IN_WORDS[self.study.criteria], self.plan.run and f"the run {self.plan.run}"
+        return Finding(whole.text + self.coverage(*covered), result.difference, _ending(result), whole.badge, blocks)
+
+
+def _ending(result: Matched) -> Study.Ending | None:
+    if not answer.needs_clearer_criteria(result):
+        return settled_if(result.conclusion != "unclear")
+    # The report says so sooner, but to stop on it takes an interval that holds at any time.
+    _, highest = anytime.widened(result.physicians, result.conversations, anytime.ONE_SIDED).interval or (0, 1)
+    return Study.Ending.DISCORD if highest < NEAR_GUESSING else None
 
 
 def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
