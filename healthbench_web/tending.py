@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 
 from grading import stopping
 from grading.rendering import links
-from healthbench_web import address
+from healthbench_web import address, reminders
 from reviews.models import Role, Study
 from reviews.studies import ending
 
@@ -20,7 +20,7 @@ LOOK_EVERY = 3.0
 
 
 def keep_tending(stop: threading.Event) -> None:
-    chores: list[Callable[[], None]] = [stopping.check_all, tell_leads]
+    chores: list[Callable[[], None]] = [stopping.check_all, tell_leads, reminders.send_due]
     while not stop.wait(LOOK_EVERY):
         for chore in chores:
             try:

@@ -7,6 +7,7 @@ from django.core.cache import caches
 from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
 
+from reviews.core.records import digest
 from reviews.models import Membership, Study
 from reviews.studies import progress, shares
 
@@ -21,14 +22,16 @@ def coming(member: Membership, study: Study, uncounted: Collection[int] = ()) ->
     finished = progress.finished(study).filter(rater=member.rater_id)
     done = finished.exclude(pk__in=uncounted).count()
     target = _target(member, study)
-    return [_line(shares.Share(study, done + more, target)) for more in range(len(uncounted) + 2)]
+    due = shares.due(member, study)
+    return [_line(shares.Share(study, done + more, target, due)) for more in range(len(uncounted) + 2)]
 
 
 def _target(member: Membership, study: Study) -> int:
     """It takes a pass over all the study's cases, and changes only by a write action."""
     study.project = member.project  # or it would be fetched again
-    key = f"target:{member.project.token}:{member.project.revision}:{study.pk}"
-    return caches["screen"].get_or_set(key, lambda: shares.target(study), TARGET_KEPT_SECONDS) or 0
+    audience = digest(repr([member.languages, member.specialties]))
+    key = f"target:{member.project.token}:{member.project.revision}:{study.pk}:{audience}"
+    return caches["screen"].get_or_set(key, lambda: shares.target(study, member), TARGET_KEPT_SECONDS) or 0
 
 
 def _line(share: shares.Share) -> str:
@@ -39,7 +42,7 @@ def _line(share: shares.Share) -> str:
     else:
         count = _("%(done)d of %(target)d")
     count %= {"done": share.done, "target": share.target}
-    return f"{count} · {_due(share.study.due)}" if share.study.due else count
+    return f"{count} · {_due(share.due)}" if share.due else count
 
 
 def _due(day: date) -> str:

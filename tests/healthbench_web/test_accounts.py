@@ -21,7 +21,7 @@ def test_a_link_signs_in_once_and_only_by_its_button(link, client):
     for look in client.get, client.head:
         assert look(link).status_code == 200
     assert not is_signed_in(client)
-    assert client.post(link).url == "/projects/p/review/"
+    assert client.post(link).url == "/projects/p/"
     assert is_signed_in(client)
     second = Client()
     assert second.post(link).status_code == 410

@@ -29,6 +29,8 @@ def sign_in_again(screen, email):
     tab = screen.page.context.new_page()
     tab.goto(screen.clinic.link(screen.project, email))
     tab.get_by_role("button", name="Sign in").click()
+    tab.wait_for_url(lambda url: "/accounts/" not in url)
+    tab.goto(screen.clinic.url(screen.project))
     tab.wait_for_selector("[data-response-id]")
     tab.close()
 
