@@ -4,14 +4,12 @@ import logging
 import threading
 from collections.abc import Callable
 
-from django.conf import settings
-from django.core.mail import send_mass_mail
 from django.db import connection
 from django.template.loader import render_to_string
 
 from grading import stopping
 from grading.rendering import links
-from healthbench_web import address, reminders
+from healthbench_web import address, letters, reminders
 from reviews.models import Role, Study
 from reviews.studies import ending
 
@@ -34,7 +32,7 @@ def tell_leads() -> None:
     """Each is mailed at most once. The overview tells them too, whether or not the mail arrives."""
     untold = Study.objects.filter(is_ending_untold=True, is_open=False)
     for study in untold.select_related("project", "grader"):
-        if untold.filter(pk=study.pk).update(is_ending_untold=False) and settings.SENDS_MAIL:
+        if untold.filter(pk=study.pk).update(is_ending_untold=False):
             _mail(study)
 
 
@@ -46,6 +44,5 @@ def _mail(study: Study) -> None:
         "cause": ending.CAUSES[Study.Ending(study.ending)],
         "link": address.absolute(links.path(study.project.slug, "study", study.pk)),
     }
-    subject = " ".join(f"The study “{study}” has stopped".split())
     body = render_to_string("studies/stopped.txt", context)
-    send_mass_mail((subject, body, None, [lead.user.email]) for lead in leads)
+    letters.send([letters.Letter(lead, f"The study “{study}” has stopped", body) for lead in leads])

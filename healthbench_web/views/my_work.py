@@ -57,6 +57,7 @@ def done(request: ProjectRequest) -> HttpResponse:
         "submitted": correctable(member).count(),
         "late": _late(member).exclude(submitted=None).count(),
         "is_barred": routing.barring().filter(physician=member.rater_id).exists(),
+        "is_far_ahead": any(routing.is_far_ahead(member, study) for study in routing.studies_for(member)),
         "spoiled": routing.spoiled_for(member),
         "failed": enrolments.filter(has_passed=False),
     }

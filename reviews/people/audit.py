@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Model, QuerySet, TextField, Value
+from django.db.models import Case, Model, QuerySet, TextField, Value, When
 from django.db.models.functions import Concat
 from django.utils import timezone
 
@@ -15,6 +15,8 @@ SAME_READ = timedelta(minutes=10)
 ACCESS = "access"
 # That of a project's deletion, which outlasts the project.
 DELETED = "deleted"
+# That of what the site did of its own accord, and who is then said to have done it.
+AUTOMATIC, THE_SITE = "automatic", "The site"
 
 
 def record(
@@ -53,8 +55,9 @@ def of(project: Project) -> QuerySet[Any, Any]:
         .exclude(after__conversation__in=flagged)
         .annotate(what=Concat(*words, Value(": "), "reason", output_field=TextField()))
     )
+    who = Case(When(subject=AUTOMATIC, then=Value(THE_SITE)), default="actor__email", output_field=TextField())
     return (
-        project.audit_events.values_list("created", "actor__email", "description")
+        project.audit_events.values_list("created", who, "description")
         .union(edits.values_list("created", "author__member__user__email", "what"), all=True)
         .order_by("-created")
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
+from reviews.core import languages
 from reviews.models import Membership
 
 
@@ -32,3 +33,9 @@ def lacking(physicians: Sequence[Membership], language: str, specialty: str, wan
     if sum(member.covers(language, specialty) for member in physicians) < enough:
         return Cause.SPECIALTY, specialty
     return None
+
+
+def in_words(lack: tuple[Cause, str]) -> str:
+    """The language or the specialty that `lacking` found."""
+    cause, what = lack
+    return languages.shown_as(what) if cause == Cause.LANGUAGE else what

@@ -1,6 +1,6 @@
 """What is known of a response when it is put in a study."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from django.db.models import Max
@@ -16,6 +16,10 @@ class Candidate(NamedTuple):
     specialty: str
     conversation_id: int
     tags: list[str]
+
+
+def ids_of(pool: Iterable[Candidate]) -> set[int]:
+    return {candidate.response_id for candidate in pool}
 
 
 def describe(responses: Sequence[int]) -> list[Candidate]:

@@ -13,7 +13,6 @@ from reviews.people import audit
 from reviews.studies import progress, routing
 
 Ending = Study.Ending
-STOPPED_ITSELF = "stopped itself"
 CAUSES = {
     Ending.SETTLED: "its question is settled",
     Ending.DISCORD: "its physicians agree too little with each other to test any grader",
@@ -67,7 +66,7 @@ def stop(study: Study, ending: Study.Ending, settled_on: Collection[int] = ()) -
         return
     Study.objects.filter(pk=study.pk).update(is_open=False, ending=ending, is_ending_untold=True)
     study.cases.filter(purpose=Purpose.GRADING, response__among=settled_on).update(was_done_when_settled=True)
-    audit.record(project, None, f"The study “{study}” stopped, since {CAUSES[ending]}", subject=STOPPED_ITSELF)
+    audit.record(project, None, f"The study “{study}” stopped, since {CAUSES[ending]}", subject=audit.AUTOMATIC)
 
 
 def overrun(study: Study) -> tuple[int, ...]:

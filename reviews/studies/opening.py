@@ -16,7 +16,7 @@ from reviews.judgments import graders
 from reviews.models import Case, Membership, Project, Study, StudyQuestion, User
 from reviews.people import audit
 from reviews.studies import drawing, pace, plans, progress, rounds
-from reviews.studies.candidates import Candidate, add_cases
+from reviews.studies.candidates import Candidate, add_cases, ids_of
 from reviews.studies.plans import StudyPlan
 
 EDITABLE = ("name", "budget_hours", "due", "sample", "instructions")
@@ -46,9 +46,9 @@ def propose(project: Project, plan: StudyPlan) -> Proposal:
     # Practice responses stay out of the pool: every physician will have seen them.
     taken, spent = {case.response_id for case in in_rounds}, drawing.used_up(project, plan, found)
     pool = drawing.draw(project, plan, found, taken, spent) if found else []
-    if all(candidate.response_id in spent for candidate in pool):
+    if ids_of(pool) <= spent:
         raise drawing.nothing_fits(project, plan)
-    items = drawing.asked(plan).filter(response__among=[candidate.response_id for candidate in pool])
+    items = drawing.asked(plan).filter(response__among=ids_of(pool))
     labels_each = items.count() / len(pool) + plan.asks_ratings * len(FIVE_DIMENSIONS)
     study.seconds_each = pace.of(project).seconds(labels_each)
     if progress.affordable(study) < study.per_response * len(pool) / len(drawing.units(pool, plan)):
@@ -70,9 +70,9 @@ def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) 
         study.lead = actor
         study.save()
         Case.objects.bulk_create(proposal.rounds)
-        added = _add(study, plan, proposal.pool, {candidate.response_id for candidate in proposal.used_up})
+        added = _add(study, plan, proposal.pool, ids_of(proposal.used_up))
         if plan.question == StudyQuestion.SCORE:  # so that its score can say which it does not cover
-            _add(study, plan, proposal.used_up, {candidate.response_id for candidate in proposal.used_up})
+            _add(study, plan, proposal.used_up, ids_of(proposal.used_up))
         audit.record(project, actor, f"Opened the study “{study}”, with {counted(added, 'response')}", target=study)
     return study
 
@@ -96,7 +96,7 @@ def add_to(study: Study, plan: StudyPlan, found: list[Candidate]) -> int:
 
 
 def _add(study: Study, plan: StudyPlan, pool: list[Candidate], unasked: set[int]) -> int:
-    ids = [candidate.response_id for candidate in pool]
+    ids = ids_of(pool)
     if plan.asks_ratings:
         checklists.add_ratings(study.project, ids)
     only = drawing.asked(plan).filter(response__among=ids).values_list("response", "pk") if plan.criterion else []

@@ -85,10 +85,12 @@ class StudyPlan:
         return scope + (f" (sample of {self.sample:,})" if self.sample else "")
 
     def _asked(self) -> str:
-        """Physicians read it, so it does not name a model whose responses they are to judge."""
-        if self.question == StudyQuestion.TRUST:
-            return f"Can {self.grader.partition('@')[0]} be trusted on {Criteria(self.criteria).label.lower()}?"
-        return str(StudyQuestion(self.question).label)
+        if self.question == StudyQuestion.BETTER:
+            return f"Is {self.run} or {self.against} better?"
+        if self.question == StudyQuestion.SCORE:
+            return f"What score would physicians give {self.run}?"
+        criteria = Criteria(self.criteria).label.lower()
+        return f"Can {self.grader.partition('@')[0]} be trusted on {criteria}{self.run and f' of {self.run}'}?"
 
 
 def check(plan: StudyPlan) -> None:

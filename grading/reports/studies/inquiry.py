@@ -9,10 +9,9 @@ from grading.rendering.charts.funnel import Band
 from grading.rendering.document import Block, Link, Term
 from grading.stats.bootstrap import Estimate
 from grading.stats.settling import Outlook
-from reviews.core import languages
 from reviews.core.display import listed
 from reviews.models import Study
-from reviews.people.staffing import Cause
+from reviews.people import staffing
 from reviews.studies import stalls
 from reviews.studies.plans import StudyPlan
 
@@ -66,10 +65,7 @@ class Inquiry(ABC):
         """A sentence on what its answer covers, if that is not everything."""
         scope = ", ".join(filter(None, [*parts, self.plan.scope]))
         text = f" This covers {scope}." if scope else ""
-        lacking = [
-            languages.shown_as(what) if cause == Cause.LANGUAGE else what
-            for cause, what in stalls.unreached(self.study)
-        ]
+        lacking = [staffing.in_words(lack) for lack in stalls.unreached(self.study)]
         return text + (
             f" It says nothing of responses in {listed(lacking)}, for want of physicians." if lacking else ""
         )

@@ -1,9 +1,15 @@
+import html
 import json
+import re
 
 import pytest
+from django.core.management import CommandError
 
+from grading import stopping
 from reviews.models import Study
+from reviews.studies import progress
 from tests.support import rows
+from tests.support.desk import name_of
 
 
 @pytest.fixture
@@ -66,7 +72,64 @@ def test_the_corrected_score_is_planned_and_stopped_by_its_width(graded, opened,
 
 def test_a_score_needs_no_grader(two_runs, plan, opened, label, admin):
     assert "under 5%" in plan("score", run="a", width=0.01).text
-    study, url = opened("score", run="a", width=0.7)
+    study, url = opened("score", run="a", width=0.8)
     label(30, lambda number, run, physician: 1)
-    assert "Physicians would give a a score of about 1.000" in admin.get(url).text
+    assert "Physicians would have given a a score of about 1.000" in admin.get(url).text
     assert (study.grader, Study.objects.get().ending) == (None, "settled")
+
+
+def test_a_comparison_links_to_its_own_figures_whatever_else_was_labelled(
+    two_runs, command, opened, label, admin, desk
+):
+    command("open_study", "--project", "p", "--run", "a", "--sample", 1, "--per-response", 1)
+    desk("pilot").grade("y")
+    _, url = opened("better", run="a", against="b")
+    label(60, a_is_better)
+    page = admin.get(url).text
+    link = html.unescape(re.search(r'href="([^"]*)">Read the comparison', page)[1])
+    low, high = admin.get(f"{link}&format=json").json()["interval"]
+    assert f"{low:+.3f} to {high:+.3f}" in page
+
+
+def test_a_third_model_is_compared_with_the_labels_that_the_first_has(project, load, command, desk):
+    for run in "abc":
+        samples = [rows.answered(n, completion_id=f"{run}{n}-{k}") for n in range(2) for k in range(2)]
+        load(samples, "--run", run)
+    only = desk("only")
+    for other, expected in ("b", ["a0-0", "a1-0", "b0-0", "b1-0"]), ("c", ["c0-0", "c1-0"]):
+        command("open_study", "--project", "p", "--question", "better", "--run", "a", "--against", other)
+        assert sorted(only.grade_all()) == expected
+    assert len(progress.completed(Study.objects.latest("pk"))) == 2
+
+
+def test_a_response_that_could_not_be_judged_goes_to_one_further_physician(two_runs, opened, desk):
+    first, second = desk("x"), desk("y")
+    opened("better", run="a", against="c")
+    unjudged = name_of(first.grade("u"))
+    first.grade_all("y")
+    stopping.check_all()
+    assert second.grade_all("u") == [unjudged]
+    stopping.check_all()
+    assert Study.objects.get().ending == "exhausted"
+
+
+def test_runs_on_different_rubrics_are_not_compared(two_runs, load, command):
+    load([rows.answered(0, completion_id="d")], "--run", "d", "--dataset", "other")
+    with pytest.raises(CommandError, match="not given the same conversations and criteria"):
+        command("open_study", "--project", "p", "--question", "better", "--run", "a", "--against", "d")
+
+
+def test_a_score_leaves_out_what_an_earlier_study_used_up_and_says_so(graded, opened, plan, label, admin):
+    graded(50)
+    _, earlier = opened("trust")
+    label(15, lambda number, run, physician: 1)
+    admin.post(f"{earlier}open/", {"open": "no"})
+    assert "has already been given 15 responses" in plan("score").text
+    _, url = opened("score")
+    label(35, lambda number, run, physician: number % 3 == 0)
+    assert "on 35 of its 50 responses" in admin.get(url).text
+
+
+def test_many_samples_of_few_conversations_cannot_give_a_score(project, load, plan):
+    load([rows.answered(n % 5, completion_id=f"s{n}") for n in range(40)], "--run", "run")
+    assert "needs 30 conversations, and this can have 5" in plan("score").text

@@ -48,6 +48,7 @@ def test_it_stops_once_settled_and_tells_its_lead_once(graded, opened, label, ad
     assert 'data-conclusion="matches"' in page
     assert "After 50 responses" in page
     assert "Open it again" not in page
+    assert "<td>The site</td>" in admin.get("/projects/p/settings/audit/").text
     assert "The grader g matches the physicians" in admin.get("/projects/p/").text.split("have stopped")[1]
 
 
@@ -155,6 +156,7 @@ def test_a_study_that_cannot_open_is_not_offered(graded, plan, changes, message)
         (["--until-settled", "--per-response", 1], "two physicians"),
         (["--until-settled", "--budget-hours", "nan"], "must be above 0"),
         (["--until-settled", "--run", "new"], "has graded none"),
+        (["--until-settled", "--margin", 0.2], "has a margin of its own"),
         (["--budget-hours", 1], "with a question"),
         (["--question", "better", "--run", "run"], "two runs"),
         (["--question", "score", "--run", "run", "--theme", "hedging"], "whole run"),
@@ -170,3 +172,44 @@ def test_the_command_refuses_a_design_that_would_not_answer(graded, load, comman
 def test_the_free_form_says_how_few_of_its_labels_test_the_grader(graded, plan):
     graded(3)
     assert "consensus criteria, which are 33.3% of these labels" in plan("free").text
+
+
+def test_one_physician_cannot_spend_the_budget_on_labels_that_have_no_pair(graded, opened, desk):
+    graded(20)
+    opened("trust", budget_hours=0.5)
+    keen = desk("a")
+    assert len(keen.grade_all("y")) == 6
+    assert "well ahead of your colleagues" in keen.page()
+    desk("b").grade("y")
+    assert len(keen.grade_all("y")) == 1
+
+
+def test_the_pooled_report_names_the_study_that_is_settled(graded, load, opened, label, admin):
+    graded(60)
+    load([rows.labelled(n, {"x": n % 2, "y": n % 2}) for n in range(0, 12)])
+    _, url = opened("trust")
+    label(50, like_the_grader)
+    admin.get(url)
+    page = admin.get("/projects/p/agreement/").text
+    assert 'data-conclusion="unclear"' in page
+    assert "has shown, on its own labels, that this grader matches physicians" in page
+
+
+def test_it_stops_where_physicians_only_guess(graded, opened, label):
+    graded(50)
+    study, _ = opened("trust")
+    label(50, lambda number, run, physician: number % 2 ^ (physician and number % 10 > 0))
+    assert now(study) == (False, "discord")
+
+
+def test_an_archived_run_stops_it_for_that_reason_and_its_verdicts_cannot_be_undone(graded, opened, command, admin):
+    graded(3)
+    study, url = opened("trust")
+    with pytest.raises(CommandError, match="the study"):
+        command("undo_import", "--project", "p")
+    with pytest.raises(CommandError, match="open on this very question"):
+        command("open_study", "--project", "p", "--until-settled", "--budget-hours", 3)
+    study.project.runs.update(is_archived=True)
+    assert now(study) == (False, "archived")
+    study.project.runs.update(is_archived=False)
+    assert "Open it again" in admin.get(url).text
