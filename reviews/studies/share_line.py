@@ -2,15 +2,16 @@
 
 from collections.abc import Collection
 from datetime import date
+from typing import cast
 
 from django.core.cache import caches
 from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
 
-from reviews.models import Membership, Study
+from reviews.models import Membership, Project, Study
 from reviews.studies import progress, shares
 
-TARGET_KEPT_SECONDS = 60
+DIVISION_KEPT_SECONDS = 60
 
 
 def coming(member: Membership, study: Study, uncounted: Collection[int] = ()) -> list[str]:
@@ -20,15 +21,16 @@ def coming(member: Membership, study: Study, uncounted: Collection[int] = ()) ->
     """
     finished = progress.finished(study).filter(rater=member.rater_id)
     done = finished.exclude(pk__in=uncounted).count()
-    target = _target(member, study)
-    return [_line(shares.Share(study, done + more, target)) for more in range(len(uncounted) + 2)]
+    division = _division(member.project, study)
+    return [_line(division.share(member, done + more)) for more in range(len(uncounted) + 2)]
 
 
-def _target(member: Membership, study: Study) -> int:
+def _division(project: Project, study: Study) -> shares.Division:
     """It takes a pass over all the study's cases, and changes only by a write action."""
-    study.project = member.project  # or it would be fetched again
-    key = f"target:{member.project.token}:{member.project.revision}:{study.pk}"
-    return caches["screen"].get_or_set(key, lambda: shares.target(study), TARGET_KEPT_SECONDS) or 0
+    study.project = project  # or it would be fetched again
+    key = f"division:{project.token}:{project.revision}:{study.pk}"
+    division = caches["screen"].get_or_set(key, lambda: shares.Division(study), DIVISION_KEPT_SECONDS)
+    return cast(shares.Division, division)
 
 
 def _line(share: shares.Share) -> str:
@@ -39,7 +41,7 @@ def _line(share: shares.Share) -> str:
     else:
         count = _("%(done)d of %(target)d")
     count %= {"done": share.done, "target": share.target}
-    return f"{count} · {_due(share.study.due)}" if share.study.due else count
+    return f"{count} · {_due(share.due)}" if share.due else count
 
 
 def _due(day: date) -> str:

@@ -59,7 +59,7 @@ class Clinic:
         self.owner.open(link).close()
         self.post(link)
         for project, (_, plan) in studies.items():
-            self.post(self.url(project, "studies/new/"), per_response=1000, **plan)
+            self.post(self.url(project, "studies/new/?question=free"), per_response=1000, confirmed="", **plan)
 
     def load(self, project, content, *args):
         path = self.site.folder / "rows.json"

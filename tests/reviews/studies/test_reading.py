@@ -191,6 +191,14 @@ def test_the_share_counts_submissions_up_to_the_target_and_past_it(desk, study):
     assert lines == ["1 of 2", "2 of 2", "3 done, 2 asked"]
 
 
+def test_the_share_has_the_date_of_a_later_invitation(desk, study):
+    study()
+    ann, due = desk("ann"), timezone.localdate()
+    ann.member.due, ann.member.invited = due, timezone.now()
+    ann.member.save()
+    assert share(ann.page()) == f"0 of 1 · due {due:%-d %b}"
+
+
 def test_a_response_fetched_ahead_brings_the_same_lines_whichever_request_arrives_first(desk, study):
     study(3, per_response=1)
     ann = desk("ann")
