@@ -163,6 +163,7 @@ RULES = {
         "accounts/logout/",
         "accounts/inactive/",
         "accounts/signup/",
+        "accounts/link/",
         "accounts/link/<str:token>/",
         "accounts/oidc/<slug:provider_id>/login/",
         "accounts/oidc/<slug:provider_id>/login/callback/",
@@ -174,6 +175,7 @@ RULES = {
     ],
     SIGNED_IN: [
         "",
+        "accounts/idle/",
         "accounts/password/change/",
         "accounts/password/set/",
         "accounts/reauthenticate/",
