@@ -145,6 +145,7 @@ def test_second_tab_follows_the_first_and_doubles_nothing(screen):
 def test_response_finished_on_another_device_is_left_behind(screen, sign_in):
     response = screen.response
     phone = sign_in(screen.clinic.link("blind", screen.email))
+    phone.goto(screen.clinic.url("blind"))
     phone.wait_for_selector("[aria-current=step]")
     with phone.expect_response(lambda reply: '"submit"' in (reply.request.post_data or "")):
         phone.keyboard.type("yny\n")

@@ -22,6 +22,7 @@ def hours(screen):
 
 def test_a_key_on_a_second_device_leaves_the_submission_alone(screen, sign_in):
     other = sign_in(screen.clinic.link(screen.project, screen.email))
+    other.goto(screen.clinic.url(screen.project))
     other.wait_for_selector("[data-item] .answer[data-outcome]")
     screen.press("n", "n", "n")
     screen.submit()
