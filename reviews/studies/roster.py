@@ -21,6 +21,7 @@ class Standing(Enum):
     ON_TRACK = "On track"
     NO_ADDRESS = "No address yet"
     NOTHING_LEFT = "Nothing left for them"
+    NOT_NEEDED = "No more was needed"
     UNFINISHED = "Did not finish"
     NOT_ADMITTED = "Not admitted"
     DONE = "Done"
@@ -87,6 +88,8 @@ class _Circumstances:
             return Standing.NOT_ADMITTED
         if share.done and not share.left:
             return Standing.DONE
+        if not self.study.is_open and self.study.ending and last_label:
+            return Standing.NOT_NEEDED
         if not self.study.is_open:
             return Standing.UNFINISHED if last_label else Standing.NOT_STARTED
         if not (share.left and (self.has_room or member.rater_id in self.holding)):

@@ -37,7 +37,7 @@ def with_room(study: Study) -> QuerySet[Case]:
 
     A dispute waits until its response has all its graders, or it would make an adjudicator of one of them.
     """
-    cases = Case.objects.filter(study=study, open_slots__gt=0).exclude(responses.is_retired())
+    cases = study.cases.filter(open_slots__gt=0).exclude(responses.is_retired())
     return cases.exclude(awaits_graders()) if study.selection == Study.Selection.DISPUTES else cases
 
 
