@@ -26,11 +26,11 @@ class Reminder:
     # False if the link only leads to the project, and the person signs in as they already do.
     signs_in: bool
 
-    def letter(self, *, is_named: bool = True) -> Letter:
+    def letter(self) -> Letter:
         member, share = self.place.member, self.place.share
         context = {
             "reminder": self,
-            "name": member.full_name if is_named else "",
+            "name": member.full_name,
             "project": share.study.project,
             "purpose": briefs.purpose(share.study),
             "share": share,
@@ -76,8 +76,7 @@ def send_due() -> None:
 
 @transaction.atomic
 def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
-    """A text has a sign-in link only if `by` may sign in as that person, and a name only if they may know it."""
-    is_admin = access.allows(by, access.Right.ADMINISTER)
+    """A text has a sign-in link only if `by` may sign in as that person. It names them, so `by` must be an admin."""
     written = []
     for place in places:
         member = place.member
@@ -85,8 +84,13 @@ def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
         link = invitations.link_to_pass_on(member, by.user) if signs_in else address.absolute(links.home_of(member))
         if signs_in:
             audit.record(by.project, by.user, f"Took a sign-in link for {member.rater}", subject=audit.ACCESS)
-        written.append(Reminder(place, link, signs_in).letter(is_named=is_admin))
+        written.append(Reminder(place, link, signs_in).letter())
     return written
+
+
+def for_anyone(sender: Membership) -> str:
+    text = _("Responses wait for you in “%(project)s”. Your home page has your share, and when it is due:")
+    return f"{text % {'project': sender.project}}\n\n{address.absolute(links.home_of(sender))}"
 
 
 def _answerable(study: Study, sender: User | None) -> User | None:

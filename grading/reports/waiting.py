@@ -19,7 +19,7 @@ from reviews.models import Enrolment, Membership, Study
 from reviews.people import access, members
 from reviews.people.access import Right
 from reviews.people.staffing import Cause, Stall
-from reviews.studies import adjudication, stalls
+from reviews.studies import adjudication, roster, stalls
 
 MAX_OF_A_KIND = 3
 
@@ -53,6 +53,7 @@ def everything(member: Membership) -> Iterator[Step]:
     yield from _vacancies(member)
     for study in member.project.studies.filter(is_open=True).order_by("pk"):
         yield from in_study(member, study)
+        yield from _out_of_hours(member, study)
     yield from _closed_studies(member)
     yield from _turned_away(member)
     yield from _undecided(member)
@@ -106,6 +107,13 @@ def in_study(member: Membership, study: Study) -> Iterator[Step]:
         text = _cause(stall) or _too_few(study)
         title = f"“{study}” cannot finish: {counted(len(stall.ids), 'response waits,responses wait')}"
         yield Step(title, text, _way_to_physicians(member, stall), buttons=_buttons(stall, free))
+
+
+def _out_of_hours(member: Membership, study: Study) -> Iterator[Step]:
+    has_limits = stalls.able(member.project).exclude(expected_hours=None).exists()
+    if has_limits and roster.is_short_handed(study, roster.of(study)):
+        text = "Every physician has done the share that was asked of them, and it is not finished."
+        yield Step(f"“{study}” needs more hours", text, for_admin(member, "Invite, or ask for more", "members"))
 
 
 def _cause(stall: Stall) -> str:

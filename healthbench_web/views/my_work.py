@@ -18,7 +18,7 @@ from reviews.curation import tasks
 from reviews.datasets import rubrics, withholding
 from reviews.models import Assignment, Enrolment, Membership, Purpose, Study
 from reviews.people import members
-from reviews.studies import briefs, leases, participation, progress, queue, routing, second_looks, shares
+from reviews.studies import briefs, leases, participation, progress, queue, routing, second_looks, share_line, shares
 from reviews.studies.participation import Contribution
 from reviews.studies.shares import Share
 
@@ -34,6 +34,10 @@ class StudyLine:
     is_over: bool = False
     offers_second_look: bool = False
     result: str = ""
+
+    @property
+    def count(self) -> str:
+        return share_line.line(self.share) if self.share else ""
 
 
 def home(request: ProjectRequest) -> HttpResponse:
@@ -57,7 +61,6 @@ def done(request: ProjectRequest) -> HttpResponse:
         "submitted": correctable(member).count(),
         "late": _late(member).exclude(submitted=None).count(),
         "is_barred": routing.barring().filter(physician=member.rater_id).exists(),
-        "is_far_ahead": any(routing.is_far_ahead(member, study) for study in routing.studies_for(member)),
         "spoiled": routing.spoiled_for(member),
         "failed": enrolments.filter(has_passed=False),
     }
@@ -117,7 +120,8 @@ def _studies(member: Membership, ended: int | None = None) -> dict[str, Any]:
         line.result = result.in_words(study) if line.is_over and number == 0 else ""
         lines.append(line)
     left = sum(share.left for share in open_shares)
-    return {"studies": lines, "left": left, "contribution": participation.in_all(parts)}
+    is_far_ahead = any(routing.is_far_ahead(member, share.study) for share in open_shares)
+    return {"studies": lines, "is_far_ahead": is_far_ahead, "left": left, "contribution": participation.in_all(parts)}
 
 
 def _late(member: Membership) -> QuerySet[Assignment]:

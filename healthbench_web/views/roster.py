@@ -31,6 +31,7 @@ def context(request: ProjectRequest, study: Study) -> dict[str, Any]:
         "set_aside": set_aside.statement(request.project),
         "roster": [(names[place.member.rater_id], place) for place in places],
         "behind": sum(place.is_behind for place in places),
+        "is_short_handed": roster.is_short_handed(study, places),
         "sends_mail": settings.SENDS_MAIL,
         "physicians": study_tables.each_physician(study, names),
         "marks": [(names[enrolment.rater_id], enrolment) for enrolment in rounds.marked(study)],
@@ -51,6 +52,10 @@ def remind(request: ProjectRequest, study_id: int) -> HttpResponse:
     to_pass_on = _mail(request, study, places) if by_mail else places
     if not to_pass_on:
         return go_to(request, "study", study.pk)
+    if not access.allows(request.member, access.Right.ADMINISTER):
+        return render(
+            request, "studies/reminders.html", {"study": study, "general": reminders.for_anyone(request.member)}
+        )
     names = access.physician_names(request.member, request.project)
     written = reminders.to_pass_on(to_pass_on, by=request.member)
     shown = {"study": study, "letters": [(names[letter.member.rater_id], letter) for letter in written]}

@@ -11,7 +11,8 @@ from reviews.core.records import Message
 
 # Below this the language stays unknown, so the conversation may go to any physician.
 MIN_CONFIDENCE = 0.5
-BY_NAME = {str(info["name"]).lower(): key for key, info in LANG_INFO.items() if "name" in info} | {"chinese": "zh"}
+BY_NAME = {str(info["name"]).lower(): key for key, info in LANG_INFO.items() if "name" in info}
+BY_NAME |= {"chinese": "zh", "mandarin": "zh", "cantonese": "zh", "farsi": "fa"}
 
 
 def code(spelling: str) -> str:

@@ -111,6 +111,15 @@ class Study(Archivable):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def is_paused(self) -> bool:
+        """It stopped for want of something that its lead may yet give it."""
+        return not self.is_open and self.ending in (self.Ending.BUDGET, self.Ending.EXHAUSTED, self.Ending.ARCHIVED)
+
+    @property
+    def has_ended(self) -> bool:
+        return not (self.is_open or self.is_paused)
+
 
 class Case(models.Model):
     """A response in a study, with the number of physicians it still has room for."""

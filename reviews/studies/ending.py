@@ -27,7 +27,8 @@ def set_open(study: Study, *, is_open: bool, actor: User) -> None:
     study.project.bump_revision()
     if is_open and progress.is_over_budget(study):
         raise UserError("This study has spent its budget. Edit it to raise that, and it will open again.")
-    changing = Study.objects.filter(pk=study.pk).exclude(is_open=is_open)
+    is_ending_a_pause = not is_open and Study.objects.get(pk=study.pk).is_paused
+    changing = Study.objects.filter(pk=study.pk).exclude(Q() if is_ending_a_pause else Q(is_open=is_open))
     if changing.update(is_open=is_open, is_archived=False, ending="", is_ending_untold=False):
         if is_open:  # it is to be settled afresh
             study.cases.filter(was_done_when_settled=True).update(was_done_when_settled=False)
@@ -36,8 +37,7 @@ def set_open(study: Study, *, is_open: bool, actor: User) -> None:
 
 def resume_if_able(study: Study, *, actor: User) -> None:
     """Once it has been given what it stopped for want of."""
-    was_short = not study.is_open and study.ending in (Ending.BUDGET, Ending.EXHAUSTED)
-    if was_short and what_it_lacks(study) is None:
+    if study.is_paused and what_it_lacks(study) is None:
         set_open(study, is_open=True, actor=actor)
 
 

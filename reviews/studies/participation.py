@@ -85,7 +85,7 @@ def in_hand(member: Membership) -> QuerySet[Assignment]:
 
 def is_over(member: Membership, study: Study) -> bool:
     """It has ended, and they have no response of it that they began and can still finish."""
-    return not study.is_open and not in_hand(member).filter(_is_begun(), case__study=study).exists()
+    return study.has_ended and not in_hand(member).filter(_is_begun(), case__study=study).exists()
 
 
 def _is_begun() -> Exists:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import date
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
@@ -12,7 +13,7 @@ from django.db.models import Exists, OuterRef, Q
 from reviews.datasets import responses
 from reviews.judgments import exposure
 from reviews.models import Assignment, Case, Enrolment, Exposure, Judgment, Membership, Purpose, Rater, Study
-from reviews.studies import adjudication, leases, rounds, routing
+from reviews.studies import adjudication, leases, rounds, routing, shares
 
 State = Assignment.State
 # How many of the cases first in line are weighed for whom they would pair a physician with.
@@ -33,7 +34,7 @@ def take(member: Membership, holding: Collection[int] = ()) -> Assignment | Inst
         Rater.lock(member.rater_id)
         if assignment := _unfinished(member, holding):
             return assignment
-        for study in sorted(routing.studies_for(member), key=_urgency):
+        for study in _in_turn(member):
             if work := _from_study(member, study):
                 return work
         return None if holding else _repeat(member, after=0)
@@ -50,9 +51,16 @@ def waiting_for(member: Membership) -> int:
     return len(waiting)
 
 
-def _urgency(study: Study) -> tuple[bool, bool, int]:
-    """Work meant for this physician alone, then disputes, then the oldest study. The first two are short."""
-    return study.physician_id is None, study.selection != Study.Selection.DISPUTES, study.pk
+def _in_turn(member: Membership) -> list[Study]:
+    """Work meant for this physician alone, then disputes, which are both short. Then what they owe, by its date."""
+
+    def urgency(study: Study) -> tuple[bool, bool, bool, date, int]:
+        share = shares.recent(member, study)
+        is_shared, is_grading = study.physician_id is None, study.selection != Study.Selection.DISPUTES
+        return is_shared, is_grading, not share.left, share.due or date.max, study.pk
+
+    studies = list(routing.studies_for(member))
+    return sorted(studies, key=urgency) if len(studies) > 1 else studies
 
 
 def _unfinished(member: Membership, holding: Collection[int]) -> Assignment | None:

@@ -19,9 +19,10 @@ class Standing(Enum):
     NOT_STARTED = "Not started"
     BEHIND = "Behind"
     ON_TRACK = "On track"
+    AHEAD = "Waiting for colleagues"
     NO_ADDRESS = "No address yet"
     NOTHING_LEFT = "Nothing left for them"
-    NOT_NEEDED = "No more was needed"
+    NOT_NEEDED = "No more was asked"
     UNFINISHED = "Did not finish"
     NOT_ADMITTED = "Not admitted"
     DONE = "Done"
@@ -69,6 +70,12 @@ def of(study: Study) -> list[Place]:
     return places
 
 
+def is_short_handed(study: Study, places: list[Place]) -> bool:
+    """Everyone has done what was asked of them, and that was not enough."""
+    is_all_done = any(place.share.done for place in places) and not any(place.share.left for place in places)
+    return study.is_open and is_all_done and routing.with_room(study).exists()
+
+
 class _Circumstances:
     """What is looked up once, to tell the standing of all of a study's physicians."""
 
@@ -94,6 +101,8 @@ class _Circumstances:
             return Standing.UNFINISHED if last_label else Standing.NOT_STARTED
         if not (share.left and (self.has_room or member.rater_id in self.holding)):
             return Standing.NOTHING_LEFT
+        if share.done >= routing.most_ahead(self.study) and routing.is_far_ahead(member, self.study):
+            return Standing.AHEAD
         if not member.user.is_active:
             return Standing.NO_ADDRESS
         if last_label is None:

@@ -71,7 +71,11 @@ def is_far_ahead(member: Membership, study: Study) -> bool:
     was_skipped = Exists(Assignment.objects.filter(case=OuterRef("case"), state=State.SKIPPED))
     own = Assignment.objects.filter(rater=member.rater_id, state=State.SUBMITTED, case__study=study)
     unpaired = own.filter(~was_skipped, case__open_slots__gt=0)
-    return unpaired.count() >= min(MAX_AHEAD, max(progress.affordable(study) / 4, 1))
+    return unpaired.count() >= most_ahead(study)
+
+
+def most_ahead(study: Study) -> float:
+    return min(MAX_AHEAD, max(progress.affordable(study) / 4, 1))
 
 
 def spoiled_for(member: Membership) -> int:

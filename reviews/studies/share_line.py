@@ -3,15 +3,11 @@
 from collections.abc import Collection
 from datetime import date
 
-from django.core.cache import caches
 from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
 
-from reviews.core.records import digest
 from reviews.models import Membership, Study
 from reviews.studies import progress, shares
-
-TARGET_KEPT_SECONDS = 60
 
 
 def coming(member: Membership, study: Study, uncounted: Collection[int] = ()) -> list[str]:
@@ -21,20 +17,12 @@ def coming(member: Membership, study: Study, uncounted: Collection[int] = ()) ->
     """
     finished = progress.finished(study).filter(rater=member.rater_id)
     done = finished.exclude(pk__in=uncounted).count()
-    target = _target(member, study)
+    target = shares.recent_target(member, study)
     due = shares.due(member, study)
-    return [_line(shares.Share(study, done + more, target, due)) for more in range(len(uncounted) + 2)]
+    return [line(shares.Share(study, done + more, target, due)) for more in range(len(uncounted) + 2)]
 
 
-def _target(member: Membership, study: Study) -> int:
-    """It takes a pass over all the study's cases, and changes only by a write action."""
-    study.project = member.project  # or it would be fetched again
-    audience = digest(repr([member.languages, member.specialties]))
-    key = f"target:{member.project.token}:{member.project.revision}:{study.pk}:{audience}"
-    return caches["screen"].get_or_set(key, lambda: shares.target(study, member), TARGET_KEPT_SECONDS) or 0
-
-
-def _line(share: shares.Share) -> str:
+def line(share: shares.Share) -> str:
     if not share.target:
         count = _("%(done)d done")
     elif share.done > share.target:

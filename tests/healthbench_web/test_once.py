@@ -52,7 +52,8 @@ def twice(client, url, fields):
 
 def test_a_double_click_opens_one_study_and_a_new_page_another(admin):
     for count in 1, 2:
-        twice(admin, f"{P}studies/new/", fields_of(admin.get(f"{P}studies/new/")) | {"sample": 2, "confirmed": ""})
+        url = f"{P}studies/new/?question=free"
+        twice(admin, url, fields_of(admin.get(url)) | {"sample": 2, "confirmed": ""})
         assert Study.objects.count() == count
 
 

@@ -73,7 +73,7 @@ def test_a_researcher_gets_neither_a_name_nor_a_link_that_signs_in(team, join, m
     monkeypatch.setattr(EmailBackend, "send_messages", refuse)
     researcher = join("res", "researcher")
     pages = [researcher.post(f"{page(team)}remind/", {button: "behind"}).text for button in ("copy", "mail")]
-    assert all("Sign in as you usually do" in text for text in pages)
+    assert all("one text for all of them" in text for text in pages)
     assert "did not take 2 reminders" in pages[1]
     pages += [researcher.get(url).text for url in (page(team), "/projects/p/", "/projects/p/search/?q=cat")]
     assert re.findall("Simulated Cat|cat@|bob@|/accounts/link/", "".join(pages)) == []

@@ -116,7 +116,11 @@ class Better(Inquiry):
             )
         unsettled = f"It is not settled which of {self.first} and {self.second} is better."
         text = self._in_words(low, high) if is_settled else unsettled
-        return Finding(text + self.coverage(), difference, settled_if(is_settled), blocks=blocks)
+        shown = (
+            "The two models were shown to be about as good" if low <= 0 <= high else "One model was shown to be better"
+        )
+        plain = f"{shown}." if is_settled else "It did not show which of the two models is better."
+        return Finding(text + self.coverage(), difference, settled_if(is_settled), blocks=blocks, in_plain_words=plain)
 
     def _in_words(self, low: float, high: float) -> str:
         asked = self.pair.asked

@@ -28,6 +28,8 @@ class Finding:
     badge: Term | None = None
     # The figures behind it.
     blocks: Sequence[Block] = ()
+    # For physicians, who may yet grade these runs again, and so are never told their names.
+    in_plain_words: str = ""
 
 
 def settled_if(is_so: bool) -> Study.Ending | None:

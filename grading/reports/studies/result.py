@@ -14,7 +14,7 @@ from grading.reports.agreement.query import AgreementQuery
 from grading.reports.studies.better import Better
 from grading.reports.studies.inquiry import SETTLED, UNSETTLED, Finding, Inquiry
 from grading.reports.studies.score import Score
-from grading.reports.studies.trust import Trust
+from grading.reports.studies.trust import PLAIN_WORDS, Trust
 from grading.stats.bootstrap import MIN_CONVERSATIONS
 from reviews.core.display import counted
 from reviews.judgments import graders
@@ -33,6 +33,7 @@ class Result(NamedTuple):
     answer: Answer
     # Its labels leave nothing more to ask.
     is_final: bool
+    in_plain_words: str
 
 
 class Stop(NamedTuple):
@@ -74,7 +75,7 @@ def in_full(study: Study) -> Result:
 def _result(inquiry: Inquiry, finding: Finding, blocks: list[Block]) -> Result:
     badge = finding.badge or (SETTLED if finding.ending else UNSETTLED)
     link = inquiry.report if finding.estimate.value is not None else None
-    return Result(Answer(finding.text, link, badge, blocks), bool(finding.ending))
+    return Result(Answer(finding.text, link, badge, blocks), bool(finding.ending), finding.in_plain_words)
 
 
 def _stages(inquiry: Inquiry, last: Finding) -> list[Stage]:
@@ -91,11 +92,11 @@ def _stages(inquiry: Inquiry, last: Finding) -> list[Stage]:
 
 
 def in_words(study: Study) -> str:
-    """Of one that has ended. In the free form, it is what its labels say of the grader."""
+    """For its physicians, once it has ended. In the free form, it is what its labels say of the grader."""
     if study.question:
-        return in_brief(study).answer.text
+        return in_brief(study).in_plain_words
     grader = study.grader or graders.meant(study.project)
     report = AgreementQuery(study.project, grader, LabelFilters(study=str(study.pk))).report(summary.build)
     if report.data["matched"]["items"]:
-        return report.answer.text
+        return PLAIN_WORDS[report.data["matched"]["conclusion"]]
     return f"It gathered {counted(report.data['labels'], 'label')} for the researchers, and did not test a grader."

@@ -25,6 +25,7 @@ from reviews.studies.opening import Proposal
 
 # Of one response's score, as on HealthBench.
 USUAL_VARIANCE = 0.3**2
+TOO_FEW = "It gathered too few labels to give the model a score."
 
 
 class Score(Inquiry):
@@ -49,11 +50,18 @@ class Score(Inquiry):
             blocks.append(replace(corrected.why_held_up(sample.draw), link=Link("See which.", self.report.url)))
         if not estimate.interval:
             needs = f"A score for {self.run} needs {MIN_CONVERSATIONS} conversations"
-            return Finding(f"{needs}, and so far it has {sample.conversations}.", estimate, None, blocks=blocks)
+            return Finding(
+                f"{needs}, and so far it has {sample.conversations}.",
+                estimate,
+                None,
+                blocks=blocks,
+                in_plain_words=TOO_FEW,
+            )
         low, high = estimate.interval
         tile = Tile("Score", estimate, "figure", f"from physicians on {counted(sample.conversations, 'conversation')}")
         text = corrected.in_words(self.run, sample, estimate)
-        return Finding(text, estimate, settled_if(high - low <= self.plan.width), blocks=[Tiles([tile]), *blocks])
+        plain = f"By the physicians' labels, the model earns about {estimate.value:.0%} of the points that it could."
+        return Finding(text, estimate, settled_if(high - low <= self.plan.width), None, [Tiles([tile]), *blocks], plain)
 
 
 def prospect(proposal: Proposal, size: int) -> Prospect:

@@ -29,6 +29,11 @@ SUPPOSED = {
     -0.03: "0.03 below",
     -0.12: "0.12 below",
 }
+PLAIN_WORDS = {
+    "matches": "The model grader was shown to agree with physicians about as well as they agree with each other.",
+    "below": "The model grader was shown to agree with physicians less well than they agree with each other.",
+    "unclear": "It did not show whether the model grader agrees with physicians as well as they do with each other.",
+}
 
 
 class Trust(Inquiry):
@@ -52,7 +57,14 @@ class Trust(Inquiry):
         if result.items and result.conclusion == "unclear":
             blocks.append(Text(answer.why_unclear(self.query, items, result)))
         covered = CRITERIA_IN_WORDS[self.study.criteria], self.plan.run and f"the run {self.plan.run}"
-        return Finding(whole.text + self.coverage(*covered), result.difference, _ending(result), whole.badge, blocks)
+        return Finding(
+            whole.text + self.coverage(*covered),
+            result.difference,
+            _ending(result),
+            whole.badge,
+            blocks,
+            PLAIN_WORDS[result.conclusion],
+        )
 
 
 def _ending(result: Matched) -> Study.Ending | None:

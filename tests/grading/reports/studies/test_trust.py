@@ -5,7 +5,8 @@ from django.core.management import CommandError
 
 from grading import stopping
 from healthbench_web import tending
-from reviews.models import Study
+from reviews.models import Assignment, Study
+from reviews.studies import shares
 from tests.support import rows
 from tests.support.curation import fields_of
 
@@ -42,8 +43,12 @@ def test_it_stops_once_settled_and_tells_its_lead_once(graded, opened, label, ad
     assert now(study) == (False, "settled")
     assert desk("c").take() is None
     for _ in range(2):
-        tending.tell_leads()
-    assert [(mail.to, url in mail.body) for mail in mailoutbox] == [(["admin@example.test"], True)]
+        tending.tell_of_endings()
+    assert [(mail.to, url in mail.body) for mail in mailoutbox] == [
+        (["admin@example.test"], True),
+        (["a@example.test"], False),
+        (["b@example.test"], False),
+    ]
     page = admin.get(url).text
     assert 'data-conclusion="matches"' in page
     assert "After 50 responses" in page
@@ -213,3 +218,49 @@ def test_an_archived_run_stops_it_for_that_reason_and_its_verdicts_cannot_be_und
     assert now(study) == (False, "archived")
     study.project.runs.update(is_archived=False)
     assert "Open it again" in admin.get(url).text
+
+
+def test_a_paused_study_shows_its_physicians_nothing_until_it_is_ended(graded, opened, desk, admin):
+    graded(3)
+    study, url = opened("trust", budget_hours=0.1)
+    physician = desk("a")
+    physician.grade("y", seconds=400)
+    assert now(study) == (False, "budget")
+    page = physician.page("submitted/")
+    assert ("Paused" in page, "The result" in page) == (True, False)
+    admin.post(f"{url}open/", {"open": "no"})
+    assert "It did not show whether the model grader" in physician.page("submitted/")
+
+
+def test_shares_make_up_for_a_narrow_colleague_and_grow_until_the_study_stops(graded, opened, label, physicians, join):
+    graded(40)
+    third = join("c").member
+    third.expected_hours = 2 * 75 / 3600
+    third.save()
+    study, _ = opened("trust", budget_hours=22 * 75 / 3600)
+    assert [shares.of(member, study).target for member in (*physicians, third)] == [10, 10, 2]
+    label(11, like_the_grader)
+    assert shares.of(physicians[0], study).left == 5
+
+
+def test_a_physician_gets_what_they_owe_first_by_when_it_is_due(graded, command, desk):
+    graded(6)
+    physician, _ = desk("a"), desk("b")
+    for name, due in ("later", "2099-02-01"), ("sooner", "2099-01-01"):
+        command(
+            "open_study",
+            "--project",
+            "p",
+            "--name",
+            name,
+            "--due",
+            due,
+            "--sample",
+            2,
+            "--per-response",
+            1,
+            "--seed",
+            len(name),
+        )
+    taken = [Assignment.objects.get(pk=physician.grade().assignment).case.study.name for _ in range(2)]
+    assert taken == ["sooner", "later"]
