@@ -1,6 +1,6 @@
 """A check on `studies`: the same simulated raters, through a site's own plan, queue, saves and stopping.
 
-python -m benchmarks.whole_studies [--studies 20] [--difference 0.03]
+python -m benchmarks.whole_studies [--studies 8] [--difference 0.03]
 """
 
 import argparse
@@ -94,17 +94,15 @@ def run(slug: str, sample: Sample) -> tuple[Study, int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=20)
+    parser.add_argument("--studies", type=int, default=8)
     parser.add_argument("--difference", type=float, default=0.03)
     options = parser.parse_args()
     world, rng = studies.world_at(options.difference), np.random.default_rng(10)
     ended = [run(f"study-{number}", Sample.of(world, rng, RESPONSES)) for number in range(options.studies)]
-    sizes = [len(progress.completed(study)) for study, _ in ended]
+    on_site = statistics.mean(len(progress.completed(study)) for study, _ in ended)
+    in_arrays = statistics.mean(size for _, size in ended)
     print(f"{sum(study.ending == Study.Ending.SETTLED for study, _ in ended)} of {len(ended)} were settled")
-    print(
-        f"Responses: {statistics.mean(sizes):.0f} on the site, {statistics.mean(size for _, size in ended):.0f} in `studies`"
-    )
-    print(f"Physician hours: {statistics.mean(progress.seconds_spent(study) for study, _ in ended) / 3600:.1f}")
+    print(f"Responses: {on_site:.0f} on the site, and {in_arrays:.0f} by `studies` on the same labels")
 
 
 if __name__ == "__main__":
