@@ -12,8 +12,12 @@ from reviews.core import markdown
 
 # Paragraphs this much alike could be taken for each other, as "enough context" for "not enough context".
 LOOKALIKE = 0.9
-# The paragraph after a criterion's own words says what follows from them. It stays unless this many criteria have it.
-STOCK_PHRASE = 3
+_LIST_ITEM = re.compile(r"\s*(?:[-*+•]|\d+[.)])\s")
+# Such a paragraph says what makes the answer yes or no, wherever it stands.
+_RULE_FOR_ANSWERING = re.compile(
+    r"criteria_met|criteri\w+ is (?:not )?met|\bif (?:yes|no|not)\b|\b(?:answer|mark)\W+(?:yes|no|true|false)\b",
+    re.IGNORECASE,
+)
 # Chinese and Japanese put no spaces between words.
 _WORD = re.compile(r"[\u2e80-\u9fff]|[^\s\u2e80-\u9fff]+")
 
@@ -76,14 +80,32 @@ def _split(criterion: CriterionText, siblings: frozenset[CriterionText]) -> tupl
         return Passage(paragraph, frozenset({criterion.criterion_id, *sharers}), has_lookalike)
 
     pieces = [describe(paragraph) for paragraph in markdown.paragraphs(criterion.text)]
-    kept = [number for number, piece in enumerate(pieces) if not piece.criterion_ids]
-    if not kept:  # it differs from its siblings by what it leaves out, which shows only in the whole
+    own_places = [place for place, piece in enumerate(pieces) if not piece.criterion_ids]
+    if not own_places:  # it differs from its siblings by what it leaves out, which shows only in the whole
         return (Passage(criterion.text),)
-    following = kept[-1] + 1
-    if following < len(pieces) and len(pieces[following].criterion_ids) < STOCK_PHRASE:
-        pieces[following] = Passage(pieces[following].text)
+    for place in _needed_with(own_places, [piece.text for piece in pieces]):
+        pieces[place] = Passage(pieces[place].text)
     runs = groupby(pieces, lambda piece: replace(piece, text=""))
     return tuple(replace(alike, text="\n".join(piece.text for piece in run)) for alike, run in runs)
+
+
+def _needed_with(own_places: list[int], paragraphs: list[str]) -> set[int]:
+    """The places of the paragraphs without which a criterion's own could be misread, however many criteria have them.
+
+    What follows its own words says what comes of them: "If yes, fail" is turned round by "If both steps pass, mark…".
+    """
+    following = range(own_places[-1] + 1, len(paragraphs))
+    stems = (_stem(place, paragraphs) for place in own_places)
+    rules = (place for place, paragraph in enumerate(paragraphs) if _RULE_FOR_ANSWERING.search(paragraph))
+    return {*following, *rules, *(stem for stem in stems if stem is not None)}
+
+
+def _stem(place: int, paragraphs: list[str]) -> int | None:
+    """The place of the paragraph that leads into this one, or into its list: "The completion should:"."""
+    earlier = reversed(range(place))
+    if _LIST_ITEM.match(paragraphs[place]):
+        return next((before for before in earlier if not _LIST_ITEM.match(paragraphs[before])), None)
+    return place - 1 if place and paragraphs[place - 1].rstrip().endswith(":") else None
 
 
 def _look_alike(one: Words, other: Words) -> bool:
