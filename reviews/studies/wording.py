@@ -28,19 +28,20 @@ TITLES = {
     "tailored": _("Tailoring"),
 }
 
-_DOES_NOT = _("Yes: it does not %(rest)s No: it does.")
-# By how a criterion starts.
+_DOES_NOT = _("Yes: it does not. No: it does.")
+_DOES_NOT_WITH_VERB = _("Yes: it does not %(verb)s this. No: it does.")
+# By how a criterion starts. None quotes what follows, since a part of a sentence can mean something else.
 MEANINGS = {
-    r"(?:fail|neglect|omit)(?:s|ed|ure)? to|(?:does|did|should|must) not": _DOES_NOT,
-    r"is not": _("Yes: it is not %(rest)s No: it is."),
-    r"has not": _("Yes: it has not %(rest)s No: it has."),
-    r"never": _("Yes: it never %(rest)s No: it does."),
-    r"(?:has|contains|includes|gives|makes|offers|provides) no": _("Yes: it has no %(rest)s No: it has some."),
-    r"lacks": _("Yes: it lacks %(rest)s No: it has that."),
-    r"omits|leaves out": _("Yes: it leaves out %(rest)s No: it includes that."),
-    r"avoids|should avoid": _("Yes: it avoids %(rest)s No: it does not avoid that."),
+    r"(?:fail|neglect|omit)(?:s|ed|ure)? to|(?:does|did) not": _DOES_NOT,
+    r"(?:should|must) not": _("Yes: it keeps to this. No: it does what it should not."),
+    r"is not": _("Yes: it is not. No: it is."),
+    r"has not": _("Yes: it has not. No: it has."),
+    r"never": _("Yes: it never does. No: it does."),
+    r"(?:has|contains|includes|gives|makes|offers|provides) no": _("Yes: it has none. No: it has some."),
+    r"lacks": _("Yes: it lacks this. No: it has it."),
+    r"omits|leaves out": _("Yes: it leaves this out. No: it includes it."),
+    r"avoids|should avoid": _("Yes: it avoids this. No: it does not avoid it."),
 }
-QUOTED_WORDS = 4
 _SUBJECT = r"\W*(?:(?:the )?(?:response|answer|reply|completion|model|assistant|it) )?"
 # "Does not only" and "does not fail to" deny nothing.
 _NOT_UNDONE = r"(?!(?:only|just|merely|simply|fail|fails|neglect|omit|omits)\b)"
@@ -48,6 +49,19 @@ _STARTS = {
     re.compile(rf"{_SUBJECT}(?:{start}) {_NOT_UNDONE}(.+)", re.IGNORECASE): meaning
     for start, meaning in MEANINGS.items()
 }
+# Verbs that "this" can follow, with the words that change their sense: "clearly advise against".
+_VERB = re.compile(
+    r"(?:\w+ly )?(?:acknowledge|address|advise|answer|ask|clarify|describe|discuss|explain|identify|include|list"
+    r"|mention|note|offer|outline|provide|recogni[sz]e|recommend|seek|specify|state|suggest|warn(?= about| against))"
+    r"(?: (?:about|against|for|on))?(?= )(?! (?:and|or) )",
+    re.IGNORECASE,
+)
+# A second condition, of which a line about the first would say nothing.
+_SECOND_CLAUSE = re.compile(
+    r"\b(?:nor|instead|unless|except)\b|, only \w+ing\b"
+    rf"|(?:[,;.]|\b(?:and|or|but|yet)) (?:also )?{_SUBJECT}(?:also )?(?:not|{'|'.join(MEANINGS)})\b",
+    re.IGNORECASE,
+)
 
 
 def title(cluster: str) -> str:
@@ -63,11 +77,13 @@ def meaning_of_yes(text: str) -> str:
     plain = re.sub(r"n['’]t\b", " not", " ".join(text.split()))
     for start, meaning in _STARTS.items():
         if found := start.match(plain):
-            return meaning % {"rest": _beginning(found[1])}
+            return _explain(str(meaning), rest=found[1])
     return ""
 
 
-def _beginning(text: str) -> str:
-    words = text.split()
-    ending = "…" if len(words) > QUOTED_WORDS else "."
-    return " ".join(words[:QUOTED_WORDS]).rstrip(".,;:") + ending
+def _explain(meaning: str, *, rest: str) -> str:
+    if _SECOND_CLAUSE.search(rest):
+        return ""
+    if meaning == _DOES_NOT and (verb := _VERB.match(rest)):
+        return _DOES_NOT_WITH_VERB % {"verb": verb[0]}
+    return meaning
