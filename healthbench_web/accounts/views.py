@@ -7,11 +7,13 @@ from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
 from healthbench_web.accounts import links, mailed_links, shared_computer
 from healthbench_web.accounts.forms import AskForLinkForm
+from healthbench_web.accounts.models import User
+from reviews.people import access
 
 
 def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
@@ -26,7 +28,17 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
             request, link.user, redirect_url=links.landing(link.user, link.destination)
         )
         return response
+    if request.user.is_authenticated:
+        return _go_home(request, request.user)
     return render(request, "account/link.html", status=410)
+
+
+def _go_home(request: HttpRequest, user: User) -> HttpResponse:
+    """To a page that says who is signed in, and never straight to grading: the link may have been a colleague's."""
+    notice = _("That link has been used or has expired. You are already signed in as %(email)s.")
+    messages.info(request, notice % {"email": user.email})
+    slugs = access.projects_of(user).filter(is_archived=False).values_list("slug", flat=True)
+    return redirect("project", slugs[0]) if len(slugs) == 1 else redirect("home")
 
 
 def ask_for_link(request: HttpRequest) -> HttpResponse:

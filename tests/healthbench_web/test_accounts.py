@@ -28,6 +28,14 @@ def test_a_link_signs_in_once_and_only_by_its_button(link, client):
     assert not is_signed_in(second)
 
 
+def test_a_spent_link_takes_someone_who_is_signed_in_home_and_says_who_they_are(link, client):
+    client.post(link)
+    for send in client.get, client.post:
+        page = send(link, follow=True)
+        assert page.redirect_chain == [("/projects/p/", 302)]
+        assert "already signed in as doctor@example.test" in page.text
+
+
 def test_another_site_cannot_press_the_button(link):
     assert Client(enforce_csrf_checks=True).post(link).status_code == 403
 
