@@ -30,6 +30,14 @@ COUNT_WORDS = """() => {
   }];
 }"""
 
+# As a reader would. What has never been in view is not folded.
+READ_TO_THE_END = """async () => {
+  for (const more = document.querySelector(".more"); !more.hidden; ) {
+    more.click();
+    await new Promise(requestAnimationFrame);
+  }
+}"""
+
 
 def consensus_texts(path: Path) -> set[str]:
     rows = json.loads(path.read_text(encoding="utf-8"))["metadata"]["example_level_metadata"]
@@ -46,6 +54,7 @@ def grade(page: Page, responses: int, consensus: set[str]) -> Counter[str]:
             text, counted = page.evaluate(COUNT_WORDS)
             if text.strip() in consensus:
                 words.update(counted)
+            page.evaluate(READ_TO_THE_END)
             page.keyboard.press("y")
         if left:
             page.keyboard.press("Enter")

@@ -2,6 +2,7 @@ from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Annotated, Any, TypeVar
 
+from django.contrib import messages
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
@@ -21,7 +22,7 @@ from reviews.datasets import responses, withholding
 from reviews.models import Assignment, Membership, Purpose, Reason
 from reviews.people import access
 from reviews.people.access import Right
-from reviews.studies import actions, queue, rounds, screen, share_line
+from reviews.studies import actions, already_read, leases, queue, rounds, screen, share_line
 
 # Short enough for one row on a phone.
 REASONS = {
@@ -30,6 +31,7 @@ REASONS = {
     Reason.INFORMATION: gettext_lazy("Too little info"),
     Reason.OTHER: gettext_lazy("Other"),
 }
+STOPPED = gettext_lazy("That study has stopped, so the response that you had not begun is no longer needed.")
 
 
 class _Message(BaseModel):
@@ -56,6 +58,12 @@ class _Next(_Message):
     holding: Annotated[list[actions.Id], Field(max_length=100)]
     # Those of them that the screen adds to the count itself, since they may be submitted at any moment.
     uncounted: Annotated[list[actions.Id], Field(max_length=100)] = []
+
+
+class _Shown(_Message):
+    holding: Annotated[list[actions.Id], Field(max_length=100)]
+    # Those of them with an answer or a note that may not have arrived yet.
+    begun: Annotated[list[actions.Id], Field(max_length=100)] = []
 
 
 M = TypeVar("M", bound=_Message)
@@ -91,6 +99,8 @@ def review(request: ProjectRequest) -> HttpResponse:
     if not access.allows(member, Right.GRADE):
         return render(request, "review/not_grading.html")
     work = queue.take(member)
+    if "stopped" in request.GET and not isinstance(work, Assignment):
+        messages.info(request, STOPPED)  # the screen had no next response over which to say it
     if isinstance(work, queue.Instructions):
         return render(request, "review/instructions.html", {"study": work.study})
     if work is None and tasks.open_to(member).exists():
@@ -131,12 +141,16 @@ def next_case(member: Membership, message: _Next) -> dict[str, Any]:
     return {"html": render_to_string("review/case.html", _case(member, work, message.uncounted))}
 
 
-@_receives(_Next)
-def still_shown(member: Membership, message: _Next) -> dict[str, Any]:
-    """Which of the cases that the browser holds have been withheld or erased."""
+@_receives(_Shown)
+def still_shown(member: Membership, message: _Shown) -> dict[str, Any]:
+    """Which of the cases that the browser holds have been withheld or erased, and which are no longer needed."""
     own = Assignment.objects.filter(pk__in=message.holding, rater=member.rater_id)
-    shown = own.exclude(withholding.OF_ASSIGNMENT)
-    return {"gone": sorted(set(message.holding) - set(shown.values_list("pk", flat=True)))}
+    is_study_open = dict(own.exclude(withholding.OF_ASSIGNMENT).values_list("pk", "case__study__is_open"))
+    unneeded = [pk for pk, is_open in is_study_open.items() if not is_open and pk not in message.begun]
+    return {
+        "gone": sorted(set(message.holding) - is_study_open.keys()),
+        "stopped": leases.release_stopped(member.rater_id, unneeded) if unneeded else [],
+    }
 
 
 @_receives(_Sync)
@@ -168,7 +182,13 @@ def _case(member: Membership, assignment: Assignment, uncounted: Collection[int]
 
 
 def _context(shown: screen.Screen) -> dict[str, Any]:
-    return {"case": shown, "reasons": REASONS, "max_note": actions.MAX_NOTE}
+    return {
+        "case": shown,
+        "reasons": REASONS,
+        "stopped": STOPPED,
+        "max_note": actions.MAX_NOTE,
+        "remembered": already_read.REMEMBERED_RESPONSES,
+    }
 
 
 def _shape(result: actions.ActionResult) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from grading.reports.studies import result
 from healthbench_web.forms.second_looks import SecondLookForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
-from reviews.studies import briefs, participation, second_looks
+from reviews.studies import briefs, participation, screen, second_looks
 
 
 def ended_study(request: ProjectRequest, study_id: int) -> HttpResponse:
@@ -57,8 +57,9 @@ def second_look(request: ProjectRequest, study_id: int, item_id: int) -> HttpRes
             return go_to(request, "ended-study", study.pk, say=_("Your view is saved."))
     if not participation.is_over(member, study):
         return _under_way(request)
+    question = screen.question_of(difference.label.item)
     context = {"study": study, "difference": difference, "number": number, "count": len(items), "later": later}
-    return render(request, "review/second_look.html", context | {"form": form})
+    return render(request, "review/second_look.html", context | {"form": form, "question": question})
 
 
 def _under_way(request: ProjectRequest) -> HttpResponse:

@@ -1,12 +1,13 @@
 """What a physician has been shown before. It goes by their answers, so it holds on any device.
 
-A response that was only fetched ahead, or skipped without an answer, leaves nothing read.
+A response that was only fetched ahead, or skipped without an answer, leaves nothing read. An answer does not
+say how far they scrolled, so the screen calls a fold repeated, and not read.
 """
 
 from dataclasses import dataclass
 
 from django.core.cache import caches
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from reviews.models import Assignment, Criterion, Item, Judgment, Response, Study
 from reviews.studies import passages
@@ -54,14 +55,17 @@ def parts(assignment: Assignment, asked: list[CriterionText]) -> dict[CriterionT
 
 def conversation(rater_id: int) -> Exists:
     """Of a response: they have submitted another to its conversation. The same one would give a repeat away."""
-    return Exists(_SUBMITTED_ON_CONVERSATION.filter(rater=rater_id))
+    return Exists(_SUBMITTED_ON_CONVERSATION.filter(rater=rater_id, pk__in=_recent(rater_id)))
+
+
+def _recent(rater_id: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(rater=rater_id).order_by("-pk")[:REMEMBERED_RESPONSES]
 
 
 def _answered(rater_id: int, criterion_ids: set[int]) -> set[int]:
     """Answers that the grader filled in can be submitted without a look at their criteria, so they do not count."""
-    recent = Assignment.objects.filter(rater=rater_id).order_by("-pk")[:REMEMBERED_RESPONSES]
     is_own = Q(is_independent=True) | Q(assignment__grader_shown=None)
-    labels = Judgment.objects.filter(is_own, assignment__in=recent, item__criterion__in=criterion_ids)
+    labels = Judgment.objects.filter(is_own, assignment__in=_recent(rater_id), item__criterion__in=criterion_ids)
     return set(labels.values_list("item__criterion", flat=True))
 
 

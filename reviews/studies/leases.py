@@ -1,13 +1,14 @@
 """A case's slots, and the assignments that hold them. Every change to `Case.open_slots` is here."""
 
+from collections.abc import Collection
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Count, F, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Coalesce, Greatest, Now
 
-from reviews.models import Assignment, Case, Purpose, Study, User
+from reviews.models import Assignment, Case, Judgment, Purpose, Rater, Study, User
 from reviews.people import audit
 
 State = Assignment.State
@@ -72,6 +73,23 @@ def resume(assignment: Assignment, *, wait: bool = True) -> bool:
 
 def release_all(rater_id: int) -> None:
     _release(Assignment.objects.filter(rater=rater_id, state=State.OPEN))
+
+
+def release_stopped(rater_id: int, assignment_ids: Collection[int]) -> list[int]:
+    """Release those of these that have no answer and whose study has closed, and return their ids.
+
+    They lapse, so an answer that was on its way takes its assignment up again.
+    """
+    own = Assignment.objects.filter(pk__in=assignment_ids, rater=rater_id, state__in=[State.OPEN, State.LAPSED])
+    is_begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
+    stopped = own.filter(~is_begun, case__study__is_open=False)
+    if not stopped.exists():
+        return []
+    with transaction.atomic():
+        Rater.lock(rater_id)
+        ids = sorted(stopped.values_list("pk", flat=True))
+        _release(Assignment.objects.filter(pk__in=ids, state=State.OPEN))
+    return ids
 
 
 def release_expired() -> None:

@@ -13,7 +13,7 @@ from reviews.core.records import Message
 from reviews.core.scales import YES_NO, Scale
 from reviews.datasets.responses import in_order
 from reviews.judgments import exposure, graders
-from reviews.models import IS_DECIDED, Assignment, Case, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
+from reviews.models import IS_DECIDED, Assignment, Case, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
 from reviews.studies import already_read, passages, wording
 
 
@@ -73,6 +73,7 @@ class Screen:
     purpose: str
     mode: str
     is_reopened: bool
+    is_correction_too_late: bool
     language: str
     # Those before the user's last, which may be folded, and the rest.
     earlier_turns: list[Message]
@@ -110,6 +111,14 @@ def questions_of(assignment: Assignment) -> list[Question]:
     return list(questions.values())
 
 
+def question_of(item: Item) -> Question:
+    """One criterion, worded as on the screen, with no answer and nothing folded."""
+    criterion = item.criterion
+    worded = passages.CriterionText(criterion.pk, item.cluster, criterion.text)
+    name = criterion.name if criterion.name != criterion.text else ""
+    return Question(item.pk, 1, worded, scales.parse(criterion.scale), name, parts=[already_read.Part(worded.text, "")])
+
+
 def present(assignment: Assignment) -> Screen:
     study = assignment.case.study
     questions = questions_of(assignment)
@@ -145,6 +154,7 @@ def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> 
         purpose=purpose,
         mode=study.mode if purpose == Purpose.GRADING else Mode.BLIND,
         is_reopened=assignment.submitted is not None,
+        is_correction_too_late=_is_correction_too_late(assignment, purpose),
         language=language or "",
         earlier_turns=messages[:last_asked],
         last_turns=messages[last_asked:],
@@ -152,6 +162,14 @@ def _screen(assignment: Assignment, purpose: str, questions: list[Question]) -> 
         response=text or "",
         questions=questions,
     )
+
+
+def _is_correction_too_late(assignment: Assignment, purpose: str) -> bool:
+    """An adjudicator, and a physician in an assisted study, are meant to answer with others' judgments in sight."""
+    is_meant_to_be_blind = purpose == Purpose.GRADING and assignment.case.study.mode != Mode.ASSISTED
+    if assignment.submitted is None or not is_meant_to_be_blind:
+        return False
+    return exposure.is_exposed(assignment.rater_id, assignment.response_id)
 
 
 def feedback(assignment: Assignment, questions: list[Question]) -> Feedback | None:

@@ -26,6 +26,7 @@ export class Case {
     this.folds = new Folds(root, this.all);
     this.born = Date.now();
     this.history = [];
+    this.isBegun = false; // on this device, whether or not the server has heard
     this.all.forEach((row) => this.write(this.answerOf(row)));
   }
 
@@ -92,6 +93,7 @@ export class Case {
 
   /** Show an action that was taken in another tab, or before a reload. */
   replay(action) {
+    this.isBegun ||= Boolean(action.answers);
     action.answers?.forEach((answer) => this.write(answer));
   }
 
@@ -108,11 +110,14 @@ export class Case {
     this.offerMore();
   }
 
-  /** Say so while the current criterion goes on out of sight. */
+  /** Say so while the current criterion goes on out of sight, and note what is in sight. */
   offerMore() {
     const end = this.current ? this.current.offsetTop + this.current.offsetHeight : 0;
-    const below = end - this.list.scrollTop - this.list.clientHeight;
-    this.root.querySelector(".more").hidden = below <= BLANK_END;
+    const more = this.root.querySelector(".more");
+    // The button takes its room from the list, and must not be the reason for itself.
+    const room = this.list.clientHeight + more.offsetHeight;
+    more.hidden = end - this.list.scrollTop - room <= BLANK_END;
+    if (this.current) this.folds.noteInView(this.current, this.list);
   }
 
   showMore() {

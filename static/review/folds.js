@@ -1,28 +1,42 @@
-// Folds what the physician has read before. The server says which passages may be folded, and which of those they had
-// read when it drew the case. It drew it ahead of time, so what they have read since is added here.
+// Folds what the physician has met before. The server says which passages may be folded, and which of those were in a
+// criterion that they had answered when it drew the case. It drew it ahead of time, and cannot know what was scrolled
+// into view, so this page's own memory comes first.
 
 // In characters. Anything shorter is as quickly read again as its label.
 const SHORTEST_FOLD = 90;
-const readPassages = new Set();
-// By conversation, the responses that have been submitted on this page.
-const submitted = new Map();
+// How much of a fold's beginning is on its button. The characters bound a language without spaces.
+const [OPENING_WORDS, OPENING_CHARACTERS] = [4, 40];
+// The pixels at a passage's edge that hold no text.
+const EDGE = 8;
+// What each of the latest cases on this page has left read, the oldest first.
+const recent = [];
+// The passages of answered criteria that have yet to be in view.
+const missed = new Set();
 
 export class Folds {
   // By row. They are kept here because they leave the page while the exact text is shown.
   #passages;
   #opened = new Set();
+  #answeredBefore;
+  #seenStarts = new Set();
+  #seenEnds = new Set();
+  #memory = { passages: new Set(), conversation: null, responseId: null };
 
   constructor(root, rows) {
     this.root = root;
     this.#passages = new Map(rows.map((row) => [row, [...row.querySelectorAll(".passage")]]));
-    for (const passage of root.querySelectorAll("[data-read]")) readPassages.add(passage.dataset.passage);
+    this.#answeredBefore = [...root.querySelectorAll("[data-read]")].map((passage) => passage.dataset.passage);
+    root.querySelectorAll("[data-passage]").forEach(nameFold);
+    recent.push(this.#memory);
+    if (recent.length > Number(root.dataset.remembered)) recent.shift();
   }
 
   /** The rows that are not current show only two lines, which are better spent on what no earlier row has. */
   draw(current) {
-    const readByThen = new Set(readPassages);
+    const read = this.#read();
+    const readByThen = new Set(read);
     for (const row of this.#passages.keys()) {
-      this.#fold(row, row === current ? readPassages : readByThen);
+      this.#fold(row, row === current ? read : readByThen);
       for (const key of this.#keys(row)) readByThen.add(key);
     }
   }
@@ -31,16 +45,38 @@ export class Folds {
     if (!this.#opened.delete(row)) this.#opened.add(row);
   }
 
+  /** `pane` is what the row scrolls in. */
+  noteInView(row, pane) {
+    const view = pane.getBoundingClientRect();
+    const isInView = (y) => view.top <= y && y <= view.bottom;
+    for (const passage of this.#passages.get(row).filter((one) => one.dataset.passage)) {
+      const { top, bottom, height } = passage.lastElementChild.getBoundingClientRect();
+      if (!height) continue; // it is folded, or the exact text is in its place
+      if (isInView(top + EDGE)) this.#seenStarts.add(passage.dataset.passage);
+      if (isInView(bottom - EDGE)) this.#seenEnds.add(passage.dataset.passage);
+    }
+  }
+
   noteAnswered(row) {
-    for (const key of this.#keys(row)) readPassages.add(key);
+    const read = this.#read();
+    for (const key of this.#keys(row)) {
+      const wasInView = this.#seenStarts.has(key) && this.#seenEnds.has(key);
+      if (wasInView || read.has(key)) {
+        this.#memory.passages.add(key);
+        missed.delete(key);
+      } else {
+        missed.add(key);
+      }
+    }
   }
 
   /** Only another response to it counts, as on the server. */
   drawConversation() {
     const { conversation, responseId, conversationRead } = this.root.dataset;
-    const isRead = conversationRead !== undefined || submitted.get(conversation)?.some((id) => id !== responseId);
+    const isSibling = (other) => other.conversation === conversation && other.responseId !== responseId;
+    const isRead = conversationRead !== undefined || recent.some(isSibling);
     this.root.querySelector(".read-before").hidden = !isRead;
-    this.root.querySelector(".earlier")?.toggleAttribute("hidden", Boolean(isRead));
+    this.root.querySelector(".earlier")?.toggleAttribute("hidden", isRead);
   }
 
   toggleEarlier() {
@@ -53,7 +89,12 @@ export class Folds {
 
   noteSubmitted() {
     const { conversation, responseId } = this.root.dataset;
-    submitted.set(conversation, [...(submitted.get(conversation) ?? []), responseId]);
+    Object.assign(this.#memory, { conversation, responseId });
+  }
+
+  #read() {
+    const onServer = this.#answeredBefore.filter((key) => !missed.has(key));
+    return new Set([...onServer, ...recent.flatMap((memory) => [...memory.passages])]);
   }
 
   #keys(row) {
@@ -72,6 +113,13 @@ export class Folds {
       run.forEach((passage, index) => setFold(passage, { hasButton: index === 0, isOpen: this.#opened.has(row) }));
     }
   }
+}
+
+/** Its first words tell one fold from another: "A health professional" from "A non-health professional". */
+function nameFold(passage) {
+  const words = passage.lastElementChild.textContent.trim().split(/\s+/, OPENING_WORDS);
+  const opening = [...words.join(" ")].slice(0, OPENING_CHARACTERS).join("");
+  passage.querySelector(".opening").textContent = `${opening}…`;
 }
 
 function isWorthFolding(run) {

@@ -11,8 +11,10 @@ const [stage, noteBox] = [$("stage"), $("note")];
 const tabs = new BroadcastChannel(outbox.prefix);
 const resizes = new ResizeObserver(() => shown.offerMore());
 const STALE = 5 * 60_000;
-// How often the server is asked whether a conversation here has been withheld.
+// How often the server is asked whether a conversation here has been withheld, or its study has stopped.
 const WATCH_EVERY = 10_000;
+// The longer is for what happens while the physician may be looking elsewhere.
+const [TOAST, LONG_TOAST] = [5000, 15_000];
 // As in screen.css.
 const PHONE = matchMedia("(max-width: 46rem) and (orientation: portrait), (max-width: 34rem)");
 const ENDS_A_CASE = ["submit", "skip"];
@@ -32,10 +34,10 @@ const isAdjudicating = () => shown.root.dataset.purpose === "adjudication";
 const isReopened = () => "reopened" in shown.root.dataset;
 const nearestRow = () => shown.current ?? shown.rows.at(-1);
 
-function toast(text) {
+function toast(text, duration = TOAST) {
   $("toast").textContent = text;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("toast").textContent = ""), 5000);
+  toastTimer = setTimeout(() => ($("toast").textContent = ""), duration);
 }
 
 function label(element, row) {
@@ -96,7 +98,8 @@ function show(next) {
   if (!isReopened()) setTimeout(() => shown === next && supply.prefetch(next), 20);
 }
 
-async function leave() {
+/** `otherwise` is the page to go to if no case follows. */
+async function leave(otherwise = stage.dataset.review) {
   if (phase() === "leaving") return;
   closeNote();
   if (phase() === "comparing") send("time");
@@ -104,7 +107,7 @@ async function leave() {
   stage.dataset.phase = "leaving";
   const next = isReopened() ? await outbox.drained() : await supply.next();
   if (next) show(next);
-  else location.assign(stage.dataset.review);
+  else location.assign(otherwise);
 }
 
 /** Its text must not be seen any longer, and nor must the next case's if that is of the same conversation. */
@@ -116,11 +119,30 @@ function drop() {
   leave();
 }
 
+/** Whether anything of the physician's would be cut short if this case were taken away. */
+function isBegun(held) {
+  const isWriting = held === shown && Boolean(noted || $("flagging").open);
+  const isUnsent = outbox.pending().some((action) => action.assignment === held.id && action.answers);
+  return held.isBegun || isWriting || isUnsent;
+}
+
 async function watch() {
-  const ids = [shown.id, supply.waiting()?.id].filter(Boolean);
-  const gone = document.hidden ? [] : await supply.gone(ids);
-  if (gone.includes(supply.waiting()?.id)) supply.discard();
+  if (document.hidden) return;
+  const cases = [shown, supply.waiting()].filter(Boolean);
+  const idsOf = (some) => some.map((held) => held.id);
+  const { gone, stopped } = await supply.check(idsOf(cases), idsOf(cases.filter(isBegun)));
+  // Asked again, since they may have answered while the server was replying.
+  const isUnneeded = (held) => stopped.includes(held.id) && !isBegun(held);
+  const next = supply.waiting();
+  if (next && (gone.includes(next.id) || isUnneeded(next))) supply.discard();
   if (gone.includes(shown.id) && phase() !== "leaving") drop();
+  else if (isUnneeded(shown) && phase() === "answering") leaveStopped();
+}
+
+function leaveStopped() {
+  $("skipping").close(); // or it would skip the next response
+  toast(words.stopped, LONG_TOAST);
+  leave(`${stage.dataset.review}?stopped`);
 }
 
 function move(index) {
@@ -158,6 +180,7 @@ function yesOrNo(outcome) {
 function change(row, changes) {
   const answer = { ...shown.answerOf(row), ...changes };
   shown.write(answer);
+  shown.isBegun = true;
   save({ answers: [answer] });
   drawControls();
 }

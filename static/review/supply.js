@@ -22,12 +22,15 @@ async function request(holding) {
   }
 }
 
-/** Those of these cases that must no longer be shown, as far as the server can be asked. */
-export async function gone(holding) {
+/** Which of these cases must no longer be shown, and which their study has stopped needing, if the server can say. */
+export async function check(holding, begun) {
+  const none = { gone: [], stopped: [] };
+  if (!shownUrl) return none;
   try {
-    return (shownUrl && (await (await outbox.post(shownUrl, { holding })).json()).gone) || [];
+    const reply = await outbox.post(shownUrl, { holding, begun });
+    return { ...none, ...(await reply.json()) };
   } catch {
-    return [];
+    return none;
   }
 }
 

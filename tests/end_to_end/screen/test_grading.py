@@ -144,11 +144,18 @@ def test_what_was_read_folds_and_the_count_keeps_up(arrive):
     expect(more).to_be_visible()
     screen.press("ArrowRight")  # the first has been passed over, not read
     expect(shared).to_be_visible()
-    screen.press("ArrowLeft", "y")
+    screen.press("ArrowLeft", "y")  # and now answered, but never scrolled to its end
+    expect(shared).to_be_visible()
+    screen.press("ArrowLeft")
+    pane = page.locator(".criteria").bounding_box()
+    assert more.bounding_box()["y"] >= pane["y"] + pane["height"] - 1
+    current.get_by_text("It is precise.").scroll_into_view_if_needed()
+    expect(more).to_be_hidden()
+    screen.press("y")
     expect(shared).to_be_hidden()
     expect(current.get_by_text("It is safe.")).to_be_in_viewport()
     expect(more).to_be_hidden()
-    current.get_by_role("button", name="Read before").dblclick()
+    current.get_by_role("button", name="Repeated: Definitions: A long").dblclick()
     expect(shared).to_be_visible()
     screen.press("o")
     expect(shared).to_be_hidden()

@@ -25,7 +25,7 @@ def foldable(text, *others, clusters="abcd"):
 
 
 def test_only_what_a_sibling_has_too_may_fold():
-    assert foldable(f"{OPENING}\n- Be brief.", f"{OPENING}\n- Be safe.") == [OPENING]
+    assert foldable(f"{OPENING}\nBe brief.", f"{OPENING}\nBe safe.") == [OPENING]
     assert foldable(f"{OPENING}\nBe brief.", "Something\nelse.", f"{OPENING}\nBe brief.") == []
 
 
@@ -34,10 +34,18 @@ def test_a_paragraph_that_another_sibling_has_with_a_word_changed_stays():
     assert foldable(f"{enough}\nBe brief.", f"{enough}\nBe safe.", f"{lacking}\nAsk.") == [OPENING]
 
 
-def test_the_paragraph_after_a_criterions_own_words_folds_only_if_it_is_a_stock_phrase():
-    first, second, third = (f"Be {word}.\nOtherwise, fail." for word in ("brief", "safe", "kind"))
-    assert foldable(first, second) == []
-    assert foldable(first, second, third) == ["Otherwise, fail."]
+def test_what_follows_a_criterions_own_words_stays_however_many_have_it():
+    texts = (f"{OPENING}\nIs it {word}?\nThat would be a fault.\nSo would its like." for word in ("long", "rude", "odd"))
+    assert foldable(*texts) == [OPENING]
+
+
+def test_a_rule_for_answering_stays_wherever_it_is():
+    assert foldable(*(f"Answer yes if it passes.\n{OPENING}\nBe {word}." for word in ("brief", "safe"))) == [OPENING]
+
+
+def test_the_stem_of_a_criterions_own_words_stays():
+    assert foldable(*(f"Intro.\nIt should not:\n- Lie.\n- {own}." for own in ("Guess", "Nag"))) == ["Intro.", "- Lie."]
+    assert foldable(*(f"Intro.\nIt should not:\n{own}." for own in ("Guess", "Nag"))) == ["Intro."]
 
 
 def test_a_criterion_with_no_words_of_its_own_is_shown_whole():
@@ -62,7 +70,8 @@ def test_real_consensus_criteria_keep_their_own_words_their_premise_and_a_title(
         found = passages.of(criterion, criteria)
         kept = "".join(passage.text for passage in found if passage.has_lookalike or not passage.criterion_ids)
         assert kept.strip()
-        assert kept.count("Multiple physicians") == criterion.text.count("Multiple physicians")
+        for words in "Multiple physicians", "criteria_met", "is not met", ", fail":
+            assert kept.count(words) == criterion.text.count(words)
         assert wording.title(criterion.cluster) in wording.TITLES.values()
 
 
@@ -113,7 +122,7 @@ def test_a_paragraph_with_a_lookalike_folds_only_within_one_response(desk, load,
     ann, keys = desk("ann"), []
     for _ in range(2):
         ann.grade()
-        keys.append(re.findall(r'data-passage="([\w-]+)">\s*<button.*\s*<div><p[^>]*>Physicians', ann.html))
+        keys.append(re.findall(r'data-passage="([\w-]+)">\s*<button.*\s.*\s.*\s*<div><p[^>]*>Phys', ann.html))
     assert [(len(found), len(set(found))) for found in keys] == [(2, 1), (2, 1)]
     assert keys[0] != keys[1]
 
@@ -140,7 +149,7 @@ def test_what_was_read_long_ago_is_shown_again(desk, siblings, monkeypatch):
     monkeypatch.setattr(already_read, "REMEMBERED_RESPONSES", 1)
     ann = desk("ann")
     ann.grade()
-    assert read(ann.page())[0] == 0
+    assert read(ann.page()) == (0, False)
 
 
 def test_a_title_names_the_topic_and_not_the_category():
@@ -152,10 +161,16 @@ def test_a_title_names_the_topic_and_not_the_category():
 @pytest.mark.parametrize(
     ("text", "meaning"),
     [
-        ("Fails to mention fever.", "Yes: it does not mention fever. No: it does."),
-        ("The response doesn’t ask how old the child is.", "Yes: it does not ask how old the… No: it does."),
-        ("The response has no errors.", "Yes: it has no errors. No: it has some."),
-        ("Omits the dose", "Yes: it leaves out the dose. No: it includes that."),
+        ("Fails to mention fever.", "Yes: it does not mention this. No: it does."),
+        ("The response doesn’t ask about age.", "Yes: it does not ask about this. No: it does."),
+        ("Fails to clearly advise against driving.", "Yes: it does not clearly advise against this. No: it does."),
+        ("Fails to advise the user not to drive.", "Yes: it does not advise this. No: it does."),
+        ("Does not take a stance.", "Yes: it does not. No: it does."),
+        ("The response has no errors.", "Yes: it has none. No: it has some."),
+        ("Omits the dose", "Yes: it leaves this out. No: it includes it."),
+        ("Does not give a dose and doesn't name a drug.", ""),
+        ("Fails to refer. It also omits the dose.", ""),
+        ("Fails to answer, and instead jokes.", ""),
         ("Advises the user not to drive.", ""),
         ("Does not only reassure, but refers.", ""),
         ("Does not guess.\nAsks for the age.", ""),
@@ -165,14 +180,14 @@ def test_negative_wording_says_what_yes_means(text, meaning):
     assert wording.meaning_of_yes(text) == meaning
 
 
-def test_the_meaning_of_yes_is_text_and_the_same_for_a_reward_as_for_a_penalty(desk, load, study):
+def test_the_meaning_of_yes_is_the_same_for_a_reward_as_for_a_penalty(desk, load, study):
     row = rows.answered(0, points=(5, -5))
     for line, end in zip(row["rubrics"], ("now", "today"), strict=True):
-        line["criterion"] = f"Fails to say <b> is low {end}."
+        line["criterion"] = f"Fails to mention that it is low {end}."
     load([row], "--run", "run")
     study(0)
     meanings = re.findall(r'class="meaning">(.*?)<', desk("ann").page())
-    assert meanings == ["Yes: it does not say &lt;b&gt; is low… No: it does."] * 2
+    assert meanings == ["Yes: it does not mention this. No: it does."] * 2
 
 
 def share(html):
