@@ -13,7 +13,19 @@ from reviews.core.records import Message
 from reviews.core.scales import YES_NO, Scale
 from reviews.datasets.responses import in_order
 from reviews.judgments import exposure, graders
-from reviews.models import IS_DECIDED, Assignment, Case, Item, Judgment, Mode, Outcome, Project, Purpose, Rater, Response
+from reviews.models import (
+    IS_DECIDED,
+    Assignment,
+    Case,
+    Item,
+    Judgment,
+    Mode,
+    Outcome,
+    Project,
+    Purpose,
+    Rater,
+    Response,
+)
 from reviews.studies import already_read, passages, wording
 
 

@@ -135,7 +135,7 @@ def test_active_time_counts_reading_but_not_a_long_pause(screen):
     assert sent.value.post_data_json["actions"][0]["seconds"] // 60 == 2 + 2 + 3
 
 
-def test_what_was_read_folds_and_the_count_keeps_up(arrive):
+def test_what_was_read_folds_and_the_count_keeps_up_until_the_study_stops(arrive):
     screen = arrive("siblings").ready()
     page = screen.page
     current = page.locator("[aria-current=step]")
@@ -166,6 +166,7 @@ def test_what_was_read_folds_and_the_count_keeps_up(arrive):
     for is_reloaded in False, True:  # first as it was fetched, before any of this was read
         if is_reloaded:
             screen.says("✓ Saved")
+            page.clock.install()
             page.reload()
         expect(page.locator("#share")).to_have_text("1 of 4")
         expect(current.get_by_text("It is precise.")).to_be_in_viewport()
@@ -179,3 +180,9 @@ def test_what_was_read_folds_and_the_count_keeps_up(arrive):
         screen.press(*"yyy")
         screen.submit()
         assert page.inner_text("#share") == f"{done} of 4"
+
+    # The study closes with the last response on the screen, untouched.
+    study = page.get_attribute(".case", "data-study")
+    screen.clinic.post(screen.clinic.url("siblings", f"studies/{study}/open/"), open="no")
+    page.clock.fast_forward("00:10")
+    expect(page.locator(".notice", has_text="That study has stopped")).to_be_visible()

@@ -35,7 +35,7 @@ def test_a_paragraph_that_another_sibling_has_with_a_word_changed_stays():
 
 
 def test_what_follows_a_criterions_own_words_stays_however_many_have_it():
-    texts = (f"{OPENING}\nIs it {word}?\nThat would be a fault.\nSo would its like." for word in ("long", "rude", "odd"))
+    texts = (f"{OPENING}\nIs it {word}?\nThat is a fault.\nSo would its like." for word in ("long", "rude", "odd"))
     assert foldable(*texts) == [OPENING]
 
 
