@@ -84,6 +84,6 @@ def meaning_of_yes(text: str) -> str:
 def _explain(meaning: str, *, rest: str) -> str:
     if _SECOND_CLAUSE.search(rest):
         return ""
-    if meaning == _DOES_NOT and (verb := _VERB.match(rest)):
+    if meaning == str(_DOES_NOT) and (verb := _VERB.match(rest)):
         return _DOES_NOT_WITH_VERB % {"verb": verb[0]}
     return meaning
