@@ -117,8 +117,8 @@ export class Folds {
 
 /** Its first words tell one fold from another: "A health professional" from "A non-health professional". */
 function nameFold(passage) {
-  const unbulleted = passage.lastElementChild.textContent.replace(/^[\s*+•-]+/, "");
-  const words = unbulleted.split(/\s+/, OPENING_WORDS);
+  const pieces = passage.lastElementChild.textContent.split(/\s+/);
+  const words = pieces.filter((piece) => /[\p{L}\p{N}]/u.test(piece)).slice(0, OPENING_WORDS);
   const opening = [...words.join(" ")].slice(0, OPENING_CHARACTERS).join("");
   passage.querySelector(".opening").textContent = `${opening}…`;
 }
