@@ -139,7 +139,7 @@ def test_what_was_read_folds_and_the_count_keeps_up_until_the_study_stops(arrive
     screen = arrive("siblings").ready()
     page = screen.page
     current = page.locator("[aria-current=step]")
-    shared, more = current.get_by_text("Definitions:", exact=True), page.get_by_role("button", name="More below")
+    shared, more = current.locator("p", has_text="Definitions:"), page.get_by_role("button", name="More below")
     expect(page.locator("#share")).to_have_text("0 of 4")
     expect(more).to_be_visible()
     screen.press("ArrowRight")  # the first has been passed over, not read
