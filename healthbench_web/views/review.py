@@ -99,7 +99,7 @@ def review(request: ProjectRequest) -> HttpResponse:
     if not access.allows(member, Right.GRADE):
         return render(request, "review/not_grading.html")
     work = queue.take(member)
-    if "stopped" in request.GET and not isinstance(work, Assignment):
+    if not isinstance(work, Assignment) and PageOptions.of(request)["from_"] == "stopped":
         messages.info(request, STOPPED)  # the screen had no next response over which to say it
     if isinstance(work, queue.Instructions):
         return render(request, "review/instructions.html", {"study": work.study})

@@ -142,7 +142,7 @@ async function watch() {
 function leaveStopped() {
   $("skipping").close(); // or it would skip the next response
   toast(words.stopped, LONG_TOAST);
-  leave(`${stage.dataset.review}?stopped`);
+  leave(`${stage.dataset.review}?from=stopped`);
 }
 
 function move(index) {

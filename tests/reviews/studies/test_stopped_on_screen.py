@@ -27,7 +27,7 @@ def test_untouched_responses_are_released_and_a_late_answer_still_counts(ann, de
     assert stopped(desk("bob"), ann.held) == []
     assert stopped(ann, ann.held) == stopped(ann, ann.held) == ann.held
     assert Case.objects.filter(open_slots=1).count() == 2
-    assert "That study has stopped" in ann.page("?stopped")
+    assert "That study has stopped" in ann.page("?from=stopped")
     assert "Too late to count" not in ann.page("submitted/")
     assert ann.act(ann.shown, "answer", "y")["state"] == "open"
     ann.act(ann.shown, "submit", "yyn")
