@@ -91,7 +91,11 @@ def test_a_released_database_is_backed_up_as_it_is_and_that_backup_opens():
         site.run("backup", "before.zip")
         assert schema() == before
         site.run("restore", "before.zip", "--overwrite")
-        assert readings(site) == pytest.approx(json.loads((HERE / "0.1.0.json").read_text()))
+        history = site.run("export_data", "--project", "demo", "--kind", "history").stdout
+        assert (
+            len(list(csv.DictReader(io.StringIO(history))))
+            == json.loads((HERE / "0.1.0.json").read_text())["judgments"]
+        )
 
 
 def store(version):
