@@ -20,12 +20,9 @@ hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, m
 hypothesis_settings.load_profile("quick")
 # CI has no time to run every test twice. These cover the code that differs by database, and the main paths.
 ON_BOTH = (
-    "test_acceptance.py",
     "grading/graders/test_jobs.py",
     "grading/housekeeping/test_erasing.py",
-    "grading/reports/runs/test_checklist.py",
     "grading/test_demo.py",
-    "grading/trials/test_intake.py",
     "healthbench_web/test_backups.py",
     "healthbench_web/test_failures.py",
     "healthbench_web/test_search.py",
@@ -35,7 +32,7 @@ ON_BOTH = (
     "reviews/studies/test_queue.py",
 )
 # These mostly draw pages, which is quicker on SQLite. All others that use a database run on PostgreSQL.
-ON_SQLITE = ("grading/drafting/", "grading/rendering/", "grading/reports/", "healthbench_web/")
+ON_SQLITE = ("grading/drafting/", "grading/rendering/", "grading/reports/", "healthbench_web/", "test_acceptance.py")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,18 +1,8 @@
-"""Studies get a question, a budget and a due date, and may ask about other kinds of criteria."""
-
-from typing import Any
+"""Studies get a question, a budget and a due date; members an invitation; physicians a second look."""
 
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
-
-
-def name_criteria(apps: Any, _: Any) -> None:
-    for study in apps.get_model("reviews", "Study").objects.exclude(selection="disputes"):
-        study.criteria = study.plan["criteria"] = "consensus" if study.consensus_only else "all"
-        study.plan.pop("consensus_only", None)
-        study.plan["search"] = ""
-        study.save()
 
 
 class Migration(migrations.Migration):
@@ -76,5 +66,57 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(model_name="study", name="seconds_each", field=models.FloatField(default=100)),
-        migrations.RunPython(name_criteria),
+        migrations.AddField(model_name="membership", name="due", field=models.DateField(null=True)),
+        migrations.AddField(model_name="membership", name="expected_hours", field=models.FloatField(null=True)),
+        migrations.AddField(
+            model_name="membership",
+            name="full_name",
+            field=models.CharField(blank=True, db_default="", default="", max_length=150),
+        ),
+        migrations.AddField(model_name="membership", name="invited", field=models.DateTimeField(null=True)),
+        migrations.AddField(
+            model_name="membership", name="message", field=models.TextField(blank=True, db_default="", default="")
+        ),
+        migrations.AddField(
+            model_name="membership", name="purpose", field=models.TextField(blank=True, db_default="", default="")
+        ),
+        migrations.AddField(model_name="membership", name="reminded", field=models.DateTimeField(null=True)),
+        migrations.AddField(model_name="study", name="next_reminders", field=models.DateTimeField(null=True)),
+        migrations.CreateModel(
+            name="SecondLook",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("label", models.PositiveSmallIntegerField()),
+                ("verdict", models.PositiveSmallIntegerField()),
+                (
+                    "who_was_right",
+                    models.CharField(
+                        choices=[
+                            ("physician", "The physician was right"),
+                            ("grader", "The grader was right"),
+                            ("either", "Either answer can be defended"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                ("reason", models.TextField(blank=True)),
+                ("updated", models.DateTimeField(auto_now=True)),
+                (
+                    "assignment",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="second_looks",
+                        to="reviews.assignment",
+                    ),
+                ),
+                (
+                    "item",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="second_looks", to="reviews.item"
+                    ),
+                ),
+            ],
+            options={"constraints": [models.UniqueConstraint(fields=("assignment", "item"), name="one_second_look")]},
+        ),
     ]

@@ -18,7 +18,7 @@ def reader(browser, migrated):
     with sites.temporary_site(os.environ.get("TEST_DATABASE_URL", ""), like=migrated) as site:
         context = browser.new_context(base_url=f"{site.url}/projects/demo/", viewport=DESK)
         page = context.new_page()
-        page.goto(site.serve())
+        page.goto(site.serve(with_demo=True))
         page.get_by_role("button", name="Sign in").click()
         page.wait_for_url(lambda url: "/accounts/" not in url)
         yield context, site

@@ -24,7 +24,7 @@ def test_the_installed_wheel_serves_with_its_styles_scripts_demo_and_worker(site
     target = install(tmp_path)
     site.program = [str(target / "bin" / "healthbench-web")]
     site.env |= {"PYTHONPATH": str(target), "HEALTHBENCH_DATA_DIR": "a-relative-folder"}
-    page = sign_in(site.serve())
+    page = sign_in(site.serve(with_demo=True))
     failed = []
     page.on("response", lambda response: response.status >= 400 and failed.append(response.url))
 

@@ -100,7 +100,7 @@ def test_a_released_database_is_backed_up_as_it_is_and_that_backup_opens():
 
 def store(version):
     with sites.temporary_site() as site:
-        site.serve()
+        site.serve(with_demo=True)
         site.kill(site.server)
         (HERE / f"{version}.json").write_text(json.dumps(readings(site), indent=2) + "\n")
         with closing(sqlite3.connect(site.folder / DATABASE)) as database:

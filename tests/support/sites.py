@@ -19,6 +19,14 @@ import psycopg
 
 MANAGE = [sys.executable, str(Path(__file__).resolve().parents[2] / "manage.py")]
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# An empty site loads the demo, which takes many seconds, unless a project has been deleted there.
+SPARE_THE_DEMO = """
+from healthbench_web.management.base import migrate
+from reviews.models import AuditEvent
+from reviews.people import audit
+migrate()
+AuditEvent.objects.create(subject=audit.DELETED, description="Deleted the demo")
+"""
 
 
 def free_port() -> int:
@@ -27,7 +35,11 @@ def free_port() -> int:
 
 
 def chromium_path() -> str | None:
-    return next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    """The headless shell draws the same pages for a fraction of the processor's time."""
+    return next(
+        filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"])),
+        None,
+    )
 
 
 class Site:
@@ -59,8 +71,10 @@ class Site:
         self.processes.append(process)
         return process
 
-    def serve(self) -> str:
+    def serve(self, *, with_demo: bool = False) -> str:
         """Start the server, wait until it answers, and return the owner's sign-in link."""
+        if not (with_demo or hasattr(self, "server")):
+            self.run("shell", "--no-imports", "-c", SPARE_THE_DEMO)
         self.server = self.spawn([*self.program, "serve", "--port", self.port], stdout=subprocess.PIPE)
         assert self.server.stdout
         link = str(self.server.stdout.readline()).strip()
