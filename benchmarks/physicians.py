@@ -28,11 +28,15 @@ SECONDS_PER_ANSWER = 2
 ARRIVAL_SECONDS = 10
 
 
-def prepare(site: sites.Site, simulation: Simulation) -> None:
+def prepare(site: sites.Site, simulation: Simulation, *, stops_itself: bool) -> None:
     site.run("import_data", simulation.write_eval(site.folder), "--project", PROJECT)
     site.run("import_data", simulation.write_results(site.folder), "--project", PROJECT, "--run", "0", "--grader", "g")
     site.run("import_data", simulation.write_meta_evaluation(site.folder)[0], "--project", PROJECT)
-    open_study(site)
+    if stops_itself:  # the question that takes longest to check, and a width that it never reaches
+        question = "--question", "score", "--run", "0", "--width", 0.001
+        site.run("open_study", "--project", PROJECT, "--per-response", PER_RESPONSE, *question)
+    else:
+        open_study(site)
 
 
 def open_study(site: sites.Site) -> str:
@@ -143,7 +147,7 @@ def server_cpu(site: sites.Site) -> float:
 
 async def measure(site: sites.Site, options: argparse.Namespace) -> bool:
     simulation = Simulation(options.scale)
-    prepare(site, simulation)
+    prepare(site, simulation, stops_itself=options.stops_itself)
     newcomer, *physicians = everyone = await invite(site, site.serve(), 1 + options.physicians)
     try:
         cpu = server_cpu(site)
@@ -171,6 +175,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", default="", metavar="URL")
     parser.add_argument("--physicians", type=int, default=262)
+    parser.add_argument("--stops-itself", action="store_true", help="a study with a question, which the worker checks")
     parser.add_argument("--seconds", type=float, default=45)
     parser.add_argument("--scale", type=float, default=1, help="of the published size")
     parser.add_argument("--times", type=int, default=10, help="the data, for the cost of the next response")
