@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from django.db import connection
@@ -17,17 +18,22 @@ from reviews.studies import ending, progress
 
 logger = logging.getLogger(__name__)
 LOOK_EVERY = 3.0
+# It rests this many times as long as it has computed, which leaves the processor to the physicians' requests.
+REST_FACTOR, LONGEST_REST = 30, 60.0
 
 
 def keep_tending(stop: threading.Event) -> None:
     chores: list[Callable[[], None]] = [stopping.check_all, tell_of_endings, reminders.send_due]
-    while not stop.wait(LOOK_EVERY):
+    rest = LOOK_EVERY
+    while not stop.wait(rest):
+        start = time.thread_time()
         for chore in chores:
             try:
                 chore()
             except Exception as error:  # the next round tries again
                 logger.warning("Could not %s: %s", chore.__name__.replace("_", " "), type(error).__name__)
                 connection.close()
+        rest = min(max(REST_FACTOR * (time.thread_time() - start), LOOK_EVERY), LONGEST_REST)
 
 
 def tell_of_endings() -> None:
