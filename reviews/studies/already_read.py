@@ -6,10 +6,11 @@ say how far they scrolled, so the screen calls a fold repeated, and not read.
 
 from dataclasses import dataclass
 
+from django.core.cache import caches
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from reviews.models import Assignment, Criterion, Item, Judgment, Response, Study
-from reviews.studies import passages, screen_cache
+from reviews.studies import passages
 from reviews.studies.passages import CriterionText
 
 # What they have not met in this many responses is shown in full again. It also bounds the query.
@@ -77,4 +78,4 @@ def _consensus_criteria(study: Study) -> list[CriterionText]:
         return [criterion for criterion in found if passages.has_several_paragraphs(criterion.text)]
 
     key = f"criteria:{study.pk}:{study.created.timestamp()}"
-    return screen_cache.kept(key, find, CRITERIA_KEPT_SECONDS)
+    return caches["screen"].get_or_set(key, find, CRITERIA_KEPT_SECONDS) or []

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from django.core.cache import caches
 from django.db.models import Count, Sum
 from django.utils import timezone
 
 from reviews.core.records import digest
 from reviews.models import Membership, Study
-from reviews.studies import progress, screen_cache, stalls
+from reviews.studies import progress, stalls
 
 # With a question and no budget: about the submissions that a question takes.
 FIRST_ASKED = 500
@@ -102,7 +103,7 @@ def recent_target(member: Membership, study: Study) -> int:
     study.project = member.project  # or it would be fetched again
     limits = digest(repr([member.languages, member.specialties, member.expected_hours]))
     key = f"target:{member.project.token}:{member.project.revision}:{study.pk}:{limits}"
-    return screen_cache.kept(key, lambda: Division(study).target(member), TARGET_KEPT_SECONDS)
+    return caches["screen"].get_or_set(key, lambda: Division(study).target(member), TARGET_KEPT_SECONDS) or 0
 
 
 def recent(member: Membership, study: Study) -> Share:
