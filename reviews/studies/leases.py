@@ -16,6 +16,8 @@ State = Assignment.State
 LEASE = timedelta(minutes=60)
 # Repeats, practice and qualifying are outside a study's quota.
 TAKES_A_SLOT = (Purpose.GRADING, Purpose.ADJUDICATION)
+# Of an assignment: it has an answer.
+IS_BEGUN = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
 
 
 def expiry() -> Combinable:
@@ -81,8 +83,7 @@ def release_stopped(rater_id: int, assignment_ids: Collection[int]) -> list[int]
     They lapse, so an answer that was on its way takes its assignment up again.
     """
     own = Assignment.objects.filter(pk__in=assignment_ids, rater=rater_id, state__in=[State.OPEN, State.LAPSED])
-    is_begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
-    stopped = own.filter(~is_begun, case__study__is_open=False)
+    stopped = own.filter(~IS_BEGUN, case__study__is_open=False)
     if not stopped.exists():
         return []
     with transaction.atomic():

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 
 from reviews import judgments
 from reviews.datasets import responses
-from reviews.models import IS_DECIDED, Assignment, Judgment, Membership, ReadingTime, Study
+from reviews.models import IS_DECIDED, Assignment, Membership, ReadingTime, Study
 from reviews.people import hours
 from reviews.studies import leases, routing
 
@@ -77,7 +77,7 @@ def studies_of(member: Membership) -> QuerySet[Study]:
 def in_hand(member: Membership) -> QuerySet[Assignment]:
     """What they hold, or have let lapse and can still take up again."""
     has_room = Q(case__open_slots__gt=0) | ~Q(purpose__in=leases.TAKES_A_SLOT)
-    is_wanted = Q(case__study__is_open=True) | Q(_is_begun())
+    is_wanted = Q(case__study__is_open=True) | Q(leases.IS_BEGUN)
     own = Assignment.objects.filter(rater=member.rater_id).exclude(rater__in=routing.barring().values("physician"))
     unfinished = own.filter(Q(state=State.OPEN) | Q(has_room, is_wanted, state=State.LAPSED))
     return unfinished.exclude(responses.is_retired())
@@ -85,8 +85,4 @@ def in_hand(member: Membership) -> QuerySet[Assignment]:
 
 def is_over(member: Membership, study: Study) -> bool:
     """It has ended, and they have no response of it that they began and can still finish."""
-    return study.has_ended and not in_hand(member).filter(_is_begun(), case__study=study).exists()
-
-
-def _is_begun() -> Exists:
-    return Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
+    return study.has_ended and not in_hand(member).filter(leases.IS_BEGUN, case__study=study).exists()

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from statistics import median
 
-from django.db.models import Count, Exists, F, Max, Min, OuterRef, Q, QuerySet, Sum, Value
+from django.db.models import Count, F, Max, Min, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
 from reviews import judgments
 from reviews.datasets import responses, rubrics
-from reviews.models import Assignment, Case, Judgment, Outcome, Purpose, Study
+from reviews.models import Assignment, Case, Outcome, Purpose, Study
 from reviews.studies import leases, pace
 
 State = Assignment.State
@@ -110,8 +110,7 @@ def completed(study: Study) -> list[list[int]]:
 def late() -> QuerySet[Assignment]:
     """Work, submitted or half done, on a response that had gone to someone else. It is kept, and does not count."""
     was_taken_over = Q(state=State.LAPSED, case__open_slots=0, purpose__in=leases.TAKES_A_SLOT)
-    is_begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
-    return Assignment.objects.filter(Q(state=State.SURPLUS) | (was_taken_over & Q(is_begun)))
+    return Assignment.objects.filter(Q(state=State.SURPLUS) | (was_taken_over & Q(leases.IS_BEGUN)))
 
 
 def _in_circulation(study: Study) -> QuerySet[Case]:

@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from reviews.datasets import responses
 from reviews.judgments import exposure
-from reviews.models import Assignment, Case, Enrolment, Exposure, Judgment, Membership, Purpose, Rater, Study
+from reviews.models import Assignment, Case, Enrolment, Exposure, Membership, Purpose, Rater, Study
 from reviews.studies import adjudication, leases, rounds, routing, shares
 
 State = Assignment.State
@@ -65,11 +65,10 @@ def _in_turn(member: Membership) -> list[Study]:
 
 def _unfinished(member: Membership, holding: Collection[int]) -> Assignment | None:
     """What they hold or, if its slot is still free, what they let lapse. Closing a study strands nothing begun."""
-    is_begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
     resumable = Q(case__open_slots__gt=0) | ~Q(purpose__in=leases.TAKES_A_SLOT)
     unfinished = Assignment.objects.filter(
         Q(state=State.OPEN) | resumable,
-        Q(case__study__is_open=True) | Q(is_begun),
+        Q(case__study__is_open=True) | Q(leases.IS_BEGUN),
         rater=member.rater_id,
         state__in=[State.OPEN, State.LAPSED],
     ).exclude(pk__in=holding)

@@ -11,7 +11,7 @@ from reviews import judgments
 from reviews.core import bulk, deleting
 from reviews.core.display import counted, physician_time
 from reviews.core.errors import UserError
-from reviews.models import Assignment, Case, Judgment, Purpose, Study, User
+from reviews.models import Assignment, Case, Purpose, Study, User
 from reviews.people import audit
 from reviews.studies import drawing, leases, opening, plans
 from reviews.studies.plans import StudyPlan
@@ -99,9 +99,7 @@ def _grow(study: Study, count: int) -> None:
 def _shrink(study: Study, count: int) -> None:
     """From the end of its random order, so that the rest stays a fair sample."""
     own = Assignment.objects.filter(case=OuterRef("pk"))
-    is_begun = Exists(
-        own.filter(Q(state=Assignment.State.OPEN) | Exists(Judgment.objects.filter(assignment=OuterRef("pk"))))
-    )
+    is_begun = Exists(own.filter(Q(state=Assignment.State.OPEN) | leases.IS_BEGUN))
     cases, drawn = _cases(study), _drawn(study)
     kept = bulk.ids_of(cases.filter(is_begun), drawn)
     spare = [pk for pk in dict.fromkeys(cases.order_by("-position").values_list(drawn, flat=True)) if pk not in kept]

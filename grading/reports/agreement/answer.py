@@ -120,7 +120,7 @@ def _settled_apart(query: AgreementQuery, items: LabelArrays) -> Text | None:
         return None
     settled = query.project.studies.filter(pk__in=sources, question=StudyQuestion.TRUST, ending=Study.Ending.SETTLED)
     for study in settled.filter(grader=query.grader, criteria=items.criteria).order_by("-pk"):
-        own = replace(query, filters=replace(query.filters, study=str(study.pk))).report(_alone).data["standing"]
+        own = alone(query.project, query.grader, replace(query.filters, study=str(study.pk))).data["standing"]
         if own in ("matches", "below"):
             found = "matches physicians" if own == "matches" else "falls short"
             text = (
@@ -154,9 +154,9 @@ def grade_them(project: Project, grader: Rater | None) -> Link | None:
     return Link("Grade them.", links.to(project, "grader", grader.pk, labelled="on"))
 
 
-def alone(project: Project, grader: Rater | None) -> Document:
-    """What the agreement report says of this grader with no filter, at a fraction of that report's cost."""
-    return AgreementQuery(project, grader).report(_alone)
+def alone(project: Project, grader: Rater | None, filters: LabelFilters | None = None) -> Document:
+    """What the agreement report says of this grader, at a fraction of that report's cost."""
+    return AgreementQuery(project, grader, filters or LabelFilters()).report(_alone)
 
 
 def _alone(query: AgreementQuery, items: LabelArrays) -> Document:
@@ -185,7 +185,7 @@ def standing(project: Project, grader: Rater) -> Text:
     text, short = f"{grader} {STANDINGS[found['standing']][2].format(**found)}", found["falls_short_on"]
     is_below = False
     if found["labels_on_other_scales"]:
-        on_scales = AgreementQuery(project, grader, LabelFilters("scales")).report(_alone).data
+        on_scales = alone(project, grader, LabelFilters("scales")).data
         text += f" On scales, it {STANDINGS[on_scales['standing']][2].format(covered='them')}"
         is_below, short = on_scales["standing"] == "below", [*short, *on_scales["falls_short_on"]]
     if short:

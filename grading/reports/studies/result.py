@@ -9,8 +9,7 @@ from grading.analysis import caching
 from grading.analysis.labelled import LabelFilters
 from grading.rendering.charts.funnel import Funnel, Stage
 from grading.rendering.document import Answer, Block, Chart, Text
-from grading.reports.agreement import looks, summary, wording
-from grading.reports.agreement.query import AgreementQuery
+from grading.reports.agreement import answer, looks, wording
 from grading.reports.studies.better import Better
 from grading.reports.studies.inquiry import SETTLED, UNSETTLED, Finding, Inquiry
 from grading.reports.studies.score import Score
@@ -96,7 +95,7 @@ def in_words(study: Study) -> str:
     if study.question:
         return in_brief(study).in_plain_words
     grader = study.grader or graders.meant(study.project)
-    report = AgreementQuery(study.project, grader, LabelFilters(study=str(study.pk))).report(summary.build)
-    if report.data["matched"]["items"]:
-        return PLAIN_WORDS[report.data["matched"]["conclusion"]]
-    return f"It gathered {counted(report.data['labels'], 'label')} for the researchers, and did not test a grader."
+    found = answer.alone(study.project, grader, LabelFilters(study=str(study.pk))).data
+    if found["standing"] != "untested":
+        return PLAIN_WORDS[found["standing"]]
+    return f"It gathered {counted(found['labels'], 'label')} for the researchers, and did not test a grader."

@@ -20,6 +20,7 @@ from reviews.core.display import counted, figure, signed
 from reviews.judgments import graders
 from reviews.models import Criteria, Item, Rater, Study
 from reviews.studies import drawing
+from reviews.studies.candidates import ids_of
 from reviews.studies.opening import Proposal
 
 SUPPOSED = {
@@ -85,11 +86,14 @@ def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
     so_far = breakdown.compare_all(query, items, items.verdicts(grader))
     physicians = measures.macro_f1(items.conversation, items.labels.physician_pairs)
     asked = drawing.asked(replace(proposal.plan, criteria=criteria.value))
-    asked = asked.filter(response__among=[candidate.response_id for candidate in proposal.pool])
+    asked = asked.filter(response__among=ids_of(proposal.pool))
+    conversations = asked.values("response__conversation").distinct().count()
+    notes = _answered(query, items, so_far)
+    if min(conversations, size) < MIN_CONVERSATIONS:
+        basis = f"A conclusion needs {MIN_CONVERSATIONS} conversations, and this can have {min(conversations, size)}."
+        return Prospect(Outlook(0, size), basis, notes=notes)
     expected = ExpectedAgreement.of(so_far, physicians, _met_share(grader, asked))
     items_each = asked.count() / len(proposal.pool)
-
-    conversations = asked.values("response__conversation").distinct().count()
 
     def outlook(supposed: ExpectedAgreement) -> Outlook:
         return settling.of_trust(supposed, project.margin, items_each, size, stops_itself=bool(study.question))
@@ -98,10 +102,6 @@ def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
         f"The grader is {words}": outlook(replace(expected, difference=Belief(difference)))
         for difference, words in SUPPOSED.items()
     }
-    notes = _answered(query, items, so_far)
-    if min(conversations, size) < MIN_CONVERSATIONS:
-        basis = f"A conclusion needs {MIN_CONVERSATIONS} conversations, and this can have {min(conversations, size)}."
-        return Prospect(Outlook(0, size), basis, notes=notes)
     return Prospect(outlook(expected), _basis(so_far, physicians), cases, notes)
 
 
