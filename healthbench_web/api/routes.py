@@ -8,7 +8,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from ninja import File, Form, NinjaAPI, Query, Schema, Status, UploadedFile
+from ninja import File, Form, Query, Schema, Status, UploadedFile
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
@@ -28,6 +28,7 @@ from grading.reports import improvement, set_aside
 from grading.reports.agreement import summary
 from grading.reports.runs import board, comparison, scores
 from healthbench_web.api import shapes
+from healthbench_web.api.errors import ExplainedAPI, or_errors
 from healthbench_web.api.shapes import Cursor, JobOut, JudgmentOut, Page
 from healthbench_web.forms.agreement import AgreementFilters
 from reviews import judgments
@@ -60,7 +61,7 @@ class ProjectToken(HttpBearer):
         return member
 
 
-api = NinjaAPI(
+api = ExplainedAPI(
     title="healthbench-web",
     version="1",
     description="Make a token in [your project](/), under Export, API tokens. It acts as you, in that project.",
@@ -107,7 +108,7 @@ def _start(member: Membership, spec: JobSpec) -> Any:
     return Status(202, control.start(member.project, spec, actor=member.user))
 
 
-@api.post("/imports", response={202: JobOut}, tags=["jobs"])
+@api.post("/imports", response=or_errors(JobOut, 400, 422, status=202), tags=["jobs"])
 def start_import(
     request: HttpRequest,
     files: File[list[UploadedFile]] = [],  # noqa: B006 - never changed
@@ -136,12 +137,12 @@ def start_import(
     return _start(member, spec)
 
 
-@api.get("/imports", response=list[shapes.ImportOut], tags=["data"])
+@api.get("/imports", response=or_errors(list[shapes.ImportOut]), tags=["data"])
 def list_imports(request: HttpRequest) -> Any:
     return _member(request).project.imports.prefetch_related("set_asides").order_by("pk")
 
 
-@api.post("/imports/{int:import_id}/undo", response=shapes.ImportOut, tags=["data"])
+@api.post("/imports/{int:import_id}/undo", response=or_errors(shapes.ImportOut, 400, 404), tags=["data"])
 def undo_import(request: HttpRequest, import_id: int) -> Any:
     """Refused, with what that is, if later work rests on it."""
     member = _member(request)
@@ -150,7 +151,7 @@ def undo_import(request: HttpRequest, import_id: int) -> Any:
     return entry
 
 
-@api.post("/set-aside", response=list[dict[str, Any]], tags=["data"])
+@api.post("/set-aside", response=or_errors(list[dict[str, Any]], 400, 422), tags=["data"])
 def set_labels_aside(request: HttpRequest, order: shapes.SetAsideIn) -> Any:
     """Returns all that is then set aside."""
     member = _member(request)
@@ -165,7 +166,7 @@ def set_labels_aside(request: HttpRequest, order: shapes.SetAsideIn) -> Any:
     return set_aside.listed(member.project)
 
 
-@api.post("/jobs/grade", response={202: JobOut}, tags=["jobs"])
+@api.post("/jobs/grade", response=or_errors(JobOut, 400, 403, 422, status=202), tags=["jobs"])
 def start_grading(request: HttpRequest, order: shapes.GradeIn) -> Any:
     """Grade what a grader has not yet graded."""
     member = _member(request)
@@ -185,7 +186,7 @@ def start_grading(request: HttpRequest, order: shapes.GradeIn) -> Any:
         return _start(member, spec_for(grader, options))
 
 
-@api.post("/jobs/improve", response={202: JobOut}, tags=["jobs"])
+@api.post("/jobs/improve", response=or_errors(JobOut, 400, 403, 422, status=202), tags=["jobs"])
 def start_improving(request: HttpRequest, order: shapes.ImproveIn) -> Any:
     """As `improve`. Read what came of it at `/improvements/{job_id}`."""
     member, changes = _member(request), order.settings()
@@ -198,7 +199,7 @@ def start_improving(request: HttpRequest, order: shapes.ImproveIn) -> Any:
     return Status(202, starting.start(planned, actor=member.user).job)
 
 
-@api.post("/jobs/respond", response={202: JobOut}, tags=["jobs"])
+@api.post("/jobs/respond", response=or_errors(JobOut, 400, 422, status=202), tags=["jobs"])
 @transaction.atomic
 def start_answering(request: HttpRequest, order: shapes.RespondIn) -> Any:
     """Have a model answer a dataset."""
@@ -210,19 +211,19 @@ def start_answering(request: HttpRequest, order: shapes.RespondIn) -> Any:
     return _start(member, AnswerSpec(run_id=run.pk, then_grade=grader, **limits))
 
 
-@api.get("/jobs", response=Page[JobOut], tags=["jobs"])
+@api.get("/jobs", response=or_errors(Page[JobOut], 422), tags=["jobs"])
 def list_jobs(request: HttpRequest, cursor: Query[Cursor]) -> Any:
     later = control.visible_to(_member(request)).filter(pk__gt=cursor.after).defer("exchanges")
     jobs = list(later.order_by("pk")[: cursor.limit + 1])
     return {"items": jobs[: cursor.limit], "next": jobs[-2].pk if len(jobs) > cursor.limit else None}
 
 
-@api.get("/jobs/{int:job_id}", response=JobOut, tags=["jobs"])
+@api.get("/jobs/{int:job_id}", response=or_errors(JobOut, 404), tags=["jobs"])
 def watch_job(request: HttpRequest, job_id: int) -> Job:
     return get_object_or_404(control.visible_to(_member(request)), pk=job_id)
 
 
-@api.post("/jobs/{int:job_id}/{action}", response=JobOut, tags=["jobs"])
+@api.post("/jobs/{int:job_id}/{action}", response=or_errors(JobOut, 400, 404, 422), tags=["jobs"])
 def control_job(
     request: HttpRequest,
     job_id: int,
@@ -243,7 +244,7 @@ def control_job(
     return watch_job(request, job_id)
 
 
-@api.get("/runs", response=list[shapes.RunOut], tags=["data"])
+@api.get("/runs", response=or_errors(list[shapes.RunOut]), tags=["data"])
 def list_runs(request: HttpRequest) -> Any:
     runs: Any = (
         _member(request)
@@ -255,19 +256,19 @@ def list_runs(request: HttpRequest) -> Any:
     return [{"name": run.name, "dataset": run.dataset and str(run.dataset), "responses": run.size} for run in runs]
 
 
-@api.get("/graders", response=list[shapes.GraderOut], tags=["data"])
+@api.get("/graders", response=or_errors(list[shapes.GraderOut]), tags=["data"])
 def list_graders(request: HttpRequest) -> Any:
     return _member(request).project.raters.graders().listed()
 
 
-@api.get("/labels", response=Page[JudgmentOut], tags=["data"])
+@api.get("/labels", response=or_errors(Page[JudgmentOut], 400, 422), tags=["data"])
 def list_labels(request: HttpRequest, cursor: Query[Cursor], run: str | None = None) -> Any:
     """The physicians' labels that count. If you grade, reading them ends your turn on their responses."""
     member = _member(request)
     return _page(member, judgments.counting_labels(member.project), cursor, run)
 
 
-@api.get("/verdicts", response=Page[JudgmentOut], tags=["data"])
+@api.get("/verdicts", response=or_errors(Page[JudgmentOut], 400, 422), tags=["data"])
 def list_verdicts(
     request: HttpRequest, cursor: Query[Cursor], grader: str | None = None, run: str | None = None
 ) -> Any:
@@ -291,7 +292,7 @@ def _page(member: Membership, queries: list[QuerySet[Judgment]], cursor: Cursor,
     return _json(orjson.dumps({"items": items, "next": items[-1]["id"] if len(ids) > cursor.limit else None}))
 
 
-@api.get("/scores", response=dict[str, Any], tags=["reports"])
+@api.get("/scores", response=or_errors(dict[str, Any], 400), tags=["reports"])
 def read_scores(request: HttpRequest, run: str | None = None, grader: str | None = None, tag: str = "") -> HttpResponse:
     """As `scores --format json`. The grader may be `physicians`."""
     project = _member(request).project
@@ -301,7 +302,7 @@ def read_scores(request: HttpRequest, run: str | None = None, grader: str | None
     return _json(formats.render(document, "json", project))
 
 
-@api.get("/compare", response=dict[str, Any], tags=["reports"])
+@api.get("/compare", response=or_errors(dict[str, Any], 400, 422), tags=["reports"])
 def read_comparison(request: HttpRequest, asked: Query[shapes.Comparison]) -> HttpResponse:
     """As `compare --format json`. If you grade, this ends your turn on the newly harmful responses."""
     member = _member(request)
@@ -312,7 +313,7 @@ def read_comparison(request: HttpRequest, asked: Query[shapes.Comparison]) -> Ht
     return _json(formats.render(document, "json", member.project))
 
 
-@api.get("/improvements/{int:job_id}", response=dict[str, Any], tags=["reports"])
+@api.get("/improvements/{int:job_id}", response=or_errors(dict[str, Any], 404), tags=["reports"])
 def read_improvement(request: HttpRequest, job_id: int) -> HttpResponse:
     """As `improve --format json`. If you grade, this ends your turn on the responses that it lists."""
     member = _member(request)
@@ -327,7 +328,7 @@ def _check_parameters(request: HttpRequest, shape: type[Schema]) -> None:
         raise UserError(f"There is no filter “{unknown[0]}”. Choose from: {', '.join(shape.model_fields)}.")
 
 
-@api.get("/agreement", response=dict[str, Any], tags=["reports"])
+@api.get("/agreement", response=or_errors(dict[str, Any], 400), tags=["reports"])
 def read_agreement(request: HttpRequest, filters: Query[shapes.Filters]) -> HttpResponse:
     """As `agreement --format json`."""
     project = _member(request).project
