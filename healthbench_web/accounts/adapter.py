@@ -1,12 +1,10 @@
-import logging
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest
 
+from healthbench_web import mail
 from healthbench_web.accounts import second_factor
-
-logger = logging.getLogger(__name__)
 
 
 class InvitationOnly(DefaultAccountAdapter):  # type: ignore[misc]
@@ -26,4 +24,4 @@ class InvitationOnly(DefaultAccountAdapter):  # type: ignore[misc]
         try:
             super().send_mail(*args, **kwargs)
         except OSError as error:
-            logger.warning("Cannot send mail: %s", error)
+            mail.log_failure(error)

@@ -1,6 +1,5 @@
 """A sign-in link that someone asks for themselves, as on a second device."""
 
-import logging
 from datetime import timedelta
 from threading import Thread
 
@@ -8,12 +7,11 @@ from django.core.mail import EmailMessage
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
+from healthbench_web import mail
 from healthbench_web.accounts import links
 from healthbench_web.accounts.models import User
 
 LIFETIME_MINUTES = 15
-
-logger = logging.getLogger(__name__)
 
 
 def send(email: str, destination: str) -> None:
@@ -33,4 +31,4 @@ def _deliver(letter: EmailMessage) -> None:
     try:
         letter.send()
     except OSError as error:
-        logger.warning("Cannot send mail: %s", error)
+        mail.log_failure(error)

@@ -1,6 +1,5 @@
 from allauth.account.urls import urlpatterns as allauth_patterns
 from allauth.account.views import login
-from allauth.socialaccount.providers.openid_connect.views import callback
 from django.urls import include, path
 
 from healthbench_web.accounts import single_sign_on, views
@@ -23,6 +22,6 @@ urlpatterns = [
     path("link/", offered(views.ask_for_link), name="ask-for-link"),
     path("link/<str:token>/", offered(views.sign_in_link), name="sign-in-link"),
     path("oidc/<slug:provider_id>/login/", offered(single_sign_on.start), name="openid_connect_login"),
-    path("oidc/<slug:provider_id>/login/callback/", callback, name="openid_connect_callback"),
+    path("oidc/<slug:provider_id>/login/callback/", single_sign_on.finish, name="openid_connect_callback"),
     *(route for route in allauth_patterns if getattr(route, "name", None) not in (*UNUSED, "account_login")),
 ]

@@ -1,3 +1,4 @@
+from allauth.account.adapter import get_adapter
 from allauth.account.utils import perform_login
 from allauth.core import ratelimit
 from django.conf import settings
@@ -13,7 +14,10 @@ from django.utils.translation import gettext as _
 from healthbench_web.accounts import links, mailed_links, shared_computer
 from healthbench_web.accounts.forms import AskForLinkForm
 from healthbench_web.accounts.models import User
+from healthbench_web.middleware import came_from
 from reviews.people import access
+
+WAYS_IN = ("account_login", "ask-for-link", "sign-in-link", "openid_connect_login", "mfa_authenticate")
 
 
 def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
@@ -56,6 +60,19 @@ def ask_for_link(request: HttpRequest) -> HttpResponse:
     notice = _("If %(email)s has been invited, a link is on its way. It works once, within %(minutes)d minutes.")
     messages.info(request, notice % {"email": email, "minutes": mailed_links.LIFETIME_MINUTES})
     return redirect_to_login(destination)
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """In place of Django's page for a CSRF failure. Signing in outdates the forms of every other open tab."""
+    route = request.resolver_match.url_name if request.resolver_match else ""
+    wanted = request.POST.get("next", "")
+    context = {
+        "is_signing_in": route in WAYS_IN,
+        "is_link": route == "sign-in-link",
+        "back": request.path if route == "sign-in-link" else came_from(request),
+        "onward": wanted if wanted and get_adapter().is_safe_url(wanted) else "/",
+    }
+    return render(request, "403_csrf.html", context, status=403)
 
 
 @login_required
