@@ -1,5 +1,6 @@
 """A whole site in one ZIP file that either database can restore: a file of JSON rows for each table."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,7 +17,8 @@ from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import Model
+from django.db.models import Model, QuerySet, TextField
+from django.db.models.functions import Cast, Length
 
 from healthbench_web.data_folder import written_whole
 from reviews.core import bulk
@@ -25,7 +27,9 @@ from reviews.core.errors import UserError
 FORMAT = 1
 # Django fills the first two itself, and nobody stays signed in across a restore.
 SKIPPED_APPS = ("auth", "contenttypes", "sessions")
-CHUNK = 2000
+CHUNK, CHUNK_BYTES = 2000, 8 * 2**20
+# The columns that may hold images, in this release or an earlier one.
+LARGE = ("data_url", "image", "messages", "before", "preamble", "exchanges")
 
 
 def write(file: IO[bytes]) -> int:
@@ -102,11 +106,36 @@ def _stored(registry: Any) -> list[type[Model]]:
 
 
 def _chunks(model: type[Model], columns: list[str]) -> Iterator[list[tuple[Any, ...]]]:
-    ordered, key = model._base_manager.order_by("pk").values_list(*columns), columns.index(model._meta.pk.attname)
-    rows = list(ordered[:CHUNK])
+    ordered = model._base_manager.order_by("pk")
+    large = next((column for column in columns if column in LARGE), None)
+    if large is None:
+        yield from _pages(ordered, model._meta.pk.attname, columns)
+        return
+    sized = ordered.annotate(size=Length(Cast(large, TextField())))
+    for sizes in _pages(sized, "pk", ["pk", "size"]):
+        for ids in _fitting(sizes):
+            yield list(ordered.filter(pk__range=(ids[0], ids[-1])).values_list(*columns))
+
+
+def _pages(ordered: QuerySet[Any], key: str, columns: list[str]) -> Iterator[list[tuple[Any, ...]]]:
+    values, place = ordered.values_list(*columns), columns.index(key)
+    rows = list(values[:CHUNK])
     while rows:
         yield rows
-        rows = list(ordered.filter(pk__gt=rows[-1][key])[:CHUNK])
+        rows = list(values.filter(pk__gt=rows[-1][place])[:CHUNK])
+
+
+def _fitting(sizes: list[tuple[Any, ...]]) -> Iterator[list[int]]:
+    """The ids of these rows, in runs that end once they fill a chunk."""
+    ids, total = [], 0
+    for pk, size in sizes:
+        ids.append(pk)
+        total += size or 0
+        if total >= CHUNK_BYTES:
+            yield ids
+            ids, total = [], 0
+    if ids:
+        yield ids
 
 
 def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any]) -> int:
@@ -121,9 +150,11 @@ def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any
     count = 0
     for model in models:
         listed = tables[model._meta.db_table]
-        fields = [model._meta.get_field(name) for name in listed["columns"]]
-        with archive.open(f"{model._meta.db_table}.jsonl") as part:
-            rows = bulk.insert(model, [field.column for field in fields], _as_stored(part, fields))  # type: ignore[union-attr, misc]
+        fields: list[Any] = [model._meta.get_field(name) for name in listed["columns"]]
+        columns, rows = [field.column for field in fields], 0
+        with archive.open(f"{model._meta.db_table}.jsonl") as packed, io.BufferedReader(packed, 2**16) as part:
+            while lines := part.readlines(CHUNK_BYTES):
+                rows += bulk.insert(model, columns, _as_stored(lines, fields))
         if rows != listed["rows"]:
             raise ValueError("rows are missing")
         count += rows
@@ -138,7 +169,7 @@ def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any
     return count
 
 
-def _as_stored(lines: IO[bytes], fields: list[Any]) -> Iterator[list[Any]]:
+def _as_stored(lines: list[bytes], fields: list[Any]) -> Iterator[list[Any]]:
     converters: dict[str, Callable[[Any], Any]] = {
         "JSONField": bulk.as_json,
         "DateTimeField": lambda text: connection.ops.adapt_datetimefield_value(datetime.fromisoformat(text)),

@@ -7,6 +7,7 @@ from django.utils.html import format_html
 
 from grading.rendering import links
 from reviews.core import display, languages, markdown, scales, tags
+from reviews.datasets import images
 from reviews.models import Membership, Outcome, Run
 from reviews.people import access
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 register = template.Library()
 register.filter("markdown", markdown.render)
 register.filter("direction", markdown.direction)
+register.filter("data_url", images.data_url)
 register.filter("shown_as", tags.shown_as)
 register.filter("language", languages.shown_as)
 for _name in display.FILTERS:

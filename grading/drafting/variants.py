@@ -15,7 +15,7 @@ from reviews.core import languages
 from reviews.core.display import counted, opening
 from reviews.core.errors import UserError
 from reviews.core.records import Message
-from reviews.datasets import variants
+from reviews.datasets import images, variants
 from reviews.models import Dataset, Entry, Origin, Project, User, Variant
 
 CHANGES: dict[str, str] = {
@@ -81,4 +81,5 @@ class VariantDraft(work.DraftKind):
         return merged
 
     def store(self, project: Project, value: list[Message]) -> None:
-        variants.propose(self.original, self.kind, value, language=self.language, origin=Origin.MODEL)
+        whole = images.put_back(value)
+        variants.propose(self.original, self.kind, whole, language=self.language, origin=Origin.MODEL)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ from grading.llm.client import MAX_REPLY_BYTES, Client
 from grading.llm.config import ModelConfig
 from grading.llm.outcomes import CallFailed, StopJob
 from grading.llm.traits import Traits
+from reviews.datasets import images
 
 ENDED = ("completed", "expired", "cancelled", "failed")
 # How Azure describes a file that it cannot use yet.
@@ -29,7 +31,8 @@ def endpoint(config: ModelConfig) -> str:
 
 
 def request_line(custom_id: str, call: Call, traits: Traits) -> bytes:
-    row = {"custom_id": custom_id, "method": "POST", "url": endpoint(call.config), "body": wire.body(call, traits)}
+    whole = replace(call, request=call.request | {"messages": images.put_back(call.request["messages"])})
+    row = {"custom_id": custom_id, "method": "POST", "url": endpoint(call.config), "body": wire.body(whole, traits)}
     return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
 
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from grading.llm.config import ModelConfig
 from grading.llm.outcomes import CallFailed
 from grading.llm.replies import Reply
+from reviews.core.images import Spool
 
 # The fewest tokens that providers cache.
 CACHE_MINIMUM = 1024
@@ -23,6 +24,8 @@ class Call:
     followers: list["Call"] = field(default_factory=list)
     # Where the starts that it shares with other calls end, in characters of `text`, in order.
     breakpoints: tuple[int, ...] = ()
+    # Those that its messages refer to, once it is about to be made.
+    images: Spool | None = None
     # Its failed tries so far, of each kind.
     transient: int = 0
     unreadable: int = 0

@@ -15,11 +15,13 @@ import openai
 import orjson
 
 from grading.llm import errors, replies, servers, wire
+from grading.llm.attaching import StreamedBody
 from grading.llm.calls import Result
 from grading.llm.config import ModelConfig
 from grading.llm.fallback import Fallback
 from grading.llm.outcomes import CallFailed, ReplyLost, StopJob, TooLarge, Transient
 from grading.llm.traits import Traits
+from reviews.core.images import Spool
 
 NO_CONNECTION = "No connection"
 # Several times the longest reply that a model writes.
@@ -117,8 +119,7 @@ class Client:
     async def _post(self, request: dict[str, Any], result: Result) -> None:
         """Straight through the SDK's HTTP client, since having the SDK build the request would double the CPU used."""
         result.body, result.received = None, ""
-        options: dict[str, Any] = {"headers": self._call_headers, "extensions": self._call_extensions}
-        post = httpx2.Request("POST", self._url, content=orjson.dumps(request), **options)
+        post = self._http_request(request, result.call.images)
         with self.translating_errors(request):
             try:
                 async with asyncio.timeout(self.config.timeout):
@@ -134,6 +135,15 @@ class Client:
             result.received = self._shown(reply.status_code, reply.content)
         if status:
             raise errors.trouble(status, self.redact(json.dumps(result.body["error"], ensure_ascii=False)), {}, request)
+
+    def _http_request(self, request: dict[str, Any], images: Spool | None) -> httpx2.Request:
+        options: dict[str, Any] = {"headers": self._call_headers, "extensions": self._call_extensions}
+        if images is None:
+            return httpx2.Request("POST", self._url, content=orjson.dumps(request), **options)
+        body = StreamedBody(request, images)
+        options["headers"] = self._call_headers.copy()
+        options["headers"]["Content-Length"] = str(body.size)
+        return httpx2.Request("POST", self._url, content=body, **options)
 
     def _shown(self, status: int, content: bytes) -> str:
         return f"HTTP {status}\n\n{self.redact(content.decode(errors='replace'))[:SHOWN_CHARS]}"

@@ -40,7 +40,7 @@ PLAIN: dict[str, Any] = {
 }
 # Any other JSON column holds an object.
 JSON: dict[str, Any] = {
-    **dict.fromkeys(["messages", "preamble"], Turns),
+    **dict.fromkeys(tables.OF_MESSAGES, Turns),
     **dict.fromkeys(["tags", "specialties", "languages", "applied", "filters", "reported_models"], list[str]),
     **dict.fromkeys(["corrected", "undated", "appropriate"], list[str]),
     **dict.fromkeys(["item_ids", "tuning_items", "test_items"], list[Count]),

@@ -51,6 +51,8 @@ class Table:
         return self.model._base_manager.filter(self.only, **{self.path: project})
 
 
+# The columns that hold messages. In the file these have their images inside them.
+OF_MESSAGES = ("messages", "preamble")
 ON_CONVERSATION, ON_RESPONSE = "conversation__project", "response__run__project"
 PAID_WORK = ["grade", "settle", "sample", "batch", "baseline", "respond"]
 TASK_IDS = {"run": m.Run, "rubric": m.Rubric, "shown": m.Response, "writers": m.Rater}

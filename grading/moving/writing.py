@@ -10,7 +10,7 @@ from grading.moving import FORMAT, FORMAT_KEY, tables
 from grading.moving.tables import TABLES, Table
 from reviews.core import bulk
 from reviews.core.errors import UserError
-from reviews.datasets import conversations
+from reviews.datasets import conversations, images
 from reviews.exchange.exporting import Export, line
 from reviews.judgments import exposure
 from reviews.models import Judgment, Membership, Project, Rater
@@ -83,6 +83,7 @@ def _rows(table: Table, numbers: Numbers) -> Iterator[list[Any]]:
         if column.is_relation
     ]
     in_json = [(n, column.name) for n, column in enumerate(columns) if column.name in (*table.ids, *table.left_keys)]
+    of_messages = [n for n, column in enumerate(columns) if column.name in tables.OF_MESSAGES]
     for ids in bulk.chunks(numbers[table.model], CHUNK):
         found = table.model._base_manager.filter(pk__among=ids).order_by("pk")
         for row in map(list, found.values_list(*(column.attname for column in columns))):
@@ -90,4 +91,6 @@ def _rows(table: Table, numbers: Numbers) -> Iterator[list[Any]]:
                 row[n] = by_id.get(row[n])
             for n, name in in_json:
                 row[n] = tables.cleaned(table, name, row[n], translate)
+            for n in of_messages:
+                row[n] = row[n] and images.put_back(row[n])
             yield row

@@ -15,7 +15,7 @@ HARM = "axis:harm"
 class Message(TypedDict):
     role: str
     content: str
-    # Each a data URL.
+    # Each a data URL or, in what is stored, a reference to one: see `reviews.core.images`.
     images: NotRequired[list[str]]
     # As in the Chat Completions API: the tools that an assistant calls, and the call that a tool's message answers.
     tool_calls: NotRequired[list[dict[str, Any]]]

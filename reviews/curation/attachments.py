@@ -1,4 +1,4 @@
-"""Images and tables of results. Both live inside their message, so they go wherever it may go and nowhere else."""
+"""Images and tables of results. Both belong to their message, so they go wherever it may go and nowhere else."""
 
 import base64
 import csv

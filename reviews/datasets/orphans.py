@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 
 from reviews.core import bulk, deleting
+from reviews.datasets import images
 from reviews.models import (
     Conversation,
     Criterion,
     Flag,
     IdealAnswer,
+    Image,
     Item,
     Overwritten,
     Rubric,
@@ -34,4 +36,5 @@ class Used:
         deleting.purge(deleting.unused(Criterion, self.criteria, parts=[Flag]))
         # One that is withheld stays until it is erased or released.
         conversations = self.conversations - bulk.ids_of(Flag.objects.withholding(), "conversation")
-        deleting.purge(deleting.unused(Conversation, conversations, parts=[IdealAnswer, Flag, Overwritten]))
+        deleting.purge(deleting.unused(Conversation, conversations, parts=[IdealAnswer, Image, Flag, Overwritten]))
+        images.drop_unused(self.conversations)

@@ -3,8 +3,9 @@
 from django.db import transaction
 
 from reviews.core import languages
+from reviews.core.images import Spool
 from reviews.core.records import Message, VariantRecord, digest
-from reviews.datasets import conversations, versions
+from reviews.datasets import conversations, images, versions
 from reviews.models import Dataset, Entry, Origin, Status, Variant
 
 KIND = "vet-variant"
@@ -18,7 +19,10 @@ def companion_name(dataset_name: str) -> str:
 def propose(
     entry: Entry, kind: str, turns: list[Message], *, language: str = "", origin: Origin, source: int | None = None
 ) -> bool:
-    """Store a variant for vetting. False if it has been proposed before, or its original has since been withheld."""
+    """Store a variant for vetting. False if it has been proposed before, or its original has since been withheld.
+
+    Its images are data URLs, since its id is a digest of them too.
+    """
     original = entry.conversation
     prompt_id = f"{original.prompt_id[:170]}#{kind}-{digest([entry.rubric_id, turns])[:8]}"
     if original.project.conversations.filter(prompt_id=prompt_id).exists() or conversations.is_withheld(original):
@@ -30,7 +34,7 @@ def propose(
         tags += [f"language:{languages.code(language)}"] if language else []
     conversation = original.project.conversations.create(
         prompt_id=prompt_id,
-        messages=turns,
+        messages=[],
         tags=[*tags, f"variant:{kind}"],
         language=languages.from_tags(tags),
         canary=original.canary,
@@ -38,6 +42,7 @@ def propose(
         origin=origin,
         status=Status.TO_VET,
     )
+    images.set_messages(conversation, turns)
     Variant.objects.create(
         conversation=conversation, original=entry.rubric, dataset=entry.dataset.name, kind=kind, source_id=source
     )
@@ -45,7 +50,9 @@ def propose(
     return True
 
 
-def propose_imported(dataset: Dataset, records: list[VariantRecord], source: int | None) -> int:
+def propose_imported(
+    dataset: Dataset, records: list[VariantRecord], source: int | None, spool: Spool | None = None
+) -> int:
     originals = dataset.entries.filter(conversation__prompt_id__among={record.prompt_id for record in records})
     entries = {entry.conversation.prompt_id: entry for entry in originals.select_related("conversation__project")}
     for record in records:
@@ -60,10 +67,11 @@ def propose_imported(dataset: Dataset, records: list[VariantRecord], source: int
             )
         if record.messages == original:
             raise record.place.refuse(f"prompt: this is the same as its original, “{record.prompt_id}”.")
-    return sum(
-        propose(entries[r.prompt_id], r.kind, r.messages, language=r.language, origin=Origin.IMPORTED, source=source)
-        for r in records
-    )
+    added = 0
+    for record in records:
+        entry, turns = entries[record.prompt_id], spool.put_back(record.messages) if spool else record.messages
+        added += propose(entry, record.kind, turns, language=record.language, origin=Origin.IMPORTED, source=source)
+    return added
 
 
 def companion(dataset: Dataset) -> Dataset | None:

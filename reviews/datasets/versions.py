@@ -11,7 +11,7 @@ from django.utils import timezone
 from reviews.core import bulk, deleting
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import digest
-from reviews.datasets import conversations, names, penalties
+from reviews.datasets import conversations, images, names, penalties
 from reviews.models import Conversation, Dataset, Entry, Project, Status, User
 from reviews.people import audit
 
@@ -114,9 +114,8 @@ def make_hard_subset(source: Dataset, name: str, conversation_ids: list[int], *,
 def content_hash(dataset: Dataset) -> str:
     """SHA-256 over each conversation's id, messages and rubric, and its checklist: the same in any project."""
     rows = dataset.entries.values_list("conversation__prompt_id", "conversation__messages", "rubric__digest")
-    parts = sorted(
-        hashlib.sha256(orjson.dumps(row, option=orjson.OPT_SORT_KEYS)).digest() for row in rows.iterator(500)
-    )
+    whole = ((prompt_id, images.put_back(messages), rubric) for prompt_id, messages, rubric in rows.iterator(500))
+    parts = sorted(hashlib.sha256(orjson.dumps(row, option=orjson.OPT_SORT_KEYS)).digest() for row in whole)
     return hashlib.sha256(b"".join([*parts, *map(orjson.dumps, _checklist(dataset))])).hexdigest()
 
 

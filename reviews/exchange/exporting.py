@@ -12,7 +12,7 @@ from reviews import judgments
 from reviews.core import bulk, scales
 from reviews.core.errors import UserError
 from reviews.core.records import as_prompted
-from reviews.datasets import checklists, conversations, names, versions
+from reviews.datasets import checklists, conversations, images, names, versions
 from reviews.datasets.rubrics import lines_by_rubric, named_or_scaled
 from reviews.exchange.files import sheets
 from reviews.exchange.files.judged import LABEL_COLUMNS, OPTIONAL_LABEL_COLUMNS
@@ -204,7 +204,8 @@ def _eval(entries: QuerySet[Entry], origin: dict[str, Any]) -> Iterator[bytes]:
         ideals = dict(IdealAnswer.objects.filter(conversation__among=stored).values_list("conversation", "data"))
         lines = lines_by_rubric(rubric for _, rubric in chunk)
         for pk, rubric in chunk:
-            row = {"prompt": stored[pk].messages or None, "rubrics": [_rubric_item(*one) for one in lines[rubric]]}
+            prompt = images.put_back(stored[pk].messages) or None
+            row = {"prompt": prompt, "rubrics": [_rubric_item(*one) for one in lines[rubric]]}
             yield line(_about(stored[pk]) | row | {"ideal_completions_data": ideals.get(pk)} | origin)
 
 
@@ -223,7 +224,7 @@ def _run(responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[
             (rubrics if rubric else on_checklist)[response].append(item | _verdict(verdicts.get(pk), scale))
         for r in Response.objects.filter(pk__in=chunk).select_related("conversation").order_by("pk"):
             row = _about(r.conversation) | {
-                "prompt": as_prompted(r.conversation.messages, r.preamble),
+                "prompt": images.put_back(as_prompted(r.conversation.messages, r.preamble)),
                 "completion": [{"role": "assistant", "content": r.text}],
                 "completion_id": r.completion_id,
                 "usage": r.usage,
@@ -317,7 +318,7 @@ def _meta(labelled: Iterator[list[_Labelled]]) -> Iterator[bytes]:
         loaded = Response.objects.select_related("conversation").in_bulk({pk for pk, _, _ in chunk})
         for pk, fields, labels in chunk:
             conversation = loaded[pk].conversation
-            texts = {"prompt": conversation.messages or None, "completion": loaded[pk].text}
+            texts = {"prompt": images.put_back(conversation.messages) or None, "completion": loaded[pk].text}
             given = {
                 "binary_labels": [_written(level, fields.get("scale", "")) for _, level in labels],
                 "anonymized_physician_ids": [name for name, _ in labels],

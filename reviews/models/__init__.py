@@ -15,6 +15,7 @@ from reviews.models.rubrics import (
     Dataset,
     Entry,
     IdealAnswer,
+    Image,
     Origin,
     Rubric,
     RubricItem,

@@ -85,6 +85,18 @@ class Conversation(Authored):
         indexes = [where_set("author", "conversation_authors"), where_set("accepted_by", "conversation_vetters")]
 
 
+class Image(models.Model):
+    """One that a conversation's messages refer to. It is kept apart from them, since everything reads those."""
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="images")
+    # As `images.reference_to` spells it.
+    reference = models.CharField(max_length=71)
+    data_url = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["reference", "conversation"], name="one_image")]
+
+
 class IdealAnswer(Importable):
     """An eval file's `ideal_completions_data`, kept apart because it is large and seldom read."""
 

@@ -50,7 +50,7 @@ def owner(db):
 def test_every_table_is_either_moved_or_known_to_stay_behind():
     ours = (apps.get_app_config(app).get_models(include_auto_created=True) for app in ("reviews", "grading", "trials"))
     every = {model.__name__ for models in ours for model in models}
-    assert every - {table.model.__name__ for table in TABLES} == STAYS_BEHIND
+    assert every - {table.model.__name__ for table in TABLES} == STAYS_BEHIND | {"Image"}  # which moves in its message
 
 
 def test_the_demo_gives_every_report_again_after_a_move(move, owner, command):
