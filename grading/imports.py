@@ -10,16 +10,22 @@ from grading.jobs.leases import Lease
 from grading.models import Job
 from grading.moving import reading
 from grading.moving import undoing as moving_undo
+from reviews.core import disk
 from reviews.core.errors import MustNotBeKept, UserError
 from reviews.exchange import importing, resting, undoing, uploads
 from reviews.exchange.files import archives
 from reviews.exchange.files.contents import ProgressCallback
 from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
-from reviews.models import Import, Membership, Project
-from reviews.people import access
+from reviews.models import Import, Membership, Project, User
+from reviews.people import access, audit
 
 # In bytes. A rehearsal holds the write lock as long as the import does.
 MAX_REHEARSED = 8 * 2**20
+# An import's last stage. It is one transaction, which nothing calls off.
+SAVING = "Saving"
+# An import is taken up again after a crash, but may itself be what crashes.
+MAX_ATTEMPTS = 2
+SPLIT_IT = "Split the data into smaller files, and import them one at a time."
 
 
 def import_files(
@@ -33,10 +39,14 @@ def import_files(
     """Returns what came of each file. No member means the operator, at the command line."""
     actor = by.user if by else None
     whole = whole_project_among(sources, target, by)
-    if whole and whole.path:
-        progress(f"Reading {whole.name}", 0, 0)
-        return [reading.import_file(slug, whole.path, whole.name, actor=actor)]
-    return list(map(str, importing.import_files(slug, sources, target, progress, actor=actor)))
+    try:
+        with disk.sparing_reserve():
+            if whole and whole.path:
+                progress(SAVING, 0, 0)
+                return [reading.import_file(slug, whole.path, whole.name, actor=actor)]
+            return list(map(str, importing.import_files(slug, sources, target, progress, actor=actor)))
+    except MemoryError:
+        raise UserError(f"The server ran out of memory. {SPLIT_IT}") from None
 
 
 def whole_project_among(
@@ -64,6 +74,15 @@ def undo(entry: Import, *, by: Membership | None = None) -> None:
     control.delete_orphans(entry.project)
 
 
+def cancel(job: Job, *, actor: User) -> None:
+    stoppable = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE).exclude(message=SAVING)
+    if stoppable.update(state=Job.State.CANCELLED, message="Cancelled. Nothing was imported."):
+        uploads.discard(job.project, ImportSpec.model_validate(job.params).uploads)
+        audit.record(job.project, actor, f"Cancelled the job “{job.title}”")
+    elif not Job.objects.filter(pk=job.pk, state__in=[Job.State.CANCELLED, Job.State.FAILED]).exists():
+        raise UserError("It was already being saved, which cannot be stopped. Once it is done, undo it under Data.")
+
+
 class ImportSpec(specs.JobSpec):
     KIND: ClassVar[str] = "import"
     IS_SHARED = False
@@ -74,6 +93,7 @@ class ImportSpec(specs.JobSpec):
     sheets: list[SheetOptions] = []
     published: list[str]
     target: importing.ImportNames
+    attempts: int = 0
 
     def outline(self) -> specs.Outline:
         files = [source.name for source in self.sources(Membership.objects.get(pk=self.member).project)]
@@ -81,20 +101,33 @@ class ImportSpec(specs.JobSpec):
 
     def run(self, lease: Lease) -> None:
         project = lease.job.project
-        member = access.membership(project.members.get(pk=self.member).user, project.slug)
         try:
-            if member is None:
-                raise UserError("Whoever sent it has left the project.")
-            with lease.kept_alive():
-                sources = self.sources(project)
-                summaries = import_files(project.slug, sources, self.target, lease.progress, by=member)
-            lease.end(Job.State.DONE, "\n".join(summaries))
-            uploads.discard(project, self.uploads)
+            summaries = self._attempt(lease)
         except UserError as error:
             # Its files otherwise stay for a day, to be tried again with other choices.
-            if isinstance(error, MustNotBeKept):
+            if isinstance(error, MustNotBeKept | disk.DiskFull):
                 uploads.discard(project, self.uploads)
             lease.end(Job.State.FAILED, f"{error}\nNothing was imported.")
+        else:
+            lease.end(Job.State.DONE, "\n".join(summaries))
+            uploads.discard(project, self.uploads)
+
+    def _attempt(self, lease: Lease) -> list[str]:
+        def progress(doing: str, done: int, total: int) -> None:
+            lease.progress(doing, done, total)
+            if lease.job.state == Job.State.CANCELLED:
+                raise UserError("It was cancelled.")
+
+        project = lease.job.project
+        member = access.membership(project.members.get(pk=self.member).user, project.slug)
+        if member is None:
+            raise UserError("Whoever sent it has left the project.")
+        if self.attempts >= MAX_ATTEMPTS:
+            raise UserError(f"It was cut off {self.attempts} times, as happens when memory runs out. {SPLIT_IT}")
+        with lease.renewed() as job:
+            job.params["attempts"] = self.attempts + 1
+        with lease.kept_alive():
+            return import_files(project.slug, self.sources(project), self.target, progress, by=member)
 
     def sources(self, project: Project) -> list[importing.Source]:
         kept = uploads.kept(project, self.uploads)
@@ -111,5 +144,6 @@ class ImportSpec(specs.JobSpec):
             return f"{whole.name} is the whole project “{header.name}”, with {reading.holdings(header)}."
         if self.published or sum(archives.size_of(one.path, one.name) for one in sources if one.path) > MAX_REHEARSED:
             return ""
-        summaries = importing.import_files(project.slug, sources, self.target, actor=member.user, is_dry_run=True)
+        with disk.sparing_reserve():
+            summaries = importing.import_files(project.slug, sources, self.target, actor=member.user, is_dry_run=True)
         return "\n".join(summary.in_words("will add") for summary in summaries)

@@ -13,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from reviews.core import disk
 from reviews.core.errors import UserError
 
 
@@ -21,6 +22,7 @@ def prepare() -> Path:
     folder = folder.expanduser().resolve()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (folder / "uploads").mkdir(mode=0o700, exist_ok=True)
         private_file(folder / "secret-key")
     except OSError as error:
         raise ImproperlyConfigured(
@@ -68,7 +70,7 @@ def written_whole(path: Path, *, private: bool = False) -> Iterator[IO[bytes]]:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
             partial = Path(folder, target.name)
             partial.touch(mode=0o600 if private else 0o666)
-            with partial.open("wb") as file:
+            with disk.open_to_write(partial) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """What every page's reply goes through."""
 
+import logging
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -9,7 +10,10 @@ from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 
+from reviews.core import disk
 from reviews.core.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 View = Callable[[HttpRequest], HttpResponse]
 
@@ -46,6 +50,11 @@ class UserErrorMiddleware(MiddlewareMixin):
     """Show an error that no form has caught as a page of its own."""
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        if not isinstance(exception, UserError):
+        if disk.is_full_error(exception):
+            logger.error("%s failed: %s", request.path, exception)
+            message, status = disk.NO_ROOM, 507
+        elif isinstance(exception, UserError):
+            message, status = str(exception), 400
+        else:
             return None
-        return render(request, "error.html", {"message": str(exception), "back": came_from(request)}, status=400)
+        return render(request, "error.html", {"message": message, "back": came_from(request)}, status=status)

@@ -1,22 +1,89 @@
-"""The production web server behind `serve`."""
+"""The production web server behind `serve`: a front process, and two pools of Django processes behind it.
+
+One pool answers only the physician's screen, so that no report takes a thread, or Python's lock, from a save.
+"""
 
 import os
+import socket
+from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
+from aiohttp.worker import GunicornUVLoopWebWorker
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
-from django.urls import get_resolver
+from django.urls import Resolver404, get_resolver, resolve
 from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+from gunicorn.workers.gthread import ThreadWorker
+
+from healthbench_web.front import SMALL, Front
+
+# By name. Each is quick, whatever the project's size.
+SCREEN_ROUTES = {"review", "review-next", "review-shown", "review-sync", "reopen", "task-draft", "idle", "health"}
+PROCESSES = min(os.cpu_count() or 1, 4)
+
+
+def is_for_screen(path: str, body_size: int) -> bool:
+    try:
+        return body_size <= SMALL and (path.startswith(settings.STATIC_URL) or resolve(path).url_name in SCREEN_ROUTES)
+    except Resolver404:
+        return False
+
+
+class FrontWorker(GunicornUVLoopWebWorker):
+    COUNT: ClassVar[int] = 1
+
+    def load_wsgi(self) -> None:
+        self.wsgi = Front(self.app.port_for).runner
+
+
+class DjangoWorker(ThreadWorker):  # type: ignore[misc]
+    COUNT: ClassVar[int] = PROCESSES
+    THREADS: ClassVar[int]
+
+    def init_process(self) -> None:
+        self.cfg.set("threads", self.THREADS)
+        super().init_process()
+
+
+class ScreenWorker(DjangoWorker):
+    THREADS = 4
+
+
+class GeneralWorker(DjangoWorker):
+    THREADS = 8
+
+
+# Each kind listens on the socket that is at its own place in `bind`.
+KINDS = (FrontWorker, ScreenWorker, GeneralWorker)
+
+
+class Supervisor(Arbiter):  # type: ignore[misc]
+    """Gunicorn's, with several kinds of worker."""
+
+    def spawn_worker(self) -> Any:
+        alive = Counter(type(worker) for worker in self.WORKERS.values())
+        self.worker_class = min(KINDS, key=lambda kind: alive[kind] / kind.COUNT)
+        return super().spawn_worker()
+
+
+def _give_socket(supervisor: Supervisor, worker: Any) -> None:
+    worker.sockets = [supervisor.LISTENERS[KINDS.index(type(worker))]]
 
 
 class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, *, bind: str, when_ready: Callable[[], None]) -> None:
+    def __init__(self, listener: socket.socket, *, when_ready: Callable[[], None]) -> None:
+        screen, general = listen("127.0.0.1", 0), listen("127.0.0.1", 0)
+        self.screen_port, self.general_port = int(screen.getsockname()[1]), int(general.getsockname()[1])
         self.options = {
-            "bind": bind,
-            "workers": min(os.cpu_count() or 1, 4),
+            "bind": [f"fd://{one.detach()}" for one in (listener, screen, general)],
+            "workers": sum(kind.COUNT for kind in KINDS),
             "worker_class": "gthread",
-            "threads": 4,
+            "pre_fork": _give_socket,
+            # The front is on this machine, so that is no reason to believe its headers.
+            "forwarded_allow_ips": "",
             "keepalive": 30,
             "graceful_timeout": 10,
             "preload_app": True,
@@ -26,6 +93,9 @@ class Server(BaseApplication):  # type: ignore[misc]
         }
         super().__init__()
 
+    def port_for(self, path: str, body_size: int) -> int:
+        return self.screen_port if is_for_screen(path, body_size) else self.general_port
+
     def load_config(self) -> None:
         for name, value in self.options.items():
             self.cfg.set(name, value)
@@ -34,3 +104,14 @@ class Server(BaseApplication):  # type: ignore[misc]
         get_resolver().reverse_dict  # noqa: B018 - imports every view once, before the workers fork
         connections.close_all()
         return get_wsgi_application()
+
+    def run(self) -> None:
+        Supervisor(self).run()
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family, backlog=2048)
+    # Now, so that connections made while the server starts inherit it too.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

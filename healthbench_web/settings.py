@@ -37,6 +37,11 @@ if PUBLIC_URL.startswith("https://"):
     ALLAUTH_TRUSTED_PROXY_COUNT = 1
 SESSION_COOKIE_AGE = 30 * 24 * 3600
 
+FILE_UPLOAD_TEMP_DIR = str(DATA_DIR / "uploads")
+# A rubric may have 1,000 criteria and a sheet 2,000 columns, and each has its fields in one form.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
+
 try:
     _database: dict[str, Any] = dict(
         dj_database_url.parse(os.environ["DATABASE_URL"])
@@ -54,7 +59,11 @@ if _database["ENGINE"].endswith("sqlite3"):
         # Take the write lock at BEGIN: a transaction that upgrades later fails instead of waiting.
         "transaction_mode": "IMMEDIATE",
         "timeout": 120,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA cache_size=-16000; PRAGMA analysis_limit=2000",
+        "init_command": (
+            "PRAGMA journal_mode=WAL; PRAGMA cache_size=-16000; PRAGMA analysis_limit=2000; "
+            "PRAGMA secure_delete=ON; "  # so that what is erased does not stay in free pages
+            "PRAGMA journal_size_limit=8000000"  # or the log would stay as large as the largest import
+        ),
     }
 else:
     _database["OPTIONS"] = {"connect_timeout": 10} | _database.get("OPTIONS", {})
@@ -80,7 +89,7 @@ CACHES = {
             for room in ("grading", "reviews")
             for source in (PACKAGE.parent / room).rglob("*.py")
         ),
-        "OPTIONS": {"MAX_ENTRIES": 1000},
+        "OPTIONS": {"MAX_ENTRIES": 5000},
     },
 }
 
@@ -119,6 +128,7 @@ INSTALLED_APPS = [
     "grading.trials",
 ]
 MIDDLEWARE = [
+    "healthbench_web.hosts.known_hosts_only",
     "django.middleware.security.SecurityMiddleware",
     "django.middleware.gzip.GZipMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

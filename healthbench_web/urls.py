@@ -193,7 +193,7 @@ in_project = [
     ),
 ]
 urlpatterns = [
-    path("health/", health),
+    path("health/", health, name="health"),
     path("api/v1/", TemplateView.as_view(template_name="api/docs.html")),
     path("api/v1/", api.urls),
     path("accounts/", include("healthbench_web.accounts.urls")),

@@ -8,6 +8,7 @@ from django.db import InterfaceError, OperationalError
 from grading.jobs import specs
 from grading.jobs.leases import INTERRUPTED, Lease
 from grading.models import Job
+from reviews.core import disk
 from reviews.core.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -33,10 +34,11 @@ def work(
     except KeyboardInterrupt:
         lease.end(Job.State.PAUSED, INTERRUPTED)
         raise
-    except (OperationalError, InterfaceError):
-        raise  # the lease lapses, and the job is taken up again when the database is back
     except Exception as error:
+        if isinstance(error, OperationalError | InterfaceError) and not disk.is_full_error(error):
+            raise  # the lease lapses, and the job is taken up again when the database is back
         logger.exception("Job %s failed", job_id)
-        lease.end(Job.State.FAILED, f"An internal error ({type(error).__name__}). The server's log has the details.")
+        internal = f"An internal error ({type(error).__name__}). The server's log has the details."
+        lease.end(Job.State.FAILED, disk.NO_ROOM if disk.is_full_error(error) else internal)
     finally:
         lease.release()

@@ -14,6 +14,7 @@ from healthbench_web.forms.base import posted, posted_id, pressed
 from healthbench_web.forms.projects import ProjectForm, SettingsForm, TokenForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to, paginate
+from reviews.core import disk
 from reviews.people import access, audit, projects, tokens
 from reviews.people.access import Right
 
@@ -25,7 +26,9 @@ def health(request: HttpRequest) -> HttpResponse:
             cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
     except (DatabaseError, InterfaceError):
         return JsonResponse({"status": "the database cannot be reached"}, status=503)
-    return JsonResponse({"status": "ok"})
+    if disk.free() < disk.LEAST:
+        return JsonResponse({"status": "the disk is full"}, status=503)
+    return JsonResponse({"status": "ok" if disk.spare() > 0 else "the disk is nearly full"})
 
 
 @login_required

@@ -11,29 +11,47 @@ from typing import Any
 
 import orjson
 from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
 
+from reviews.core import disk
 from reviews.core.errors import UserError
 from reviews.models import Project
 
 KEPT_SECONDS = 24 * 3600
+PART_SECONDS = 600
 
 
 def keep(project: Project, files: Sequence["UploadedFile[Any]"]) -> str:
     """Returns the token to ask for them by."""
+    sweep()
     token = secrets.token_hex(16)
     folder = _folder(project, token)
-    for old in folder.parent.glob("*"):
-        with suppress(FileNotFoundError):  # a job may be discarding it just now
-            if old.stat().st_mtime < time.time() - KEPT_SECONDS:
-                shutil.rmtree(old)
-    folder.parent.mkdir(mode=0o700, exist_ok=True)
-    folder.mkdir()
-    for number, upload in enumerate(files):
-        with (folder / str(number)).open("wb") as file:
-            file.writelines(upload.chunks())
-    (folder / "names").write_bytes(orjson.dumps([upload.name or "upload" for upload in files]))
+    try:
+        folder.mkdir(parents=True)
+        for number, upload in enumerate(files):
+            _store(upload, folder / str(number))
+        (folder / "names").write_bytes(orjson.dumps([upload.name or "upload" for upload in files]))
+        disk.check_room()
+    except BaseException:
+        discard(project, token)
+        raise
     return token
+
+
+def _store(upload: "UploadedFile[Any]", path: Path) -> None:
+    if isinstance(upload, TemporaryUploadedFile):
+        Path(upload.temporary_file_path()).rename(path)
+    else:
+        path.write_bytes(b"".join(upload.chunks()))
+
+
+def sweep() -> None:
+    """Delete uploads whose day is over, and the parts of those that a killed server was receiving."""
+    for path in Path(settings.DATA_DIR, "uploads").glob("*"):
+        with suppress(FileNotFoundError):  # a job may be discarding it just now
+            lifetime = KEPT_SECONDS if (path / "names").exists() else PART_SECONDS
+            if path.stat().st_mtime < time.time() - lifetime:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def kept(project: Project, token: str) -> list[tuple[str, Path]]:

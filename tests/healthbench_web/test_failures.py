@@ -44,7 +44,7 @@ def test_a_submission_that_cannot_be_stored_is_an_error_and_can_be_sent_again(de
     physician.client.raise_request_exception = False
     with failing("reviews_assignment"):
         reply = physician.post("sync/", actions=[action])
-    assert reply.status_code == 500
+    assert reply.status_code == (507 if connection.vendor == "sqlite" else 500)
     assert not Judgment.objects.exclude(assignment=None).exists()
     log = "".join(map(Discreet().format, caplog.records))
     assert "disk is full" in log or "connection" in log
@@ -55,7 +55,8 @@ def test_a_submission_that_cannot_be_stored_is_an_error_and_can_be_sent_again(de
 
 @pytest.mark.django_db(transaction=True)
 def test_an_import_that_cannot_be_stored_says_so_and_leaves_nothing(project, load):
-    with failing("reviews_project"), pytest.raises(CommandError, match="The database failed"):
+    cause = "disk has no room" if connection.vendor == "sqlite" else "The database failed"
+    with failing("reviews_project"), pytest.raises(CommandError, match=cause):
         load([conversation(n) for n in range(200)])
     assert not Conversation.objects.exists()
 

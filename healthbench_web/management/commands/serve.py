@@ -10,12 +10,14 @@ from django.conf import settings
 from django.core.management import CommandParser
 
 from grading import demo
+from grading.analysis import caching
 from grading.demo import with_checklist
-from healthbench_web import address, data_folder
+from healthbench_web import address, data_folder, server
 from healthbench_web.accounts import links
 from healthbench_web.management.base import SiteCommand, positive
-from healthbench_web.server import Server
+from reviews.core import disk
 from reviews.core.errors import UserError
+from reviews.exchange import uploads
 from reviews.models import AuditEvent, Project
 from reviews.people import audit
 
@@ -44,8 +46,10 @@ class Command(SiteCommand):
     def _serve(self, host: str, port: int) -> None:
         bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         listener = _listen(host, port)
+        _tidy_up()
         address.remember(f"http://{bind}")
-        if not (Project.objects.exists() or AuditEvent.objects.filter(subject=audit.DELETED).exists()):
+        is_new = not (Project.objects.exists() or AuditEvent.objects.filter(subject=audit.DELETED).exists())
+        if is_new and not settings.PUBLIC_URL:
             self.say("Loading the demo projects…")
             demo.load(links.site_owner())
             with_checklist.load(links.site_owner())
@@ -69,9 +73,15 @@ class Command(SiteCommand):
                 self.say(f"For a link that signs in the site's owner, run: healthbench-web reset_account {owner.email}")
 
         try:
-            Server(bind=f"fd://{listener.detach()}", when_ready=when_ready).run()
+            server.Server(listener, when_ready=when_ready).run()
         finally:
             worker.stop()
+
+
+def _tidy_up() -> None:
+    uploads.sweep()
+    if disk.spare() < 0:
+        caching.forget_everything()
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -79,11 +89,7 @@ def _listen(host: str, port: int) -> socket.socket:
     deadline = time.monotonic() + 3
     while True:
         try:
-            family = socket.AF_INET6 if ":" in host else socket.AF_INET
-            listener = socket.create_server((host, port), family=family, backlog=2048)
-            # Now, so that connections made while the server starts inherit it too.
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return listener
+            return server.listen(host, port)
         except (OSError, OverflowError) as error:
             if time.monotonic() > deadline:
                 raise UserError(f"Cannot serve on port {port} of {host}: {error}. Try another --port.") from None
