@@ -4,12 +4,13 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-from healthbench_web import data_folder
+from healthbench_web import data_folder, mail_settings
+from healthbench_web.accounts import provider_settings
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout has them beside it.
@@ -178,6 +179,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+CSRF_FAILURE_VIEW = "healthbench_web.accounts.views.stale_form"
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "home"
 ACCOUNT_ADAPTER = "healthbench_web.accounts.adapter.InvitationOnly"
@@ -197,36 +199,23 @@ MFA_TOTP_ISSUER = "healthbench-web"
 MFA_TOTP_TOLERANCE = 1  # a code may be typed just as its half minute ends
 MFA_ALLOW_UNVERIFIED_EMAIL = True  # nobody can sign up under another's address, which is what this guards against
 
-OIDC_URL = os.environ.get("HEALTHBENCH_OIDC_URL", "")
-SOCIALACCOUNT_PROVIDERS = {}
+OIDC_URL = provider_settings.issuer(os.environ)
+SOCIALACCOUNT_PROVIDERS = provider_settings.for_allauth(os.environ)
 if OIDC_URL:
     INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")
-    _provider = {
-        "provider_id": "sso",
-        "name": os.environ.get("HEALTHBENCH_OIDC_NAME", "your organisation"),
-        "client_id": os.environ.get("HEALTHBENCH_OIDC_CLIENT_ID", ""),
-        "secret": os.environ.get("HEALTHBENCH_OIDC_SECRET", ""),
-        "settings": {"server_url": OIDC_URL, "oauth_pkce_enabled": True},
-    }
-    SOCIALACCOUNT_PROVIDERS["openid_connect"] = {"APPS": [_provider]}
 # The provider's verified address signs in the invited account that has it.
 SOCIALACCOUNT_EMAIL_AUTHENTICATION = True
 SOCIALACCOUNT_ADAPTER = "healthbench_web.accounts.single_sign_on.InvitedAndVerified"
 
-_mail = urlsplit(os.environ.get("HEALTHBENCH_SMTP_URL", ""))
-SENDS_MAIL = bool(_mail.hostname)
-if SENDS_MAIL:
-    try:
-        EMAIL_HOST, EMAIL_PORT = _mail.hostname, _mail.port or (465 if _mail.scheme == "smtps" else 587)
-    except ValueError as error:
-        raise ImproperlyConfigured("HEALTHBENCH_SMTP_URL must look like smtp://user:password@host:587") from error
-    EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_mail.username or ""), unquote(_mail.password or "")
-    EMAIL_USE_SSL = _mail.scheme == "smtps"
-    EMAIL_USE_TLS = not EMAIL_USE_SSL and _mail.hostname not in ("127.0.0.1", "localhost")
-    EMAIL_TIMEOUT = 20
+_mail = mail_settings.read(os.environ)
+SENDS_MAIL = _mail is not None
+if _mail:
+    EMAIL_HOST, EMAIL_PORT, EMAIL_TIMEOUT = _mail.host, _mail.port, 20
+    EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.user, _mail.password
+    EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.uses_starttls, _mail.uses_implicit_tls
+    DEFAULT_FROM_EMAIL = _mail.sender
 else:
     EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
-DEFAULT_FROM_EMAIL = os.environ.get("HEALTHBENCH_MAIL_FROM", f"healthbench-web@{ALLOWED_HOSTS[-1]}")
 
 # Where the published HealthBench files are downloaded from; a site without internet points it at a mirror.
 DOWNLOAD_URL = os.environ.get(
