@@ -89,16 +89,17 @@ def revise(request: ProjectRequest, study_id: int) -> HttpResponse:
     study = get_object_or_404(request.project.studies, pk=study_id)
     form = ReviseForm(request, study)
     if form.is_valid():
-        with form.catching_errors(), transaction.atomic():
+        with form.catching_errors():
             given = form.cleaned_data
-            StudyKeeper(study, request.member).rename(given["name"])
-            revising.set_instructions(study, given["instructions"], actor=request.user)
-            revising.set_due(study, given["due"], actor=request.user)
-            if "size" in given:
+            if "size" in given:  # first and by itself, since it may be refused and may have much to read
                 revising.resize(study, given["size"], given.get("per_response", study.per_response), actor=request.user)
-            if study.question:
-                revising.set_budget(study, given["budget_hours"], actor=request.user)
-                ending.resume_if_able(study, actor=request.user)
+            with transaction.atomic():
+                StudyKeeper(study, request.member).rename(given["name"])
+                revising.set_instructions(study, given["instructions"], actor=request.user)
+                revising.set_due(study, given["due"], actor=request.user)
+                if study.question:
+                    revising.set_budget(study, given["budget_hours"], actor=request.user)
+                    ending.resume_if_able(study, actor=request.user)
             return go_to(request, "study", study.pk, say="The study is saved.")
     return render(request, "studies/revise.html", {"study": study, "form": form})
 

@@ -6,8 +6,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from reviews.core import bulk
+from reviews.core.turns import in_turns
 from reviews.datasets import responses
-from reviews.models import Exposure, Judgment, Rater
+from reviews.models import Exposure, Judgment, Rater, Response
+
+RESPONSES_A_TURN = 5000
 
 
 def is_exposed(rater_id: int, response_id: int) -> bool:
@@ -25,11 +28,15 @@ def record(reader_id: int, response_ids: Iterable[int], *, route: str) -> None:
     """Directly, for what tells of judgments without being one: a report's rows, an answer key, a raw reply."""
     if not (shown := set(response_ids)):
         return
-    wanted = responses.with_copies(shown)
-    known = Exposure.objects.filter(rater=reader_id, response__among=wanted).values_list("response", flat=True)
-    if not wanted.difference(known):
-        return
-    with transaction.atomic():
-        Rater.lock(reader_id)
-        new = wanted.difference(known.all())
-        bulk.insert(Exposure, ["rater_id", "response_id", "route"], ((reader_id, pk, route) for pk in new))
+    for chunk in in_turns(sorted(_unseen(reader_id, responses.with_copies(shown))), RESPONSES_A_TURN):
+        with transaction.atomic():
+            Rater.lock(reader_id)
+            still_there = bulk.ids_of(Response.objects.filter(pk__among=chunk))
+            rows = ((reader_id, pk, route) for pk in _unseen(reader_id, still_there))
+            bulk.insert(Exposure, ["rater_id", "response_id", "route"], rows)
+
+
+def _unseen(reader_id: int, response_ids: set[int]) -> set[int]:
+    return response_ids - bulk.ids_of(
+        Exposure.objects.filter(rater=reader_id, response__among=response_ids), "response"
+    )

@@ -73,9 +73,14 @@ def independent(project: Project) -> list[Rater]:
 
 def _main_version(project: Project, versions: list[Rater]) -> Rater:
     """The project's, or else the one with the most verdicts, so that a barely used one hides nothing."""
-    if len(versions) == 1:
-        return versions[0]
-    return max(versions, key=lambda one: (one.pk == project.grader_id, judgments.verdicts(one).count(), one.version))
+    contenders = [one for one in versions if one.pk == project.grader_id] or versions
+    limit = 1000  # a version may have millions of verdicts, so they are counted only as far as it takes
+    while len(contenders) > 1:
+        counts = {one: judgments.verdicts(one)[:limit].count() for one in contenders}
+        if max(counts.values()) < limit:
+            return max(contenders, key=lambda one: (counts[one], one.version))
+        contenders, limit = [one for one in contenders if counts[one] == limit], 10 * limit
+    return contenders[0]
 
 
 def on_run(run: Run) -> list[Rater]:

@@ -3,19 +3,24 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Set
 from enum import Enum
+from functools import partial
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from reviews import judgments
 from reviews.core import bulk, scales
 from reviews.core.display import counted
 from reviews.core.errors import UserError
+from reviews.core.turns import in_turns
 from reviews.datasets import responses, rubrics
+from reviews.datasets.reading_first import after_reading
 from reviews.judgments import graders
 from reviews.models import Case, Item, Judgment, Mode, Outcome, Project, Purpose, Study, User
 from reviews.people import audit
 from reviews.studies import candidates, leases, routing
+
+CASES_A_TURN = 50
 
 
 class Dispute(Enum):
@@ -26,31 +31,39 @@ class Dispute(Enum):
 
 def disputes(project: Project, response_id: int | None = None) -> dict[int, Dispute]:
     """By item id, the disputes on readable responses that are neither decided nor in the queue."""
-    found = _disputed(project, response_id)
+    found = _disputed(project, [response_id] if response_id else None)
     return {item: found[item] for item in _sendable(project, found.keys(), response_id)}
 
 
-def _disputed(project: Project, response_id: int | None) -> dict[int, Dispute]:
-    def outcomes(queries: Iterable[QuerySet[Judgment]]) -> dict[int, list[int]]:
-        found = defaultdict(list)
-        for query in queries:
-            scope = query.filter(item__response=response_id) if response_id else query
-            for item, outcome in scope.values_list("item", "outcome"):
-                found[item].append(outcome)
-        return found
-
-    labels = outcomes(judgments.counting_labels(project))
-    verdicts = outcomes(map(judgments.verdicts, graders.independent(project)))
-    found = dict.fromkeys(outcomes([judgments.ties(project)]), Dispute.TIE)
+def _disputed(project: Project, response_ids: Collection[int] | None) -> dict[int, Dispute]:
+    """On these responses, or on all. Verdicts are read only where physicians have agreed."""
+    on_them = Q() if response_ids is None else Q(item__response__among=response_ids)
+    labels = _outcomes(query.filter(on_them) for query in judgments.counting_labels(project))
+    found = dict.fromkeys(bulk.ids_of(judgments.ties(project).filter(on_them), "item"), Dispute.TIE)
     on_scales = rubrics.scales_of(project)
-    items = Item.objects.filter(criterion__among=on_scales, **({"response": response_id} if response_id else {}))
-    criterion_of = dict(items.values_list("pk", "criterion"))
-    for item, given in labels.items():
-        votes, scale = verdicts.get(item, []), on_scales.get(criterion_of.get(item, 0), scales.YES_NO)
-        if scale.disagree(min(given), max(given)):
-            found[item] = Dispute.PHYSICIANS
-        elif len(votes) > 1 and max(min(votes) - max(given), min(given) - max(votes)) > scale.tolerance:
+    scaled = Item.objects.filter(pk__among=labels, criterion__among=on_scales).values_list("pk", "criterion")
+    scale_of = defaultdict(lambda: scales.YES_NO, {item: on_scales[criterion] for item, criterion in scaled})
+    divided = {item for item, given in labels.items() if scale_of[item].disagree(min(given), max(given))}
+    for item, votes in _votes(project, labels.keys() - divided).items():
+        given = labels[item]
+        if len(votes) > 1 and max(min(votes) - max(given), min(given) - max(votes)) > scale_of[item].tolerance:
             found[item] = Dispute.GRADERS
+    return found | dict.fromkeys(divided, Dispute.PHYSICIANS)
+
+
+def _votes(project: Project, item_ids: Set[int]) -> dict[int, list[int]]:
+    """The verdicts of independent graders, if there are enough of those to agree with each other."""
+    voters = graders.independent(project) if item_ids else []
+    if len(voters) < 2:
+        return {}
+    return _outcomes(judgments.verdicts(grader).filter(item__among=item_ids) for grader in voters)
+
+
+def _outcomes(queries: Iterable[QuerySet[Judgment]]) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    for query in queries:
+        for item, outcome in query.values_list("item", "outcome"):
+            found[item].append(outcome)
     return found
 
 
@@ -92,37 +105,49 @@ def awaiting_graders(project: Project) -> int:
 
 def is_still_disputed(case: Case) -> bool:
     """Asked just before it is shown. If its physicians have since come to agree, it leaves the queue."""
-    _drop_settled(case.study.project, Case.objects.filter(pk=case.pk), case.response_id)
+    _drop_settled(case.study.project, Case.objects.filter(pk=case.pk))
     case.refresh_from_db(fields=["item_ids"])
     return bool(case.item_ids)
 
 
-@transaction.atomic
 def drop_settled(project: Project, response_id: int | None = None) -> None:
     """So that counts of what waits are right too. A case that someone holds is left until they next load it."""
     waiting = _cases(project).filter(open_slots__gt=0)
-    _drop_settled(project, waiting.filter(response=response_id) if response_id else waiting, response_id)
+    outdated = _outdated(project, waiting.filter(response=response_id) if response_id else waiting)
+    for ids in in_turns(outdated, CASES_A_TURN):
+        with transaction.atomic():
+            _drop_settled(project, waiting.filter(pk__among=ids))
 
 
-def _drop_settled(project: Project, cases: QuerySet[Case], response_id: int | None) -> None:
+def _drop_settled(project: Project, cases: QuerySet[Case]) -> None:
+    for pk, left in _outdated(project, cases).items():
+        case = Case.objects.filter(pk=pk)
+        case.update(item_ids=left, slots=1 if left else 0)
+        leases.recount(case)
+
+
+def _outdated(project: Project, cases: QuerySet[Case]) -> dict[int, list[int]]:
+    """By id, those that ask about an item that is no longer disputed, each with the items that still are."""
     unbegun = cases.filter(is_picked=False).exclude(assignments__judgments__isnull=False)
-    asked = dict(unbegun.values_list("pk", "item_ids"))
-    disputed = _disputed(project, response_id) if asked else {}
-    for pk, item_ids in asked.items():
+    asked = list(unbegun.values_list("pk", "response", "item_ids"))
+    disputed = _disputed(project, {response for _, response, _ in asked}) if asked else {}
+    outdated = {}
+    for pk, _, item_ids in asked:
         if (left := [item for item in item_ids or () if item in disputed]) != item_ids:
-            case = Case.objects.filter(pk=pk)
-            case.update(item_ids=left, slots=1 if left else 0)
-            leases.recount(case)
+            outdated[pk] = left
+    return outdated
 
 
-@transaction.atomic
 def send(project: Project, kinds: Collection[Dispute], *, limit: int | None = None, actor: User | None = None) -> int:
-    """Put disputes in the physicians' queue, a case for each response, and return how many."""
-    project.bump_revision()
-    items = sorted(item for item, kind in disputes(project).items() if kind in kinds)[:limit]
-    if items:
-        _enqueue(project, items)
-        audit.record(project, actor, f"Sent {counted(len(items), 'disputed item')} to adjudication")
+    """Put disputes in the physicians' queue, a case for each response, and return how many.
+
+    One that a label settles at this very moment leaves the queue as any other does, before it is shown.
+    """
+    with after_reading(project, partial(disputes, project)) as found:
+        items = sorted(item for item, kind in found.items() if kind in kinds)[:limit]
+        if items:
+            _enqueue(project, items)
+            audit.record(project, actor, f"Sent {counted(len(items), 'disputed item')} to adjudication")
     return len(items)
 
 

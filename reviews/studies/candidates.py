@@ -3,10 +3,10 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 
 from reviews.core import bulk, tags
-from reviews.models import Case, Purpose, Response, Study
+from reviews.models import Case, Conversation, Purpose, Response, Study
 
 
 class Candidate(NamedTuple):
@@ -23,12 +23,20 @@ def ids_of(pool: Iterable[Candidate]) -> set[int]:
 
 
 def describe(responses: Sequence[int]) -> list[Candidate]:
-    fields = "pk", "conversation", "conversation__tags", "conversation__language"
-    found = []
-    for pk, conversation, own, language in Response.objects.filter(pk__among=responses).values_list(*fields):
+    return describe_all(Response.objects.filter(pk__among=responses))
+
+
+def describe_all(responses: QuerySet[Response]) -> list[Candidate]:
+    """In the order of their ids. Each conversation is read once, however many runs have answered it."""
+    conversation_of = dict(responses.values_list("pk", "conversation").iterator(10_000))
+    conversations = Conversation.objects.filter(pk__among=set(conversation_of.values()))
+    facts = {}
+    for pk, own, language in conversations.values_list("pk", "tags", "language"):
         specialty = tags.specialty_key(tags.first(own, "specialty"))
-        found.append(Candidate(pk, tags.first(own, "theme"), language or "", specialty, conversation, own))
-    return sorted(found)
+        facts[pk] = tags.first(own, "theme"), language or "", specialty, pk, own
+    return [
+        Candidate(pk, *facts[conversation_of[pk]]) for pk in sorted(conversation_of) if conversation_of[pk] in facts
+    ]
 
 
 def add_cases(

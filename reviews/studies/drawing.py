@@ -16,7 +16,7 @@ from reviews.datasets.responses import is_retired
 from reviews.judgments import graders
 from reviews.models import IS_DECIDED, Case, Criteria, Item, Project, Purpose, Response, StudyQuestion
 from reviews.studies import stalls
-from reviews.studies.candidates import Candidate, describe
+from reviews.studies.candidates import Candidate, describe_all
 from reviews.studies.plans import MAX_HELD, StudyPlan
 
 
@@ -27,13 +27,13 @@ def asked(plan: StudyPlan) -> QuerySet[Item]:
 
 def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
     """The responses that a plan would choose from."""
-    return _among(project, plan, bulk.ids_of(_fitting(project, plan)))
+    return _among(project, plan, _fitting(project, plan))
 
 
 def ungraded(project: Project, plan: StudyPlan) -> int:
     """How many more it would have if its grader had graded them."""
-    every, graded = (bulk.ids_of(_fitting(project, one)) for one in (replace(plan, grader=""), plan))
-    return len(_among(project, plan, every - graded))
+    every = _fitting(project, replace(plan, grader=""))
+    return len(_among(project, plan, every.exclude(pk__in=_fitting(project, plan))))
 
 
 def tests_tuned_grader(project: Project, plan: StudyPlan) -> bool:
@@ -47,8 +47,8 @@ def in_test_half(project: Project) -> set[int]:
     return {pk for pk, prompt_id in every if halves.part_of(prompt_id) == halves.HELD_OUT}
 
 
-def _among(project: Project, plan: StudyPlan, ids: set[int]) -> list[Candidate]:
-    found = describe(list(ids if plan.picked is None else ids & set(plan.picked)))
+def _among(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> list[Candidate]:
+    found = describe_all(responses if plan.picked is None else responses.filter(pk__among=plan.picked))
     if tests_tuned_grader(project, plan):
         held_out = in_test_half(project)
         found = [one for one in found if one.conversation_id in held_out]

@@ -3,14 +3,15 @@
 import secrets
 from dataclasses import asdict, dataclass, replace
 from datetime import date
+from functools import partial
 
-from django.db import transaction
 from django.db.models import Q
 
 from reviews import judgments
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.datasets import checklists, conversations
+from reviews.datasets.reading_first import after_reading
 from reviews.datasets.starters import FIVE_DIMENSIONS
 from reviews.judgments import graders
 from reviews.models import Case, Membership, Project, Study, StudyQuestion, User
@@ -36,6 +37,20 @@ class Proposal:
     used_up: list[Candidate]
 
 
+@dataclass(frozen=True)
+class Extension:
+    """Further responses for a study, in order. Nothing of it is stored yet."""
+
+    study: Study
+    plan: StudyPlan
+    pool: list[Candidate]
+    # The ids of those that every physician has had.
+    used_up: set[int]
+
+    def store(self) -> int:
+        return _add(self.study, self.plan, self.pool, self.used_up)
+
+
 def propose(project: Project, plan: StudyPlan) -> Proposal:
     """It refuses whatever `open_study` would."""
     plans.check(plan)
@@ -59,40 +74,48 @@ def propose(project: Project, plan: StudyPlan) -> Proposal:
 def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) -> Study:
     """Opening the same plan again adds only the responses that its open study lacks."""
     conversations.detect_languages(project)
-    with transaction.atomic():
-        project.bump_revision()
-        if earlier := already_open(project, plan):
-            if earlier.selection != Study.Selection.RANDOM:
-                _extend(earlier, plan, actor)
-            return earlier
-        proposal = propose(project, plan)
-        study = proposal.study
-        study.lead = actor
-        study.save()
-        Case.objects.bulk_create(proposal.rounds)
-        added = _add(study, plan, proposal.pool, ids_of(proposal.used_up))
-        if plan.question == StudyQuestion.SCORE:  # so that its score can say which it does not cover
-            _add(study, plan, proposal.used_up, ids_of(proposal.used_up))
-        audit.record(project, actor, f"Opened the study “{study}”, with {counted(added, 'response')}", target=study)
-    return study
+    with after_reading(project, partial(_draw, project, plan)) as drawn:
+        if isinstance(drawn, Proposal):
+            _open(drawn, actor)
+        elif drawn.pool:
+            _extend(drawn, actor)
+    return drawn.study
 
 
-def _extend(study: Study, plan: StudyPlan, actor: User | None) -> None:
-    if not (added := add_to(study, plan, drawing.candidates(study.project, plan))):
-        return
+def _draw(project: Project, plan: StudyPlan) -> Proposal | Extension:
+    earlier = already_open(project, plan)
+    if earlier is None:
+        return propose(project, plan)
+    if earlier.selection == Study.Selection.RANDOM:
+        return Extension(earlier, plan, [], set())
+    return extension(earlier, plan, drawing.candidates(project, plan))
+
+
+def _open(proposal: Proposal, actor: User | None) -> None:
+    study, plan, used_up = proposal.study, proposal.plan, ids_of(proposal.used_up)
+    study.lead = actor
+    study.save()
+    Case.objects.bulk_create(proposal.rounds)
+    added = _add(study, plan, proposal.pool, used_up)
+    if plan.question == StudyQuestion.SCORE:  # so that its score can say which it does not cover
+        _add(study, plan, proposal.used_up, used_up)
+    audit.record(study.project, actor, f"Opened the study “{study}”, with {counted(added, 'response')}", target=study)
+
+
+def _extend(further: Extension, actor: User | None) -> None:
+    study, added = further.study, further.store()
     if judgments.submitted(study.project).filter(case__study=study).exists():
         study.has_grown = True
-        study.save()
+        study.save(update_fields=["has_grown"])
     audit.record(study.project, actor, f"Extended the study “{study}”, with {counted(added, 'response')}", target=study)
 
 
-def add_to(study: Study, plan: StudyPlan, found: list[Candidate]) -> int:
+def extension(study: Study, plan: StudyPlan, found: list[Candidate]) -> Extension:
     """Of these, the ones that the plan draws and the study lacks."""
     taken = set(study.cases.values_list("response", flat=True))
     spent = drawing.used_up(study.project, plan, found)
-    return _add(
-        study, plan, drawing.draw(study.project, replace(plan, seed=study.plan["seed"]), found, taken, spent), spent
-    )
+    pool = drawing.draw(study.project, replace(plan, seed=study.plan["seed"]), found, taken, spent)
+    return Extension(study, plan, pool, spent)
 
 
 def _add(study: Study, plan: StudyPlan, pool: list[Candidate], unasked: set[int]) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -11,6 +12,7 @@ from reviews import judgments
 from reviews.core import bulk, deleting
 from reviews.core.display import counted, physician_time
 from reviews.core.errors import UserError
+from reviews.datasets.reading_first import after_reading
 from reviews.models import Assignment, Case, Purpose, Study, User
 from reviews.people import audit
 from reviews.studies import drawing, leases, opening, plans
@@ -60,10 +62,13 @@ def set_instructions(study: Study, instructions: str, *, actor: User) -> None:
         audit.record(study.project, actor, f"Changed the instructions of the study “{study}”")
 
 
-@transaction.atomic
 def resize(study: Study, size: int, per_response: int, *, actor: User) -> None:
     """Once it has results, its size was no longer fixed in advance, and its conclusion allows for that."""
-    study.project.bump_revision()
+    with after_reading(study.project, partial(_further, study, size, per_response)) as further:
+        _resize(study, size, per_response, further, actor)
+
+
+def _resize(study: Study, size: int, per_response: int, further: opening.Extension | None, actor: User) -> None:
     study.refresh_from_db()
     more_responses, more_physicians = size - size_of(study), per_response - study.per_response
     if not (more_responses or more_physicians):
@@ -72,8 +77,8 @@ def resize(study: Study, size: int, per_response: int, *, actor: User) -> None:
         raise UserError("This study is for one physician alone.", about="per_response")
     study.per_response = study.plan["per_response"] = per_response
     _cases(study).update(slots=Greatest(F("slots") + more_physicians, 1))
-    if more_responses > 0:
-        _grow(study, more_responses)
+    if further:
+        further.store()
     elif more_responses < 0:
         _shrink(study, -more_responses)
     if more_responses and study.selection != Study.Selection.TARGETED:
@@ -85,15 +90,19 @@ def resize(study: Study, size: int, per_response: int, *, actor: User) -> None:
     audit.record(study.project, actor, f"Changed the size of the study “{study}” to {to}")
 
 
-def _grow(study: Study, count: int) -> None:
-    plan = replace(StudyPlan(**study.plan), sample=count)
+def _further(study: Study, size: int, per_response: int) -> opening.Extension | None:
+    """What it takes to bring it up to this size, if it is smaller."""
+    study.refresh_from_db()
+    if (count := size - size_of(study)) <= 0:
+        return None
+    plan = replace(StudyPlan(**study.plan), sample=count, per_response=per_response)
     taken = bulk.ids_of(study.cases.all(), _drawn(study))
     found = drawing.candidates(study.project, plan)
     pool = [one for one in found if (one.conversation_id if plan.by_question else one.response_id) not in taken]
     if count > (left := len(drawing.units(pool, plan))):
         message = f"Only {counted(size_of(study) + left, f'{plan.unit} fits,{plan.unit}s fit')} this study."
         raise UserError(message, about="size")
-    opening.add_to(study, plan, found if study.question and not plan.by_question else pool)
+    return opening.extension(study, plan, found if study.question and not plan.by_question else pool)
 
 
 def _shrink(study: Study, count: int) -> None:
