@@ -1,13 +1,13 @@
 """Mail to a project's members."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from smtplib import SMTPDataError, SMTPRecipientsRefused
 
 from django.conf import settings
 from django.core.mail import EmailMessage, get_connection
 
+from healthbench_web import mail
 from healthbench_web.accounts import links
 from reviews.models import Membership, User
 
@@ -23,23 +23,30 @@ class Letter:
 class Delivery:
     # Those whose letters the mail server took.
     reached: list[Membership] = field(default_factory=list)
+    # All the others.
+    failures: dict[Membership, mail.Failure] = field(default_factory=dict)
     # The server could not be reached or broke off, as opposed to refusing some letters.
     is_cut_short: bool = False
 
 
 def send(letters: Sequence[Letter], *, reply_to: User | None = None) -> Delivery:
     """Over one connection, so that a dead server is waited for once."""
-    delivery = Delivery()
     if not (settings.SENDS_MAIL and letters):
-        return delivery
+        return Delivery(failures={letter.member: mail.NO_SERVER for letter in letters})
+    delivery, untried = Delivery(), list(letters)
     try:
         with get_connection() as connection:
             for letter in letters:
-                with suppress(SMTPRecipientsRefused, SMTPDataError):
+                try:
                     connection.send_messages([_as_mail(letter, reply_to)])
                     delivery.reached.append(letter.member)
-    except OSError:
-        delivery.is_cut_short = len(delivery.reached) < len(letters)
+                except (SMTPRecipientsRefused, SMTPDataError) as error:
+                    delivery.failures[letter.member] = mail.log_failure(error)
+                untried.remove(letter)
+    except OSError as error:
+        if untried:  # otherwise only the goodbye failed
+            delivery.is_cut_short = True
+            delivery.failures |= dict.fromkeys([letter.member for letter in untried], mail.log_failure(error))
     return delivery
 
 

@@ -10,8 +10,9 @@ from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from healthbench_web import address, letters
-from healthbench_web.accounts import invitations, links
+from healthbench_web.accounts import links
 from healthbench_web.letters import Letter
+from healthbench_web.mail import Failure
 from reviews.core.display import counted
 from reviews.models import Membership, Study, User
 from reviews.people import access, audit, hours
@@ -22,14 +23,12 @@ from reviews.studies.roster import Place
 @dataclass(frozen=True)
 class Reminder:
     place: Place
-    link: str
-    # False if the link only leads to the project, and the person signs in as they already do.
-    signs_in: bool
+    way_in: links.WayIn
 
     def letter(self) -> Letter:
         member, share = self.place.member, self.place.share
         context = {
-            "reminder": self,
+            "way_in": self.way_in,
             "name": member.full_name,
             "project": share.study.project,
             "purpose": briefs.purpose(share.study),
@@ -46,22 +45,28 @@ class Mailing:
     # Those who had been mailed too recently to be mailed again.
     spared: list[Place]
     failed: list[Place]
+    # Why, with each cause once.
+    failures: list[Failure]
     is_cut_short: bool
 
 
 def mail(study: Study, places: Sequence[Place], *, actor: User | None, pause: timedelta = reminding.PAUSE) -> Mailing:
     """No `actor` means the weekly sending."""
     claimed = [place for place in places if reminding.claim(place.member, pause=pause)]
-    written = [_for_their_eyes(place).letter() for place in claimed]
+    written = [Reminder(place, links.to_mail(place.member)).letter() for place in claimed]
     delivery = letters.send(written, reply_to=_answerable(study, actor or study.lead))
     sent = [place for place in claimed if place.member in delivery.reached]
     failed = [place for place in claimed if place.member not in delivery.reached]
     reminding.give_back(place.member for place in failed)
+    for place in sent:
+        links.end_earlier(place.member.user)
     if sent:
         # A researcher reads their own entries, so this names nobody.
         what = f"{'a' if actor else 'the weekly'} reminder of the study “{study}”"
         audit.record(study.project, actor, f"Mailed {counted(len(sent), 'physician')} {what}")
-    return Mailing(sent, [place for place in places if place not in claimed], failed, delivery.is_cut_short)
+    spared = [place for place in places if place not in claimed]
+    failures = list({failure.cause: failure for failure in delivery.failures.values()}.values())
+    return Mailing(sent, spared, failed, failures, delivery.is_cut_short)
 
 
 def send_due() -> None:
@@ -79,12 +84,10 @@ def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
     """A text has a sign-in link only if `by` may sign in as that person. It names them, so `by` must be an admin."""
     written = []
     for place in places:
-        member = place.member
-        signs_in = access.may_sign_in_as(by.user, member.user)
-        link = invitations.link_to_pass_on(member, by.user) if signs_in else address.absolute(links.home_of(member))
-        if signs_in:
-            audit.record(by.project, by.user, f"Took a sign-in link for {member.rater}", subject=audit.ACCESS)
-        written.append(Reminder(place, link, signs_in).letter())
+        way_in = links.to_pass_on(place.member, by.user)
+        if way_in.signs_in:
+            audit.record(by.project, by.user, f"Took a sign-in link for {place.member.rater}", subject=audit.ACCESS)
+        written.append(Reminder(place, way_in).letter())
     return written
 
 
@@ -97,11 +100,3 @@ def _answerable(study: Study, sender: User | None) -> User | None:
     """A reply would tell a researcher who is behind a pseudonym."""
     member = sender and access.membership(sender, study.project.slug)
     return sender if member and access.allows(member, access.Right.ADMINISTER) else None
-
-
-def _for_their_eyes(place: Place) -> Reminder:
-    """It goes only to their own address, so its link may sign them in whoever asked for it. The owner's never does."""
-    user, home = place.member.user, links.home_of(place.member)
-    if user.is_owner:
-        return Reminder(place, address.absolute(home), signs_in=False)
-    return Reminder(place, links.issue(user, home), signs_in=True)

@@ -45,6 +45,8 @@ def _guarded(view: Callable[..., HttpResponseBase], right: Right) -> Callable[..
             is_script = request.headers.get("Accept") == "application/json"
             return HttpResponse(status=401) if is_script else redirect_to_login(request.get_full_path())
         member = access.membership(request.user, slug)
+        if member is None and access.is_held(request.user, slug):
+            return redirect_to_login(request.get_full_path(), "confirm-account")
         if member is None:  # so that outsiders cannot tell which projects exist
             raise Http404
         request.member, request.project = member, member.project

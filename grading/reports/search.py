@@ -16,7 +16,7 @@ from reviews.core import bulk, tags
 from reviews.core.display import counted, cut_to, opening
 from reviews.core.records import all_said
 from reviews.curation.search import MAX_WORDS
-from reviews.models import Conversation, Membership, Response, RubricItem
+from reviews.models import Membership, Response, RubricItem
 from reviews.people import access
 from reviews.people.access import Right
 
@@ -71,7 +71,7 @@ def _in_turn(rows: QuerySet[Any], size: int) -> Iterator[Any]:
 def _conversations(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
     """The database searches their JSON, whose keys and images are no part of what was said."""
     in_json = holding_all("written", [(bulk.as_json(word) or "")[1:-1] for word in words])
-    stored = Conversation.objects.filter(project=member.project).alias(written=loading.json_as_text("messages"))
+    stored = access.conversations(member).alias(written=loading.json_as_text("messages"))
     for one in _in_turn(stored.filter(in_json | holding_all("prompt_id", words)), size):
         said = all_said(one.messages)
         if _has_all(said, words) or _has_all(one.prompt_id, words):

@@ -7,10 +7,12 @@ from django.db import transaction
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
-from healthbench_web import address, letters
-from healthbench_web.accounts import links
+from healthbench_web import letters
+from healthbench_web.accounts import holds, links
+from healthbench_web.accounts.links import WayIn
 from healthbench_web.accounts.models import User
 from healthbench_web.letters import Letter
+from healthbench_web.mail import Failure
 from reviews.core.errors import UserError
 from reviews.models import Membership, Project, Role
 from reviews.people import access, audit, members, pasting, specialties
@@ -24,9 +26,15 @@ NO_BRIEF = Brief()
 @dataclass(frozen=True)
 class Invitation:
     member: Membership
-    link: str
-    # False if the link only leads to the project, and the person signs in as they already do.
-    signs_in: bool
+    way_in: WayIn
+    # Empty for someone who was not a member just before.
+    earlier_role: str = ""
+    is_mailed: bool = False
+    failure: Failure | None = None
+
+    @property
+    def is_held(self) -> bool:
+        return access.is_held(self.member.user, self.member.project.slug)
 
     def letter(self) -> Letter:
         """Call it once everyone is invited, since each one's hours depend on how many they are."""
@@ -37,33 +45,45 @@ class Invitation:
 
 @transaction.atomic
 def invite(
-    project: Project, email: str, role: Role, brief: Brief = NO_BRIEF, *, actor: User | None = None
+    project: Project,
+    email: str,
+    role: Role,
+    brief: Brief = NO_BRIEF,
+    *,
+    actor: User | None = None,
+    by_mail: bool = False,
 ) -> Invitation:
-    """Add a member, or change their role. No `actor` means the operator, at the command line."""
+    """Add a member, or change their role. No `actor` means the operator, at the command line.
+
+    An invitation that is made `by_mail` must be shown to nobody until `mail` has returned it.
+    """
     brief.check()
-    user = links.account(pasting.checked_address(email))
-    signs_in = actor is None or access.may_sign_in_as(actor, user)
-    if not user.is_verified and not user.memberships.filter(project=project).exists():
-        if not signs_in:
-            raise UserError(f"Only the site's owner can add {user.email} to this project. Ask them to.")
-        # An admin of another project may have kept a link, and with it set a password.
-        links.reclaim(user)
-        user.is_verified = actor is None or actor.is_owner
-        user.save()
+    project.bump_revision()
+    user = links.locked(links.account(pasting.checked_address(email)))
+    earlier = project.members.filter(user=user).first()
+    if earlier is None and holds.is_in_doubt(user):
+        if actor and not by_mail and not access.may_sign_in_as(actor, user):
+            raise UserError(
+                f"{user.email} is in another project, and needs a new link that you may not hold. Only the site's "
+                "owner can add them, unless the site mails the invitation."
+            )
+        holds.admit(user, project)
     member = members.add_member(project, user, role)
     members.give_brief(member, brief)
-    audit.record(project, actor, f"Invited {user.email} as {role.value}{', with a sign-in link' if signs_in else ''}")
-    link = link_to_pass_on(member, actor) if signs_in else address.absolute(links.home_of(member))
-    return Invitation(member, link, signs_in)
+    way_in = links.to_mail(member) if by_mail else links.to_pass_on(member, actor)
+    is_shown = way_in.signs_in and not by_mail
+    audit.record(project, actor, f"Invited {user.email} as {role.value}{', with a sign-in link' if is_shown else ''}")
+    return Invitation(member, way_in, earlier.role if earlier and earlier.is_active else "")
 
 
-def link_to_pass_on(member: Membership, actor: User | None) -> str:
-    """For an actor who may sign in as this member. Since they could keep it, the account is no longer verified."""
-    user = member.user
-    if actor and not actor.is_owner and actor != user:
-        user.is_verified = False
-        user.save(update_fields=["is_verified"])
-    return links.issue(user, links.home_of(member))
+@transaction.atomic
+def renew(member: Membership, *, actor: User | None) -> Invitation:
+    """Their invitation as it stands, with a new link to pass on."""
+    member.project.bump_revision()
+    way_in = links.to_pass_on(member, actor)
+    if way_in.signs_in:
+        audit.record(member.project, actor, f"Took a sign-in link for {member.user.email}", subject=audit.ACCESS)
+    return Invitation(member, way_in, member.role)
 
 
 @transaction.atomic
@@ -81,7 +101,7 @@ def readdress(member: Membership, email: str, *, actor: User) -> Invitation:
 
 @transaction.atomic
 def invite_all(
-    project: Project, people: Sequence[Person], role: Role, brief: Brief, *, actor: User
+    project: Project, people: Sequence[Person], role: Role, brief: Brief, *, actor: User, by_mail: bool = False
 ) -> list[Invitation]:
     """All or none. Inviting a member again gives them a new link and leaves their role alone."""
     brief.check()
@@ -91,7 +111,8 @@ def invite_all(
     try:
         for person in people:
             with pasting.on_line(person.line):
-                invitation = invite(project, person.email, Role(roles.get(person.email, role)), brief, actor=actor)
+                given = Role(roles.get(person.email, role))
+                invitation = invite(project, person.email, given, brief, actor=actor, by_mail=by_mail)
                 members.introduce(invitation.member, person, in_use)
             invited.append(invitation)
     except UserError as error:
@@ -99,6 +120,15 @@ def invite_all(
     return invited
 
 
-def mail(invitations: Sequence[Invitation], *, actor: User | None = None) -> list[Membership]:
-    """Returns those whose invitations the mail server took."""
-    return letters.send([invitation.letter() for invitation in invitations], reply_to=actor).reached
+def mail(invitations: Sequence[Invitation], *, actor: User | None = None) -> list[Invitation]:
+    """One that the mail server does not take comes back with the cause, and with a link that `actor` may pass on."""
+    delivery = letters.send([invitation.letter() for invitation in invitations], reply_to=actor)
+    results = []
+    for invitation in invitations:
+        if failure := delivery.failures.get(invitation.member):
+            way_in = renew(invitation.member, actor=actor).way_in if actor else invitation.way_in
+            results.append(replace(invitation, way_in=way_in, failure=failure))
+        else:
+            links.end_earlier(invitation.member.user)
+            results.append(replace(invitation, is_mailed=True))
+    return results

@@ -1,6 +1,7 @@
 """Accounts, and the single-use links that sign them in."""
 
 import secrets
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
@@ -11,7 +12,7 @@ from django.utils import timezone
 from healthbench_web import address
 from healthbench_web.accounts.models import SignInLink, User
 from reviews.models import Membership, Role
-from reviews.people import audit
+from reviews.people import access, audit
 from reviews.people.tokens import digest
 from reviews.studies import briefs
 
@@ -19,8 +20,20 @@ LIFETIME = timedelta(days=14)
 OWNER_EMAIL = "owner@localhost"
 
 
+@dataclass(frozen=True)
+class WayIn:
+    link: str
+    # False if the link only leads to the project, and the person signs in as they already do.
+    signs_in: bool
+
+
 def account(email: str) -> User:
     return User.objects.get_or_create(email=email.lower(), defaults={"password": make_password(None)})[0]
+
+
+def locked(user: User) -> User:
+    """Inside a transaction, after the project's row. Nobody then takes a link while the account joins a project."""
+    return User.objects.select_for_update(no_key=True).get(pk=user.pk)
 
 
 def site_owner() -> User:
@@ -32,9 +45,51 @@ def site_owner() -> User:
 
 
 def issue(user: User, destination: str = "/", *, lifetime: timedelta = LIFETIME) -> str:
+    link = _add(user, destination, lifetime)
+    end_earlier(user)
+    return link
+
+
+def _add(user: User, destination: str, lifetime: timedelta) -> str:
     token = secrets.token_urlsafe(32)
     user.links.create(digest=digest(token), destination=destination, expires=timezone.now() + lifetime)
     return address.absolute(f"/accounts/link/{token}/")
+
+
+def end_earlier(user: User) -> None:
+    """But not those that outlast the newest: anyone can ask for a short one, and so could end an invitation."""
+    if newest := user.links.order_by("pk").last():
+        user.links.filter(pk__lt=newest.pk, expires__lte=newest.expires).delete()
+
+
+@transaction.atomic
+def to_pass_on(member: Membership, actor: User | None) -> WayIn:
+    """It signs in only if the actor may be this member. Since they could keep it, the account is no longer verified."""
+    user = locked(member.user)
+    if actor and not access.may_sign_in_as(actor, user):
+        return WayIn(address.absolute(home_of(member)), signs_in=False)
+    if actor and not actor.is_owner and actor != user:
+        user.is_verified = False
+        user.save(update_fields=["is_verified"])
+    return WayIn(issue(user, home_of(member)), signs_in=True)
+
+
+def to_mail(member: Membership) -> WayIn:
+    """It goes only to their own address, so it signs them in whoever asked for it. The owner's never does.
+
+    Call `end_earlier` once the mail server has taken it, so that a mail that fails leaves them the link they had.
+    """
+    if member.user.is_owner:
+        return WayIn(address.absolute(home_of(member)), signs_in=False)
+    return WayIn(_add(member.user, home_of(member), LIFETIME), signs_in=True)
+
+
+@transaction.atomic
+def spend(link: SignInLink) -> bool:
+    """It ends the earlier ones too. Of two requests that race, only one deletes the row."""
+    is_first = SignInLink.objects.filter(pk=link.pk).delete()[0] > 0
+    link.user.links.filter(pk__lt=link.pk).delete()
+    return is_first
 
 
 def unspent(token: str) -> QuerySet[SignInLink]:
@@ -43,19 +98,15 @@ def unspent(token: str) -> QuerySet[SignInLink]:
 
 @transaction.atomic
 def reset(user: User) -> str:
-    """By the operator. Returns a new link."""
-    reclaim(user)
+    """By the operator. It ends every way into the account, whoever set it up, and returns a new link."""
+    user.set_unusable_password()
+    user.is_verified = True
+    user.save()
+    for rows in ("links", "tokens", "authenticator_set", "holds"):
+        getattr(user, rows).all().delete()
     for member in user.memberships.select_related("project"):
         audit.record(member.project, None, f"Reset the account of {user.email}")
     return issue(user)
-
-
-def reclaim(user: User) -> None:
-    """End every way into an account that someone else may have set up."""
-    user.set_unusable_password()
-    user.save()
-    for ways in ("links", "tokens", "authenticator_set"):
-        getattr(user, ways).all().delete()
 
 
 def landing(user: User, destination: str) -> str:

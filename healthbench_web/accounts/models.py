@@ -25,3 +25,12 @@ class SignInLink(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     destination = models.TextField()
     expires = models.DateTimeField()
+
+
+class Hold(models.Model):
+    """Keeps someone out of a project that they were added to, until they confirm their account. See `holds.py`."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="holds")
+    # It outlasts its project, since the account is no safer for that.
+    project = models.ForeignKey("reviews.Project", models.SET_NULL, null=True, related_name="holds")
+    created = models.DateTimeField(auto_now_add=True)

@@ -1,17 +1,22 @@
-from allauth.account.adapter import get_adapter
-from allauth.account.utils import perform_login
+import time
+from typing import Any
+
+from allauth.account.forms import ReauthenticateForm, SetPasswordForm
+from allauth.account.utils import get_next_redirect_url, perform_login
+from allauth.account.views import PasswordChangeView
 from allauth.core import ratelimit
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import logout
+from django.contrib.auth import logout, update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.views import redirect_to_login
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from healthbench_web.accounts import links, mailed_links, shared_computer
+from healthbench_web.accounts import holds, links, mailed_links, proof, shared_computer
 from healthbench_web.accounts.forms import AskForLinkForm
 from healthbench_web.accounts.models import User
 from healthbench_web.middleware import came_from
@@ -25,12 +30,13 @@ def sign_in_link(request: HttpRequest, token: str) -> HttpResponse:
     link = links.unspent(token).select_related("user").first()
     if link and request.method != "POST":
         return render(request, "account/link.html", {"link": link})
-    # Of two requests that race, only one deletes the row.
-    if link and links.unspent(token).delete()[0]:
+    opened = {"link_opened_at": time.time()}
+    if link and links.spend(link):
         logout(request)  # whoever was signed in here would otherwise stay so, in place of being asked for a code
-        response: HttpResponse = perform_login(
-            request, link.user, redirect_url=links.landing(link.user, link.destination)
-        )
+        onward = links.landing(link.user, link.destination)
+        if "forgotten" in request.POST:
+            onward = reverse("account_change_password", query={"next": onward})
+        response: HttpResponse = perform_login(request, link.user, redirect_url=onward, signal_kwargs=opened)
         return response
     if request.user.is_authenticated:
         return _go_home(request, request.user)
@@ -62,15 +68,39 @@ def ask_for_link(request: HttpRequest) -> HttpResponse:
     return redirect_to_login(destination)
 
 
+class ChangePassword(PasswordChangeView):  # type: ignore[misc]
+    def get_form_class(self) -> Any:
+        """Someone who has just come by a link need not know the old password."""
+        return SetPasswordForm if proof.is_fresh(self.request) else super().get_form_class()
+
+
+@login_required
+def confirm_account(request: Any) -> HttpResponse:
+    """Opens the projects that are held, as `holds.py` explains."""
+    user, onward = request.user, get_next_redirect_url(request) or "/"
+    if not user.holds.exists():
+        return redirect(onward)
+    if not holds.may_confirm(user, proof.given_at(request)):
+        return render(request, "account/held.html", {"onward": onward})
+    is_posted, is_forgotten = request.method == "POST", "forgotten" in request.POST
+    form = None
+    if user.has_usable_password() and not is_forgotten:
+        form = ReauthenticateForm(request.POST if is_posted else None, user=user)
+    if not is_posted or (form and not form.is_valid()):
+        return render(request, "account/confirm.html", {"form": form})
+    holds.confirm(user, form.cleaned_data["password"] if form else None)
+    update_session_auth_hash(request, user)
+    return redirect(reverse("account_set_password", query={"next": onward}) if is_forgotten else onward)
+
+
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """In place of Django's page for a CSRF failure. Signing in outdates the forms of every other open tab."""
     route = request.resolver_match.url_name if request.resolver_match else ""
-    wanted = request.POST.get("next", "")
     context = {
         "is_signing_in": route in WAYS_IN,
         "is_link": route == "sign-in-link",
         "back": request.path if route == "sign-in-link" else came_from(request),
-        "onward": wanted if wanted and get_adapter().is_safe_url(wanted) else "/",
+        "onward": get_next_redirect_url(request) or "/",
     }
     return render(request, "403_csrf.html", context, status=403)
 

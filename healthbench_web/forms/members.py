@@ -10,7 +10,7 @@ from healthbench_web.forms.base import ActionForm, ProseField, in_words, pressed
 from reviews.core import display
 from reviews.core.errors import UserError
 from reviews.models import MAX_FULL_NAME, Rater, Role, Study
-from reviews.people import members, pasting, specialties
+from reviews.people import members, pasting, specialties, typos
 from reviews.people.members import Brief
 from reviews.people.pasting import Person
 from reviews.studies import briefs
@@ -21,6 +21,9 @@ MAX_PASTED = 130_000
 
 
 class InviteForm(ActionForm):
+    # The page then offers the button `as_typed`.
+    has_doubts = False
+
     emails = forms.CharField(
         label="Email addresses",
         widget=forms.Textarea({"rows": 4}),
@@ -64,6 +67,14 @@ class InviteForm(ActionForm):
         if len(people) > MAX_INVITATIONS:
             raise forms.ValidationError(f"Invite at most {MAX_INVITATIONS} people at a time.")
         return people
+
+    def clean(self) -> None:
+        if pressed(self.request, "as_typed"):
+            return
+        emails = [person.email for person in self.cleaned_data.get("emails", [])]
+        for typed, meant in typos.likely_meant(self.project, emails).items():
+            self.add_error("emails", f"Is {typed} a slip for {meant}?")
+            self.has_doubts = True
 
     def brief(self) -> Brief:
         given = self.cleaned_data

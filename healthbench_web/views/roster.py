@@ -87,4 +87,7 @@ def _mail(request: ProjectRequest, study: Study, places: list[Place]) -> list[Pl
     if mailing.failed:
         failed = counted(len(mailing.failed), "reminder")
         messages.error(request, f"The mail server did not take {failed}. Pass on what is shown, or try again later.")
+    may_see_names = access.allows(request.member, access.Right.ADMINISTER)
+    for failure in mailing.failures:
+        messages.error(request, str(failure) if may_see_names else failure.cause)
     return mailing.failed

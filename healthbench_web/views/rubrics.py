@@ -45,7 +45,7 @@ def conversation_list(request: ProjectRequest) -> HttpResponse:
 
 def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResponse:
     """Its rubric in the newest version of each dataset or, with `?dataset=NAME@VERSION`, in that version."""
-    conversation = get_object_or_404(request.project.conversations, pk=conversation_id)
+    conversation = get_object_or_404(access.conversations(request.member), pk=conversation_id)
     if conversations.is_withheld(conversation):
         return render(request, "removal/page.html", {"conversation": conversation})
     people = access.physician_names(request.member, request.project)

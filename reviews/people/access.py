@@ -5,7 +5,7 @@ from enum import Enum
 
 from django.db.models import QuerySet
 
-from reviews.models import Membership, Project, Role, User
+from reviews.models import Conversation, Membership, Project, Role, User
 from reviews.people import members
 
 # The published physicians' ids are long hashes, of which the start tells them apart.
@@ -37,6 +37,7 @@ def allows(member: Membership, right: Right) -> bool:
 def membership(user: User, slug: str) -> Membership | None:
     """The site's owner is an admin of every project, whatever role its admins have invited them in."""
     own = Membership.objects.select_related("project").filter(user=user, project__slug=slug, is_active=True)
+    own = own.exclude(project__holds__user=user)
     member = next(iter(own), None)  # on every request, where `first` would pay for an ordering
     if member is None and user.is_owner and (project := Project.objects.filter(slug=slug).first()):
         member = members.add_member(project, user, Role.ADMIN)
@@ -44,6 +45,17 @@ def membership(user: User, slug: str) -> Membership | None:
         member.user = user
         member.role = Role.ADMIN if user.is_owner else member.role
     return member
+
+
+def is_held(user: User, slug: str) -> bool:
+    """Whether they are a member, but must confirm their account before the project opens to them."""
+    return user.memberships.filter(project__slug=slug, is_active=True, project__holds__user=user).exists()
+
+
+def conversations(member: Membership) -> QuerySet[Conversation]:
+    """Those that they may open. A trial's adjudications are tasks on a conversation that stands for the trial."""
+    own = member.project.conversations.all()
+    return own.exclude(tasks__params__has_key="patient_data") if member.is_treating else own
 
 
 def projects_of(user: User) -> QuerySet[Project]:
@@ -58,13 +70,13 @@ def may_create_projects(user: User) -> bool:
 def may_sign_in_as(actor: User, user: User) -> bool:
     """Whoever holds a sign-in link can be that person, so it must open no door closed to the actor."""
     if actor == user:
-        return True
+        return not actor.holds.exists()  # the session may be that of an admin who kept their link
     if user.memberships.filter(project__in=actor.memberships.filter(is_treating=True).values("project")).exists():
         return False
     if actor.is_owner:
         return True
-    administered = actor.memberships.filter(role=Role.ADMIN, is_active=True).values("project")
-    return not user.is_owner and not user.memberships.exclude(project__in=administered).exists()
+    administered = actor.memberships.filter(role=Role.ADMIN, is_active=True).exclude(project__holds__user=actor)
+    return not user.is_owner and not user.memberships.exclude(project__in=administered.values("project")).exists()
 
 
 def physician_names(viewer: Membership | None, project: Project) -> dict[int, str]:

@@ -1,8 +1,10 @@
+from urllib.parse import urlsplit
+
 import pytest
 from django.test import Client
 from django.utils import timezone
 
-from healthbench_web.accounts import links
+from healthbench_web.accounts import links, proof
 from healthbench_web.accounts.models import SignInLink, User
 
 PASSWORD = "a long and unusual phrase"
@@ -69,9 +71,34 @@ def test_nobody_can_sign_up_or_take_another_address(link, client):
     assert client.post("/accounts/email/", {"email": "other@example.test", "action_add": ""}).status_code == 404
 
 
-def test_a_forgotten_password_leads_somewhere_on_a_site_without_mail(link, client):
-    page = client.post("/accounts/password/reset/", {"email": "doctor@example.test"}, follow=True)
-    assert "ask your project" in page.text
+def test_without_mail_a_forgotten_password_is_replaced_as_the_page_advises(admin, join, client, monkeypatch):
+    member = join("doctor").member
+    member.user.set_password("forgotten")
+    member.user.save()
+    assert "ask your project's admin" in client.get("/accounts/password/reset/").text
+    link = admin.post(f"/projects/p/members/{member.pk}/", {"renew": ""}).context["invited"][0].way_in.link
+    assert "Choose a new password" in client.get(link).text
+    form = client.post(link, {"forgotten": ""}).url
+    assert client.post(form, {"password1": PASSWORD, "password2": PASSWORD}).url.startswith("/projects/p/")
+
+    elsewhere = Client()
+    elsewhere.post("/accounts/login/", {"login": "doctor@example.test", "password": PASSWORD})
+    assert is_signed_in(elsewhere)
+    monkeypatch.setattr(proof, "FRESH_MINUTES", 0)
+    assert "oldpassword" in client.get(form).text
+    monkeypatch.undo()
+    assert "oldpassword" in elsewhere.get(form).text
+
+
+def test_a_stale_tab_says_who_is_signed_in_and_leads_on(link):
+    browser = Client(enforce_csrf_checks=True)
+    stale = {"csrfmiddlewaretoken": str(browser.get(link).context["csrf_token"]), "next": "/projects/p/help/"}
+    assert f'href="{urlsplit(link).path}">Open the page again' in browser.post(link).text
+    browser.post(link, stale)
+    for page in "/accounts/login/", link:
+        reply = browser.post(page, stale | {"tab": "second"})
+        assert (reply.status_code, "already signed in" in reply.text) == (403, True)
+        assert 'href="/projects/p/help/">Continue' in reply.text
 
 
 def test_pages_are_not_cached_and_load_nothing_from_other_hosts(admin):

@@ -79,10 +79,20 @@ def test_a_mistyped_address_is_kept_with_the_way_back(doctor):
 
 def test_a_mailed_link_needs_the_second_factor_and_ends_with_a_reset(doctor, client, mailoutbox):
     key = turn_on(by_link(doctor))
-    ask(), ask()
+    ask()
     assert client.post(link_in(mailoutbox[0])).url == ASK
     assert not is_in(client)
     client.post(ASK, {"code": code(key, 1)})
     assert is_in(client)
+    ask()
     links.reset(doctor.user)
     assert Client().post(link_in(mailoutbox[1])).status_code == 410
+
+
+def test_asking_ends_earlier_short_links_at_once_and_an_invitation_only_when_used(doctor, mailoutbox):
+    invitation = links.issue(doctor.user)
+    ask(), ask()
+    first, second = map(link_in, mailoutbox)
+    assert [Client().get(link).status_code for link in (invitation, first, second)] == [200, 410, 200]
+    Client().post(second)
+    assert Client().get(invitation).status_code == 410

@@ -1,9 +1,10 @@
+import io
 import re
 from smtplib import SMTPRecipientsRefused
 
 import pytest
 from django.core.mail.backends.locmem import EmailBackend
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 from django.test import Client
 
 from reviews.models import Membership
@@ -68,8 +69,46 @@ def test_list_with_a_bad_line_invites_nobody(admin, line, message):
 
 
 def test_inviting_a_member_again_leaves_their_role(admin):
-    assert len(links_in(invite(admin, "admin@example.test"))) == 1
-    assert physicians() == []
+    page = invite(admin, "admin@example.test")
+    assert (len(links_in(page)), physicians()) == (1, [])
+    assert "their role is still admin" in page
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("ann@gmial.com", "ann@gmail.com"),
+        ("ann@exampel.test", "ann@example.test"),
+        ("ann@clinic.ogr", "ann@clinic.org"),
+        ("jsmiht1@example.test", "jsmith1@example.test"),
+        ("a@clinic.test b@clinic.test c@clinci.test", "c@clinic.test"),
+        ("jsmith1@example.test jsmith2@example.test ann@example.test ann@mail.com ann@clinic.test", None),
+    ],
+)
+def test_an_address_that_looks_mistyped_is_asked_about(admin, join, typed, meant):
+    join("jsmith1", "researcher")
+    page = invite(admin, typed)
+    assert re.findall(r"a slip for (\S+)\?", page) == ([meant] if meant else [])
+    assert bool(physicians()) == (meant is None)
+    assert len(links_in(invite(admin, typed, as_typed=""))) == len(typed.split())
+
+
+def test_command_says_what_it_changed_and_mails_no_doubtful_address(project, settings, mailoutbox):
+    def add(role):
+        said = io.StringIO()
+        call_command("add_member", "ann@gmial.com", project="p", role=role, mail=True, stdout=said, stderr=said)
+        return said.getvalue()
+
+    settings.SENDS_MAIL = True
+    assert ("a slip for ann@gmail.com" in add("physician"), len(mailoutbox)) == (True, 0)
+    assert ("already, as physician" in add("admin"), len(mailoutbox)) == (True, 1)
+
+
+def test_a_new_link_ends_the_earlier_ones_and_leaves_the_invitation(admin, project):
+    pages = [invite(admin, "ann@example.test", message="My words") for _ in range(2)]
+    pages.append(admin.post(f"{PAGE}{project.members.latest('pk').pk}/", {"renew": ""}).text)
+    assert [Client().get(links_in(page)[0]).status_code for page in pages] == [410, 410, 200]
+    assert "My words" in pages[-1]
 
 
 def test_mailed_link_is_not_shown_and_signs_in(admin, settings, mailoutbox):
@@ -89,7 +128,7 @@ def test_links_that_could_not_be_mailed_are_shown(admin, settings, monkeypatch, 
     settings.SENDS_MAIL = True
     monkeypatch.setattr(EmailBackend, "send_messages", send)
     page = invite(admin, "a@example.test b@example.test", by_mail="on")
-    assert ("did not take every invitation" in page, len(links_in(page))) == (True, shown)
+    assert page.count("The mail was not sent") == len(links_in(page)) == shown
 
 
 def test_admin_sets_specialties_and_languages(admin, join):

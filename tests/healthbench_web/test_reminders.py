@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 from smtplib import SMTPRecipientsRefused
+from unittest.mock import Mock
 
 import pytest
 from django.core.mail.backends.locmem import EmailBackend
@@ -8,6 +9,7 @@ from django.test import Client
 from django.utils import timezone
 
 from healthbench_web import reminders
+from healthbench_web.accounts import links
 from reviews.models import Assignment, Membership, Study
 from reviews.studies import reminding, roster
 from tests.healthbench_web.test_members import links_in
@@ -66,15 +68,26 @@ def test_those_who_are_behind_are_mailed_once_and_their_link_signs_in(team, admi
     assert Client().post(links_in(letter.body)[0]).url == "/projects/p/review/"
 
 
+def test_a_reminder_ends_the_earlier_link_only_if_it_is_sent(team, admin, project, monkeypatch):
+    earlier = links.issue(project.members.get(user__email="cat@example.test").user)
+    with monkeypatch.context() as broken:
+        broken.setattr(EmailBackend, "send_messages", Mock(side_effect=ConnectionError))
+        reminders.mail(team, roster.of(team), actor=None)
+    assert Client().get(earlier).status_code == 200
+    admin.post(f"{page(team)}remind/", {"mail": "behind"})
+    assert Client().get(earlier).status_code == 410
+
+
 def test_a_researcher_gets_neither_a_name_nor_a_link_that_signs_in(team, join, monkeypatch):
     def refuse(self, letters):
-        raise SMTPRecipientsRefused({})
+        raise SMTPRecipientsRefused({letters[0].to[0]: (550, f"No user {letters[0].to[0]}".encode())})
 
     monkeypatch.setattr(EmailBackend, "send_messages", refuse)
     researcher = join("res", "researcher")
     pages = [researcher.post(f"{page(team)}remind/", {button: "behind"}).text for button in ("copy", "mail")]
     assert all("one text for all of them" in text for text in pages)
     assert "did not take 2 reminders" in pages[1]
+    assert "refused the recipient" in pages[1]
     pages += [researcher.get(url).text for url in (page(team), "/projects/p/", "/projects/p/search/?q=cat")]
     assert re.findall("Simulated Cat|cat@|bob@|/accounts/link/", "".join(pages)) == []
     assert not Membership.objects.exclude(reminded=None).exists()

@@ -6,10 +6,11 @@ from django.core.management import CommandParser
 from django.db import transaction
 
 from healthbench_web.accounts import invitations
+from healthbench_web.accounts.invitations import Invitation
 from healthbench_web.management.base import ProjectCommand
 from reviews.datasets import names
 from reviews.models import Role
-from reviews.people import members
+from reviews.people import members, pasting, typos
 from reviews.people.members import Brief
 
 
@@ -19,7 +20,7 @@ def day(text: str) -> date:
 
 
 class Command(ProjectCommand):
-    help = "Add someone to a project, or change their role, and print a single-use link that signs them in."
+    help = "Add someone to a project, or change their role, and print a single-use link, which ends their earlier ones."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -38,8 +39,10 @@ class Command(ProjectCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         project, role = names.project(options["project"]), Role(options["role"])
         brief = Brief(options["message"], options["purpose"], options["hours"], options["due"])
+        email = pasting.checked_address(options["email"])
+        meant = typos.likely_meant(project, [email]).get(email)
         with transaction.atomic():
-            invitation = invitations.invite(project, options["email"], role, brief)
+            invitation = invitations.invite(project, email, role, brief)
             member = invitation.member
             if options["name"] is not None:
                 members.set_name(member, options["name"])
@@ -51,9 +54,27 @@ class Command(ProjectCommand):
                 specialties=options["specialty"] or member.specialties,
                 languages=options["language"] or member.languages,
             )
-        if options["mail"] and not invitations.mail([invitation]):
-            self.say("The mail was not sent. Check HEALTHBENCH_SMTP_URL, or pass the invitation on yourself.")
-        self.say(f"{member.user.email} is now in {project} as {role.value}. This is their invitation:\n")
+        self._say_what_changed(invitation)
+        if meant:
+            self.say(f"Is {email} a slip for {meant}? If so, correct or remove it under Settings → Members.")
+        if options["mail"] and meant:
+            self.say("The mail was not sent. If the address is right, run this again.")
+        elif options["mail"]:
+            (mailed,) = invitations.mail([invitation])
+            self.say(f"The mail was not sent. {mailed.failure}" if mailed.failure else "The mail was sent.")
+        self.say("This is their invitation:\n")
         # It ends with the link, which is the result and goes to standard output.
-        self.say(invitation.letter().body.removesuffix(invitation.link).rstrip())
-        self.stdout.write(invitation.link)
+        link = invitation.way_in.link
+        self.say(invitation.letter().body.removesuffix(link).rstrip())
+        self.stdout.write(link)
+
+    def _say_what_changed(self, invitation: Invitation) -> None:
+        member = invitation.member
+        self.say(f"{member.user.email} is now in {member.project} as {member.role}.")
+        if invitation.earlier_role:
+            self.say(f"They were in it already, as {invitation.earlier_role}.")
+        if invitation.is_held:
+            self.say(
+                "An admin of another project has held a link to their account, so this project opens once they have "
+                "used the new link and confirmed the account. They keep their password, second factor and tokens."
+            )

@@ -5,6 +5,7 @@ import re
 import pytest
 from django.apps import apps
 from django.db import transaction
+from django.db.models.functions import Now
 
 from grading.trials import adjudication
 from reviews.models import CurationTask
@@ -45,6 +46,16 @@ def test_no_route_shows_a_treating_clinician_a_recommendation_or_a_record(runnin
             with transaction.atomic():
                 assert not SECRETS.search(method(path, headers=headers, follow=True).getvalue()), path
                 transaction.set_rollback(True)
+
+
+def test_who_adjudicated_and_when_is_not_under_rubrics(running, treating, admin):
+    CurationTask.objects.exclude(holder=None).update(finished=Now())
+    page = f"/projects/p/rubrics/{CurationTask.objects.first().conversation_id}/"
+    assert "Which options were appropriate" in admin.get(page).text
+    assert treating.get(page).status_code == 404
+    for listing in "search/?q=trial-", "rubrics/", "rubrics/?status=ready":
+        assert page not in treating.get(f"/projects/p/{listing}").text, listing
+    assert "Admin, grades, treating clinician" in admin.get("/projects/p/members/").text
 
 
 def test_every_page_of_a_trial_is_refused(running, treating):
