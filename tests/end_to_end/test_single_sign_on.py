@@ -75,6 +75,20 @@ def test_nobody_else_signs_on(hospital, page):
         assert "/accounts/login/" in page.goto(hospital.url).url
 
 
+def test_entra_signs_on_by_a_pinned_tenant_or_a_verified_domain(hospital, page, monkeypatch):
+    """The provider only calls itself by Microsoft's name: every address in its discovery document is its own."""
+    entra = "https://login.microsoftonline.com/{}/v2.0".format
+    for tenant, claims, words in [
+        ("ours", {}, "authenticator app"),
+        ("ours", {"iss": entra("theirs"), "tid": "theirs"}, "did not sign you in"),
+        ("{tenantid}", {}, "not verified"),
+        ("{tenantid}", {"xms_edov": True}, "authenticator app"),
+    ]:
+        monkeypatch.setattr(hospital.provider, "issuer", entra(tenant))
+        sent = {"sub": "5", "email": EMAIL, "iss": entra("ours"), "tid": "ours"} | claims
+        assert words in sign_on(page, hospital, **sent).lower(), sent
+
+
 def test_a_provider_that_is_down_gives_advice(hospital, page, monkeypatch):
     monkeypatch.setattr(hospital.provider, "answer", lambda received: Raw(503))
     assert "cannot be reached" in sign_on(page, hospital)
