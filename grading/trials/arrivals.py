@@ -35,6 +35,8 @@ class EncounterNews:
 
 @dataclass(slots=True)
 class FactNews:
+    """One with no title says that from then on, the earlier versions of its resource no longer hold."""
+
     patient_id: str
     encounter_id: str
     known: float
@@ -43,6 +45,9 @@ class FactNews:
     image: str = ""
     # The kind and id of its FHIR resource, if that has one.
     source: str = ""
+    # Such as a result's interpretation. They make it no other fact, so none can be added later under its old date.
+    remarks: str = ""
+    is_current: bool = False
 
 
 @dataclass(slots=True)

@@ -1,40 +1,101 @@
-"""The resources in a FHIR bundle, and whom their references mean."""
+"""The resources in what was sent, and what their references mean."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+import re
+from collections import ChainMap
+from collections.abc import Iterator, MutableMapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from pydantic import ValidationError
 
+from grading.trials import deliveries
+from grading.trials.arrivals import Retraction, Unread
+from grading.trials.deliveries import Document, JsonObject, SentFile
 from reviews.core.errors import UserError
 from reviews.core.records import Place
 
-JsonObject = dict[str, Any]
 _ABOUT = ("meta", "status", "subject", "encounter")
-_EFFECTIVE = ("effectiveDateTime", "effectivePeriod", "issued")
-_VALUES = ("valueQuantity", "valueCodeableConcept", "valueString", "valueBoolean", "valueInteger", "component")
-_COURSE = ("clinicalStatus", *(f"abatement{kind}" for kind in ("DateTime", "Period", "String", "Age", "Range")))
+_EFFECTIVE = ("effectiveDateTime", "effectivePeriod")
+_VALUES = tuple(f"value{kind}" for kind in ("Quantity", "CodeableConcept", "String", "Boolean", "Integer"))
+_RESULT = (*_VALUES, "valueRange", "valueRatio", "component", "interpretation", "referenceRange")
+_COURSE = tuple(f"abatement{kind}" for kind in ("DateTime", "Period", "String", "Age", "Range"))
+_PROBLEM = ("meta", "encounter", "code", "clinicalStatus", "verificationStatus", "recordedDate", "onsetDateTime")
+_DRUG = ("meta", "status", "subject", "medicationCodeableConcept", "medicationReference")
+_SHOT = ("vaccineCode", "occurrenceDateTime", "occurrenceString", "recorded", "primarySource")
 # All that is read of each kind. So names, addresses and contacts are never kept, and a flaw in one refuses nothing.
 READ = {
     "Patient": ("birthDate", "gender"),
     "Encounter": ("status", "class", "subject"),
-    "Observation": (*_ABOUT, *_EFFECTIVE, "effectiveInstant", "category", "code", *_VALUES),
-    "DiagnosticReport": (*_ABOUT, *_EFFECTIVE, "code", "conclusion", "presentedForm"),
+    "Observation": (*_ABOUT, *_EFFECTIVE, "effectiveInstant", "issued", "category", "code", *_RESULT),
+    "DiagnosticReport": (*_ABOUT, *_EFFECTIVE, "issued", "code", "conclusion", "presentedForm"),
     "DocumentReference": ("meta", "status", "subject", "docStatus", "date", "type", "content", "context"),
     "Media": (*_ABOUT, "createdDateTime", "createdPeriod", "issued", "type", "content"),
-    "Condition": (
-        "meta",
-        "subject",
-        "encounter",
-        "code",
-        "verificationStatus",
-        "recordedDate",
-        "onsetDateTime",
-        *_COURSE,
-    ),
+    "Condition": (*_PROBLEM, "subject", *_COURSE),
+    "AllergyIntolerance": (*_PROBLEM, "patient", "type", "criticality", "lastOccurrence", "reaction"),
+    "MedicationRequest": (*_DRUG, "encounter", "intent", "doNotPerform", "authoredOn", "dosageInstruction"),
+    "MedicationStatement": (*_DRUG, *_EFFECTIVE, "context", "dateAsserted", "dosage"),
+    "MedicationAdministration": (*_DRUG, *_EFFECTIVE, "context", "dosage"),
+    "MedicationDispense": (*_DRUG, "context", "whenHandedOver", "dosageInstruction"),
+    "Procedure": (*_ABOUT, "code", "bodySite", "performedDateTime", "performedPeriod", "asserter"),
+    "Immunization": ("meta", "status", "patient", "encounter", *_SHOT),
 }
+# These name no patient, and are read only for a resource that refers to them.
+PARTS = {"Binary": ("meta", "contentType", "data"), "Medication": ("code", "ingredient")}
+# A resource is read without one of these that is invalid.
+DETAILS = {"interpretation", "referenceRange", "dosage", "dosageInstruction", "reaction", "bodySite"}
+REVISED = ("amended", "corrected", "appended")
+_TYPE_NAME = re.compile(r"[A-Z][A-Za-z]{2,40}")
+
+
+class Target(NamedTuple):
+    kind: str
+    id: str
+
+
+NOTHING = Target("", "")
+
+
+class Invalid(Exception):
+    def __init__(self, kind: str, path: Sequence[object] = (), problem: str = "") -> None:
+        super().__init__(f"{'.'.join(map(str, [kind, *path]))}: {problem}." if path else f"this is not a valid {kind}.")
+        # The one at the resource's top, if that is known.
+        self.field = str(path[0]) if path else ""
+
+
+@dataclass
+class Scope:
+    """What references can lead to. A bundle's own comes first, since another may use its names for other things."""
+
+    # By every spelling of a reference.
+    targets: MutableMapping[str, Target] = field(default_factory=dict)
+    parts: MutableMapping[Target, JsonObject] = field(default_factory=dict)
+
+    def add(self, given: JsonObject, target: Target) -> None:
+        """A name that two different things bear leads to neither."""
+        if target.kind in ("Patient", "Encounter", *PARTS):
+            for spelling in (f"{target.kind}?{value}" for value in _identifiers(given)):
+                self.targets[spelling] = target if self.targets.get(spelling, target) == target else NOTHING
+        if target.kind in PARTS and target.id:
+            part = _chosen(given, PARTS[target.kind])
+            self.parts[target] = part if self.parts.get(target, part) == part else {}
+
+    def within(self, *outer: "Scope") -> "Scope":
+        return Scope(
+            ChainMap(self.targets, *(one.targets for one in outer)), ChainMap(self.parts, *(one.parts for one in outer))
+        )
+
+
+@dataclass
+class Index:
+    """What resources say for each other, gathered first since they come in any order."""
+
+    scope: Scope = field(default_factory=Scope)
+    # For an Observation, when the last finished report that lists it was issued.
+    issued: dict[Target, datetime] = field(default_factory=dict)
+    used_parts: set[Target] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -44,87 +105,220 @@ class BundleEntry:
     resource: Any
     id: str
     place: Place
-    # Ids by every spelling of a reference that can be resolved from here.
-    targets: dict[str, tuple[str, str]]
+    scope: Scope
+    index: Index
     container: "BundleEntry | None"
+    # By an extension that changes its meaning, perhaps to "not so".
+    is_modified: bool
+
+    @property
+    def reported(self) -> datetime | None:
+        """For a result with no time of issue, that of its report."""
+        issued = self.index.issued.get(Target(self.kind, self.id))
+        return issued if issued and not self.resource.issued else None
 
     def resolve(self, reference: Any, kind: str) -> str:
-        """The id of the Patient or Encounter that is meant. Empty if it is something else, such as a Group."""
+        """The id of the resource that is meant. Empty if it is of another kind, such as a Group."""
         if reference is None:
             return ""
         if not (text := reference.reference):
             value = reference.identifier and reference.identifier.value
             text = f"{reference.type or kind}?identifier={value}" if value else ""
-        path, _, identifier = text.partition("?identifier=")
-        if identifier:
-            value = unquote(identifier).rpartition("|")[2]
-            found_kind, found = self.targets.get(f"{path}?{value}", (path, value))
-        elif text.startswith("#"):  # it means nothing outside its container
-            found_kind, found = self.targets.get(text, ("", ""))
+        found = _target(text, kind, self.scope)
+        return found.id if found.kind == kind else ""
+
+    def part(self, reference: str | None, kind: str) -> Any:
+        """The Binary or Medication that is meant, if it was sent too and is valid."""
+        found = _target(reference or "", kind, self.scope)
+        if found.kind != kind or not (given := self.scope.parts.get(found)):
+            return None
+        self.index.used_parts.add(found)
+        try:
+            return _validated(kind, given)
+        except Invalid:
+            return None
+
+
+class Flawed(NamedTuple):
+    """A resource that cannot be read. Whether that refuses the rest depends on what it was to say."""
+
+    kind: str
+    id: str
+    place: Place
+    given: JsonObject
+    error: Invalid
+
+
+class _Listed(NamedTuple):
+    given: JsonObject
+    id: str
+    place: Place
+    # Of its bundle.
+    scope: Scope
+
+    @property
+    def kind(self) -> str:
+        return str(self.given.get("resourceType"))
+
+
+Found = BundleEntry | Flawed | Retraction | Unread
+
+
+def read(files: Sequence[SentFile]) -> Iterator[Found]:
+    """Each resource, followed by those that it contains."""
+    deliveries.check_size(files)
+    index = _indexed(files)
+    for one in _everything(files):
+        if not isinstance(one, _Listed):
+            yield one
+        elif one.kind in READ:
+            yield from _with_contained(one, index)
+        elif one.kind not in PARTS:
+            yield _other_kind(one.given)
+    for target in sorted(index.scope.parts.keys() - index.used_parts):
+        yield Unread(f"{target.kind} that nothing in the chart refers to")
+
+
+def _indexed(files: Sequence[SentFile]) -> Index:
+    index, count = Index(), 0
+    for one in _everything(files):
+        if not isinstance(one, _Listed):
+            continue
+        if (count := count + 1) > deliveries.MAX_RESOURCES:
+            raise deliveries.too_many(one.place.file)
+        index.scope.add(one.given, Target(one.kind, one.id))
+        if one.kind == "DiagnosticReport" and one.given.get("status") in ("final", *REVISED):
+            _note_results(index, one)
+    return index
+
+
+def _note_results(index: Index, report: _Listed) -> None:
+    with suppress(ValueError):  # it has no time of issue
+        issued = datetime.fromisoformat(str(report.given.get("issued")))
+        for result in _objects(report.given.get("result")) if issued.tzinfo else []:
+            target = _target(str(result.get("reference")), "Observation", report.scope)
+            if target.kind == "Observation" and target.id:
+                index.issued[target] = max(issued, index.issued.get(target, issued))
+
+
+def _with_contained(one: _Listed, index: Index) -> Iterator[Found]:
+    own, inner = Scope(), []
+    for given in _objects(one.given.get("contained")):
+        kind, local = str(given.get("resourceType")), f"#{given.get('id')}"
+        if kind in PARTS:
+            own.targets[local] = Target(kind, local)
+            own.add(given, own.targets[local])
+        elif kind in READ:
+            # A contained `id`, such as "newborn", recurs for other people. Only an identifier tells who it is.
+            own.targets[local] = Target(kind, next(iter(_identifiers(given)), one.id and f"{one.id}{local}"))
+            inner.append(one._replace(given=given, id=own.targets[local].id))
         else:
-            found_kind, found = self.targets.get(text) or _split(text, kind)
-        return found if found_kind == kind else ""
+            yield _other_kind(given)
+    scope = own.within(one.scope, index.scope)
+    outer, flaws = _entry(one, scope, index, None)
+    yield from [outer, *flaws]
+    for listed in inner:
+        if isinstance(outer, Flawed):
+            yield Unread(f"{listed.kind} inside a resource that is invalid")
+        else:
+            entry, flaws = _entry(listed, scope, index, outer)
+            yield from [entry, *flaws]
 
 
-def read(content: bytes, name: str) -> Iterator[BundleEntry]:
-    """Those of the kinds that are read, each followed by those that it contains."""
-    listed = _listed(content, name)
-    targets: dict[str, tuple[str, str]] = {}
-    for url, given in listed:
-        target = str(given.get("resourceType")), _own_id(given, url)
-        targets |= {
-            spelling: target for spelling in [url, *(f"{target[0]}?{v}" for v in _identifiers(given))] if spelling
-        }
-    for number, (url, given) in enumerate(listed, 1):
-        if str(given.get("resourceType")) in READ:
-            yield from _with_contained(given, _own_id(given, url), Place(name, "entry", number), targets)
+def _entry(
+    one: _Listed, scope: Scope, index: Index, container: BundleEntry | None
+) -> tuple[BundleEntry | Flawed, list[Unread]]:
+    """With the details that had to be left out."""
+    fields = _chosen(one.given, READ[one.kind])
+    flaws: list[Unread] = []
+    while True:
+        try:
+            resource = _validated(one.kind, fields)
+        except Invalid as error:
+            if error.field not in DETAILS & fields.keys():
+                return Flawed(one.kind, one.id, one.place, one.given, error), []
+            del fields[error.field]
+            flaws.append(Unread(f"an invalid {error.field} of {one.kind}"))
+        else:
+            is_modified = bool(one.given.get("modifierExtension"))
+            return BundleEntry(one.kind, resource, one.id, one.place, scope, index, container, is_modified), flaws
 
 
-def _with_contained(
-    given: JsonObject, own_id: str, place: Place, targets: dict[str, tuple[str, str]]
-) -> Iterator[BundleEntry]:
-    inner = [one for one in _objects(given.get("contained")) if str(one.get("resourceType")) in READ]
-    # A contained `id`, such as "newborn", recurs for other people. Only an identifier tells who it is.
-    ids = [next(iter(_identifiers(one)), own_id and f"{own_id}#{one.get('id')}") for one in inner]
-    if inner:
-        targets = targets | {f"#{one.get('id')}": (one["resourceType"], i) for one, i in zip(inner, ids, strict=True)}
-    outer = BundleEntry(given["resourceType"], _validated(given, place), own_id, place, targets, None)
-    yield outer
-    for one, inner_id in zip(inner, ids, strict=True):
-        yield BundleEntry(one["resourceType"], _validated(one, place), inner_id, place, targets, outer)
+def _chosen(given: JsonObject, names: Sequence[str]) -> JsonObject:
+    return {name: given[name] for name in names if name in given}
 
 
-def _validated(given: JsonObject, place: Place) -> Any:
+def _validated(kind: str, fields: JsonObject) -> Any:
     # R4B is the library's nearest release, and defines these fields exactly as R4 does.
     from fhir.resources.R4B import get_fhir_model_class
 
-    kind = given["resourceType"]
     try:
-        return get_fhir_model_class(kind).model_validate({name: given[name] for name in READ[kind] if name in given})
+        return get_fhir_model_class(kind).model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, [kind, *problem["loc"]]))
-        raise place.refuse(f"{where}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+        raise Invalid(kind, problem["loc"], problem["msg"].removeprefix("Value error, ").rstrip(".")) from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
-        raise place.refuse(f"this is not a valid {kind}.") from None
+        raise Invalid(kind) from None
 
 
-def _listed(content: bytes, name: str) -> list[tuple[str, JsonObject]]:
-    """Each entry's `fullUrl` and resource."""
-    try:
-        bundle = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{name} is not valid JSON: {error}.") from None
-    if not isinstance(bundle, dict) or "resourceType" not in bundle:
-        raise UserError(f"{name} is not a FHIR resource: it has no resourceType.")
-    entries = bundle.get("entry", []) if bundle["resourceType"] == "Bundle" else [{"resource": bundle}]
-    if _objects(entries) != entries or not all(isinstance(entry.get("resource", {}), dict) for entry in entries):
+def _other_kind(given: JsonObject) -> Unread:
+    kind = str(given.get("resourceType", ""))
+    return Unread(f"{kind} resources" if _TYPE_NAME.fullmatch(kind) else "an entry with no resource")
+
+
+def _everything(files: Sequence[SentFile]) -> Iterator[_Listed | Retraction | Unread]:
+    has_resources = False
+    for document in deliveries.documents(files):
+        if isinstance(document, Unread):
+            yield document
+            continue
+        has_resources = True
+        if document.resource["resourceType"] == "Bundle":
+            yield from _in_bundle(document)
+        else:
+            place = Place(document.file, "line", document.line) if document.line else Place(document.file, "entry", 1)
+            yield _Listed(document.resource, _own_id(document.resource, ""), place, Scope())
+    if not has_resources:
+        names = ", ".join(file.name for file in files[:3])
+        raise UserError(f"{names}: there is no FHIR resource, with its resourceType. A sheet must be sent unpacked.")
+
+
+def _in_bundle(document: Document) -> Iterator[_Listed | Retraction]:
+    name = f"{document.file}, line {document.line}" if document.line else document.file
+    listed = document.resource.get("entry", [])
+    if _objects(listed) != listed or not all(isinstance(entry.get("resource", {}), dict) for entry in listed):
         raise UserError(f"{name}: a Bundle's entry must be a list of objects, each with a resource.")
-    listed = [(str(entry.get("fullUrl") or ""), entry.get("resource", {})) for entry in entries]
-    for number, (_, given) in enumerate(listed, 1):
-        if given.get("resourceType") == "Bundle":
-            raise Place(name, "entry", number).refuse("it is a Bundle inside a Bundle. Send it by itself.")
-    return listed
+    scope = Scope()
+    found: list[_Listed | Retraction] = []
+    for number, entry in enumerate(listed, 1):
+        url, given, place = str(entry.get("fullUrl") or ""), entry.get("resource", {}), Place(name, "entry", number)
+        one = _Listed(given, _own_id(given, url), place, scope)
+        if one.kind == "Bundle":
+            raise place.refuse("it is a Bundle inside a Bundle. Send it by itself.")
+        scope.add(given, Target(one.kind, one.id))
+        if url:
+            scope.targets[url] = Target(one.kind, one.id)
+        found.append(_deletion(entry) or one)
+    return iter(found)
+
+
+def _deletion(entry: JsonObject) -> Retraction | None:
+    """This is how Bulk Data reports what was deleted since the last export."""
+    request = entry.get("request")
+    if not (isinstance(request, dict) and request.get("method") == "DELETE"):
+        return None
+    kind, own_id = _split(str(request.get("url")), "")
+    return Retraction(f"{kind}/{own_id}") if kind in READ.keys() - {"Patient", "Encounter"} else None
+
+
+def _target(reference: str, likely_kind: str, scope: Scope) -> Target:
+    path, _, identifier = reference.partition("?identifier=")
+    if identifier:
+        value = unquote(identifier).rpartition("|")[2]
+        return scope.targets.get(f"{path}?{value}", Target(path, value))
+    if reference.startswith("#"):  # it means nothing outside its container
+        return scope.targets.get(reference, NOTHING)
+    return scope.targets.get(reference) or _split(reference, likely_kind)
 
 
 def _objects(value: Any) -> list[JsonObject]:
@@ -137,9 +331,9 @@ def _identifiers(given: JsonObject) -> list[str]:
 
 def _own_id(given: JsonObject, url: str) -> str:
     """Its `id`; else its first identifier, which unlike a `urn:uuid` is the same in the next bundle."""
-    return str(given.get("id") or next(iter(_identifiers(given)), "") or _split(url, "")[1])
+    return str(given.get("id") or next(iter(_identifiers(given)), "") or _split(url, "").id)
 
 
-def _split(reference: str, likely_kind: str) -> tuple[str, str]:
+def _split(reference: str, likely_kind: str) -> Target:
     *_, kind, last = [likely_kind, *reference.partition("/_history/")[0].removeprefix("urn:uuid:").split("/")]
-    return kind, last
+    return Target(kind, last)

@@ -1,4 +1,4 @@
-"""Storing what arrives, late, twice or out of order: all of a file or none, under pseudonyms."""
+"""Storing what arrives, late, twice or out of order: all that is sent together or none, under pseudonyms."""
 
 import copy
 import dataclasses
@@ -6,7 +6,7 @@ import hmac
 import secrets
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -15,8 +15,9 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from grading.analysis import caching
-from grading.trials import bundles, protocols, sheets
+from grading.trials import bundles, deliveries, protocols, sheets
 from grading.trials.arrivals import EncounterNews, FactNews, News, PatientNews, Retraction, Unread
+from grading.trials.deliveries import SentFile
 from grading.trials.merging import Merged, Windows
 from grading.trials.models import Encounter, Erased, Fact, Patient, Trial
 from grading.trials.protocols import TrialPlan
@@ -30,7 +31,8 @@ from reviews.people import audit, tokens
 
 State = Encounter.State
 ENDPOINT = "the endpoint"
-MAX_BUNDLE = 32 * 2**20
+# Of a request to the endpoint.
+MAX_REQUEST = 32 * 2**20
 FIELDS = [field.name for field in dataclasses.fields(Merged)]
 
 
@@ -61,17 +63,26 @@ def new_token(trial: Trial, *, actor: User | None = None) -> str:
 
 
 def receive(trial: Trial, stream: IO[bytes], name: str, *, actor: User | None = None, route: str = "upload") -> Receipt:
-    """Store a sheet or a FHIR bundle."""
+    return receive_together(trial, [SentFile.of(stream, name)], actor=actor, route=route)
+
+
+def receive_together(
+    trial: Trial, files: Sequence[SentFile], *, actor: User | None = None, route: str = "upload"
+) -> Receipt:
+    """Store sheets and FHIR resources, which may refer to each other across the files."""
     trial.check_is_live()
     plan = protocols.plan_of(protocols.in_force(trial))
-    is_json = bool(plan.model) and stream.read(256).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
-    stream.seek(0)
-    if is_json and len(content := stream.read(MAX_BUNDLE + 1)) > MAX_BUNDLE:
-        raise UserError(f"{name} is larger than the limit of {MAX_BUNDLE // 2**20} MB for a bundle.")
-    parts = list(bundles.read(content, name, plan) if is_json else sheets.read(stream, name, plan))
-    news = [part for part in parts if not isinstance(part, Unread)]
+    if not files:
+        raise UserError("No file was sent.")
+    news: list[News] = []
+    unread: Counter[str] = Counter()
+    for part in _read(files, plan):
+        if isinstance(part, Unread):
+            unread[part.what] += 1
+        else:
+            news.append(part)
     receipt = store(trial, plan, news, actor=actor, route=route)
-    receipt.unread.update(part.what for part in parts if isinstance(part, Unread))
+    receipt.unread = unread + receipt.unread  # which drops the causes that count nothing
     if route != ENDPOINT:  # whose many small requests are in the trial's own log
         audit.record(
             trial.project,
@@ -80,6 +91,18 @@ def receive(trial: Trial, stream: IO[bytes], name: str, *, actor: User | None = 
             target=trial if route == "import" else None,
         )
     return receipt
+
+
+def _read(files: Sequence[SentFile], plan: TrialPlan) -> Iterator[News | Unread]:
+    fhir = []
+    for file in files:
+        if plan.model and not deliveries.is_sheet(file):
+            fhir.append(file)
+        else:
+            with file.open() as stream:
+                yield from sheets.read(stream, file.name, plan)
+    if fhir:
+        yield from bundles.read(fhir, plan)
 
 
 @transaction.atomic
@@ -95,9 +118,12 @@ def store(trial: Trial, plan: TrialPlan, news: list[News], *, actor: User | None
     )
     now = time.time()
     receipt = _store_encounters(trial, plan, encounters, now)
-    receipt.records = len(news)
     _retract(trial, {hide("resource", one.source) for one in news if isinstance(one, Retraction)})
-    _wait_again(trial, _store_facts(trial, facts) | _store_patients(trial, patients), now)
+    standing = _without_retracted(trial, facts)
+    _wait_again(trial, _store_facts(trial, standing) | _store_patients(trial, patients), now)
+    receipt.unread["a record of an erased patient or a cancelled encounter"] = len(news) - len(keyed)
+    receipt.unread["a copy of what was entered in error or deleted"] = len(facts) - len(standing)
+    receipt.records = len(news) - receipt.unread.total()
     trial.accesses.create(user=actor, action=f"Sent {counted(len(news), 'record')} by {route}")
     return receipt
 
@@ -185,20 +211,32 @@ def _wait_again(trial: Trial, subjects: set[str], now: float) -> None:
         Encounter.objects.filter(pk__among=stale).update(state=State.WAITING, updated=now)
 
 
-def _store_facts(trial: Trial, keyed: list[_Keyed]) -> set[str]:
-    """Returns the subjects that have gained any."""
+def _without_retracted(trial: Trial, keyed: list[_Keyed]) -> list[tuple[_Keyed, str]]:
+    """Each fact with the pseudonym of its source."""
     hide = pseudonymiser(trial)
     sources = [hide("resource", one.news.source) for one in keyed]
     retracted = set(trial.erased.filter(key__among=set(sources)).values_list("key", flat=True))
+    return [(one, source) for one, source in zip(keyed, sources, strict=True) if source not in retracted]
+
+
+def _store_facts(trial: Trial, facts: list[tuple[_Keyed, str]]) -> set[str]:
+    """Returns the subjects that have gained any."""
     rows = {}
-    for (patient, encounter, fact), source in zip(keyed, sources, strict=True):
-        content = fact.known, fact.title, fact.text, fact.image
-        if source not in retracted:
-            rows[patient or encounter, digest(content)] = *content, source
+    for (patient, encounter, fact), source in facts:
+        text = f"{fact.text} ({fact.remarks})" if fact.remarks else fact.text
+        content = fact.known, fact.title, text, fact.image, source, fact.is_current
+        rows[patient or encounter, _identity(fact, source)] = content
     known = set(trial.facts.filter(subject__among={subject for subject, _ in rows}).values_list("subject", "digest"))
     new = [(trial.pk, *key, *content) for key, content in rows.items() if key not in known]
-    bulk.insert(Fact, ["trial_id", "subject", "digest", "known", "title", "text", "image", "source"], new)
+    columns = ["trial_id", "subject", "digest", "known", "title", "text", "image", "source", "is_current"]
+    bulk.insert(Fact, columns, new)
     return {row[1] for row in new}
+
+
+def _identity(fact: FactNews, source: str) -> str:
+    """The same words at the same time are one fact, unless they start or end something that lasts."""
+    lasting = [source] if fact.is_current or not fact.title else []
+    return digest([fact.known, fact.title, fact.text, fact.image, *lasting])
 
 
 class Holding(NamedTuple):

@@ -5,6 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from django.db.models import Q
+
 from grading.trials.models import Encounter, Fact, Patient
 from grading.trials.protocols import TrialPlan
 
@@ -30,19 +32,28 @@ def before_decision(encounter: Encounter, plan: TrialPlan) -> list[Known]:
     """Strictly before: a note stamped with the decision's very moment is likely to record it."""
     if encounter.time is None:
         return []
-    facts = Fact.objects.filter(
-        trial=encounter.trial_id,
-        subject__in=[encounter.patient, encounter.key],
-        known__lt=encounter.time,
-        known__gte=encounter.time - plan.lookback_days * DAY,
+    start = encounter.time - plan.lookback_days * DAY
+    earlier = Fact.objects.filter(
+        trial=encounter.trial_id, subject__in=[encounter.patient, encounter.key], known__lt=encounter.time
     )
-    in_order = list(facts.order_by("known", "digest"))
-    latest = {fact.source: fact.known for fact in in_order if fact.source}  # of a resource that was sent again, changed
-    return [
-        Known(round((encounter.time - fact.known) / HOUR, 1), fact.title, fact.text, fact.image)
-        for fact in in_order
-        if latest.get(fact.source, fact.known) == fact.known
-    ]
+    wanted = Q(known__gte=start)
+    if plan.shows_current_lists:  # with their other versions, one of which may have ended them
+        wanted |= Q(is_current=True) | Q(source__in=earlier.filter(is_current=True).exclude(source="").values("source"))
+    facts = _last_versions(list(earlier.filter(wanted).order_by("known", "digest")))
+    # Where two versions bear one date and only one says that it goes on, nobody can tell when it ended.
+    ended = {fact.source for fact in facts if fact.source and not fact.is_current}
+    shown = {
+        (fact.known, fact.title, fact.text, fact.image): None
+        for fact in facts
+        if fact.title and (fact.known >= start or fact.source not in ended)
+    }
+    return [Known(round((encounter.time - known) / HOUR, 1), *content) for known, *content in shown]
+
+
+def _last_versions(in_order: list[Fact]) -> list[Fact]:
+    """Of a resource that was sent again, changed."""
+    latest = {fact.source: fact.known for fact in in_order if fact.source}
+    return [fact for fact in in_order if latest.get(fact.source, fact.known) == fact.known]
 
 
 def variables(given: dict[str, str], time: float | None, birth_year: int | None, sex: str) -> dict[str, str]:

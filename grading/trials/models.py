@@ -136,7 +136,10 @@ class Encounter(models.Model):
 
 
 class Fact(models.Model):
-    """A note, a result or an image, with the latest moment by which it may have become known."""
+    """A note, a result or an image, with the latest moment by which it may have become known.
+
+    One with no title is never shown. It only takes the place of the earlier versions of its resource.
+    """
 
     trial = models.ForeignKey(Trial, models.CASCADE, related_name="facts", db_index=False)
     # The key of its patient or, if it named none, of its encounter.
@@ -148,6 +151,8 @@ class Fact(models.Model):
     title = models.TextField()
     text = models.TextField()
     image = models.TextField()
+    # An allergy, a problem or a medication that was said to go on, which may be shown however old it is.
+    is_current = models.BooleanField(db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["trial", "subject", "digest"], name="one_fact")]

@@ -31,7 +31,7 @@ FIXED_COLUMNS = (
     "correction",
 )
 # What the recommendations already made depend on. To change one of these is to start another trial.
-FROZEN = ("decision", "options", "is_ordered", "model", "prompt", "lookback_days", "time_zone")
+FROZEN = ("decision", "options", "is_ordered", "model", "prompt", "lookback_days", "shows_current_lists", "time_zone")
 _RULE = re.compile(r"\s*(?P<name>[^<>=!]+?)\s*(?P<sign><=|>=|!=|=|<|>)\s*(?P<value>[^<>=]+?)\s*")
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq, "!=": operator.ne}
 Word = Annotated[str, Field(min_length=1, max_length=200)]
@@ -74,6 +74,8 @@ class TrialPlan(BaseModel):
     model: ModelConfig | None = None
     prompt: str = ""
     lookback_days: Annotated[float, Field(gt=0)] = 30
+    # Allergies, problems and medications that still hold are shown even from before the look-back.
+    shows_current_lists: bool = False
     # How long after its last data arrived an encounter is put to the model, so that stragglers are seen too.
     settle_seconds: Annotated[float, Field(ge=0)] = 60
     time_zone: Annotated[str, AfterValidator(_zone)] = "UTC"
@@ -211,9 +213,8 @@ def _check_frozen(locked: Protocol, plan: TrialPlan) -> None:
     if not locked.trial.encounters.exists():
         return
     if changed := [name for name in FROZEN if getattr(plan, name) != getattr(plan_of(locked), name)]:
-        raise UserError(
-            f"The trial has encounters, so its {changed[0].replace('_', ' ')} cannot be amended. Start another trial."
-        )
+        what = "view of the record" if changed[0] == "shows_current_lists" else changed[0].replace("_", " ")
+        raise UserError(f"The trial has encounters, so its {what} cannot be amended. Start another trial.")
     # "Not within 30 days" says nothing of 60. A retrospective trial's window only leaves recent encounters out.
     earlier = [old for version in locked.trial.protocols.exclude(locked=None) for old in plan_of(version).outcomes]
     for new in plan.outcomes if plan.model else []:

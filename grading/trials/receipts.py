@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from reviews.core.display import counted
 
+MAX_CAUSES = 60
+
 
 @dataclass
 class Receipt:
@@ -32,4 +34,11 @@ class Receipt:
 
     @property
     def not_read(self) -> list[str]:
-        return [what if count == 1 else f"{what} ({count:,})" for what, count in self.unread.most_common(20)]
+        return [what if count == 1 else f"{what} ({count:,})" for what, count in self.passed_over.items()]
+
+    @property
+    def passed_over(self) -> dict[str, int]:
+        """By cause, the commonest first."""
+        counts = dict(sorted(self.unread.items(), key=lambda item: -item[1])[:MAX_CAUSES])
+        rest = self.unread.total() - sum(counts.values())
+        return counts | {"other things": rest} if rest else counts

@@ -96,6 +96,11 @@ class ProtocolForm(ModelSettingsForm):
     power = _number("power", "Power")
     concordant_share = _number("concordant_share", "Share of concordant encounters to adjudicate")
     lookback_days = _number("lookback_days", "Days of the record that the model sees")
+    shows_current_lists = forms.BooleanField(
+        label="It also sees older allergies, problems and medications that are still active",
+        initial=True,
+        required=False,
+    )
     settle_seconds = _number("settle_seconds", "Seconds to wait for late data", "Before the model is asked.")
 
     def __init__(self, request: ProjectRequest, last: Protocol | None) -> None:

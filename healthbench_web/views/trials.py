@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 from grading.llm import servers
 from grading.rendering import links
 from grading.trials import adjudication, intake, protocols, recommending, report, retrospective
+from grading.trials.deliveries import SentFile
 from grading.trials.models import Adjudication, Trial
 from healthbench_web import address
 from healthbench_web.forms.base import posted, pressed
@@ -36,16 +37,29 @@ def endpoint(request: HttpRequest, trial_id: int) -> HttpResponse:
             status=401,
             headers={"WWW-Authenticate": "Bearer"},
         )
-    body = request.read(intake.MAX_BUNDLE + 1)
-    if len(body) > intake.MAX_BUNDLE:
-        return JsonResponse({"error": f"A request may hold {intake.MAX_BUNDLE // 2**20} MB."}, status=413)
+    if (files := _posted_files(request)) is None:
+        return JsonResponse({"error": f"A request may hold {intake.MAX_REQUEST // 2**20} MB."}, status=413)
     try:
-        receipt = intake.receive(trial, io.BytesIO(body), "The request", route=intake.ENDPOINT)
+        receipt = intake.receive_together(trial, files, route=intake.ENDPOINT)
     except UserError as error:
         return JsonResponse({"error": f"{error} Nothing was stored."}, status=422)
-    reply: dict[str, Any] = {"stored": receipt.records}
+    reply: dict[str, Any] = {"stored": receipt.records, "passed_over": receipt.passed_over}
     further = {"not_read": receipt.not_read, "no_only_before_window_end": receipt.cut_short}
     return JsonResponse(reply | {name: value for name, value in further.items() if value}, status=202)
+
+
+def _posted_files(request: HttpRequest) -> list[SentFile] | None:
+    """The body, or the files of a form. None if that is too large."""
+    if request.content_type == "multipart/form-data":
+        is_too_large = int(request.headers.get("Content-Length") or 0) > intake.MAX_REQUEST
+        return None if is_too_large else _uploaded_files(request)
+    body = request.read(intake.MAX_REQUEST + 1)
+    return None if len(body) > intake.MAX_REQUEST else [SentFile.of(io.BytesIO(body), "The request")]
+
+
+def _uploaded_files(request: HttpRequest) -> list[SentFile]:
+    uploads = [upload for name in request.FILES for upload in request.FILES.getlist(name)]
+    return [SentFile.of(upload.file, upload.name or "upload") for upload in uploads]  # type: ignore[arg-type]
 
 
 def _trial(request: ProjectRequest, trial_id: int) -> Trial:
@@ -146,13 +160,14 @@ def _erase(request: ProjectRequest, trial: Trial, patient_id: str) -> HttpRespon
 def send_data(request: ProjectRequest, trial_id: int) -> HttpResponse:
     """Read within the request, so that no file with identifiers is kept for a job."""
     trial = _trial(request, trial_id)
-    for upload in request.FILES.getlist("files"):
-        try:
-            receipt = intake.receive(trial, upload.file, upload.name or "upload", actor=request.user)  # type: ignore[arg-type]
-            level = messages.WARNING if receipt.unread or receipt.cut_short else messages.SUCCESS
-            messages.add_message(request, level, f"{upload.name}: {receipt}")
-        except UserError as error:
-            messages.error(request, f"{error} Nothing of this file was stored.")
+    files = _uploaded_files(request)
+    try:
+        receipt = intake.receive_together(trial, files, actor=request.user)
+        level = messages.WARNING if receipt.unread or receipt.cut_short else messages.SUCCESS
+        sent = files[0].name if len(files) == 1 else counted(len(files), "file")
+        messages.add_message(request, level, f"{sent}: {receipt}")
+    except UserError as error:
+        messages.error(request, f"{error} Nothing was stored.")
     return go_to(request, "trial", trial.pk)
 
 

@@ -72,3 +72,74 @@ def report(**more):
 
 def condition(text, **more):
     return {"resourceType": "Condition", "code": {"text": text}, "recordedDate": "2024-03-01"} | ABOUT | more
+
+
+def coded(code):
+    return {"coding": [{"code": code}]}
+
+
+def amount(value, unit=None):
+    return without_none({"value": value, "unit": unit})
+
+
+def allergy(name, when="2024-03-10T08:00:00Z", **more):
+    fixed = {"resourceType": "AllergyIntolerance", "patient": ABOUT["subject"], "clinicalStatus": coded("active")}
+    return without_none(fixed | {"code": {"text": name}, "recordedDate": when} | more)
+
+
+def _drug(kind, name, more):
+    fixed = {"resourceType": kind, "subject": ABOUT["subject"], "medicationCodeableConcept": name and {"text": name}}
+    return without_none(fixed | more)
+
+
+def order(name, when="2024-03-10T08:00:00Z", **more):
+    return _drug("MedicationRequest", name, {"status": "active", "intent": "order", "authoredOn": when} | more)
+
+
+def statement(name, when="2024-03-10T08:00:00Z", **more):
+    return _drug("MedicationStatement", name, {"status": "active", "dateAsserted": when} | more)
+
+
+def administration(name, when="2024-03-10T08:00:00Z", **more):
+    return _drug("MedicationAdministration", name, {"status": "completed", "effectiveDateTime": when} | more)
+
+
+def dispense(name, when="2024-03-10T08:00:00Z", **more):
+    return _drug("MedicationDispense", name, {"status": "completed", "whenHandedOver": when} | more)
+
+
+def procedure(name, when="2024-03-10T08:00:00Z", **more):
+    fixed = {"resourceType": "Procedure", "status": "completed", "code": {"text": name}, "performedDateTime": when}
+    return without_none(fixed | ABOUT | more)
+
+
+def immunization(name, when="2024-03-10T08:00:00Z", **more):
+    fixed = {"resourceType": "Immunization", "status": "completed", "patient": ABOUT["subject"]}
+    return without_none(fixed | {"vaccineCode": {"text": name}, "occurrenceDateTime": when} | more)
+
+
+def binary(content, media_type="text/plain", **more):
+    return {"resourceType": "Binary", "id": "b1"} | attachment(content, media_type) | more
+
+
+def linked_note(url="Binary/b1", **more):
+    return note("", content=[{"attachment": {"url": url}}], **more)
+
+
+def treatments():
+    schedule = {"repeat": {"frequency": 2, "period": 1, "periodUnit": "d"}}
+    dosage = {"timing": schedule, "route": {"text": "oral"}, "doseAndRate": [{"doseQuantity": amount(5, "mg")}]}
+    reaction = {"manifestation": [{"text": "Hives"}], "severity": "severe"}
+    return [
+        allergy("Penicillin", type="allergy", criticality="high", reaction=[reaction]),
+        order("Apixaban", dosageInstruction=[dosage]),
+        statement("Metformin", dosage=[{"text": "500 mg with meals"}]),
+        administration("Saline", dosage={"dose": amount(500, "mL"), "rateQuantity": amount(125, "mL/h")}),
+        dispense("Salbutamol"),
+        procedure("Suture", "2024-03-01T08:00:00Z", meta={"lastUpdated": "2024-03-09T08:00:00Z"}),
+        immunization("Tetanus"),
+    ]
+
+
+def ndjson(*resources):
+    return "".join(f"{json.dumps(resource)}\n" for resource in resources).encode()

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from grading.trials import bundles
-from grading.trials.arrivals import EncounterNews, FactNews, PatientNews
+from grading.trials.arrivals import EncounterNews, FactNews, News, PatientNews, Unread
+from grading.trials.deliveries import SentFile
 from grading.trials.protocols import TrialPlan
 from reviews.core.errors import UserError
 from tests.grading.trials import fhir
@@ -19,7 +20,11 @@ PLAN = TrialPlan(**SETTINGS)
 
 
 def read(text, kind=object):
-    return [news for news in bundles.read(text.encode(), "b.json", PLAN) if isinstance(news, kind)]
+    return [
+        news
+        for news in bundles.read([SentFile.of(io.BytesIO(text.encode()), "b.json")], PLAN)
+        if isinstance(news, kind)
+    ]
 
 
 def png():
@@ -97,7 +102,7 @@ def test_two_contained_patients_with_one_local_id_stay_two_people():
 
 
 def test_a_group_is_not_the_patient_of_the_same_id():
-    assert read(bundle(observation("Sodium", subject={"reference": "Group/pat-1"}, encounter=None))) == []
+    assert read(bundle(observation("Sodium", subject={"reference": "Group/pat-1"}, encounter=None)), FactNews) == []
 
 
 def test_a_coded_decision_is_read_with_its_time():
@@ -118,8 +123,8 @@ def test_a_notes_character_set_is_heeded():
         (decision(when="2024-03"), "needs its time"),
         (decision(encounter=None), "must name its encounter"),
         (observation("readmitted", value="perhaps"), "readmitted: “perhaps”"),
-        (observation("Sodium", "10/03/2024"), "Observation.effectiveDateTime"),
-        (fhir.note("", content=[{"attachment": fhir.attachment(b"no", "image/png")}]), "cannot be read as image/png"),
+        (observation("severity", "10/03/2024"), "Observation.effectiveDateTime"),
+        (decision(status=None), "Observation.status"),
         ({"resourceType": "Bundle"}, "inside a Bundle"),
     ],
 )
@@ -144,14 +149,18 @@ def places(value):
 
 
 @settings(max_examples=250)
-@given(st.sampled_from([*EVERY_KIND, decision(), observation("readmitted", value=True)]), st.integers(0), JUNK)
+@given(
+    st.sampled_from([*EVERY_KIND, *fhir.treatments(), decision(), observation("readmitted", value=True)]),
+    st.integers(0),
+    JUNK,
+)
 def test_any_bundle_gives_records_or_a_located_error(resource, where, junk):
     damaged = json.loads(bundle(resource))
     spots = list(places(damaged))
     holder, key = spots[where % len(spots)]
     holder[key] = junk
     try:
-        found = all(isinstance(news, EncounterNews | FactNews | PatientNews) for news in read(json.dumps(damaged)))
+        found = all(isinstance(news, News | Unread) for news in read(json.dumps(damaged)))
     except UserError as error:
         found = str(error).startswith("b.json")
     assert found

@@ -176,5 +176,5 @@ def test_the_endpoint_answers_without_the_model_and_alike_once_it_has_spoken(run
 
 
 def test_the_endpoint_refuses_too_large_a_request(running, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_BUNDLE", 10)
+    monkeypatch.setattr(intake, "MAX_REQUEST", 10)
     assert post(running, sheet(noted()), intake.new_token(running.trial)).status_code == 413
