@@ -72,7 +72,7 @@ def sparing_reserve() -> Iterator[None]:
     except Exception as error:
         if not is_full_error(error):
             raise
-        _empty_log()
+        empty_log()
         raise DiskFull from error
 
 
@@ -93,7 +93,7 @@ def _limited_growth() -> Iterator[None]:
             _pragma(f"max_page_count = {usual}")
 
 
-def _empty_log() -> None:
+def empty_log() -> None:
     """Saves would queue behind a wait for readers. If there are any, a later save shrinks the log instead."""
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
         usual = _pragma("busy_timeout")

@@ -1,11 +1,13 @@
 """Changing a rubric. Every change is kept, with its author and reason, and can be undone by another."""
 
+import heapq
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from reviews import judgments
 from reviews.core.errors import Conflict, UserError
@@ -29,6 +31,7 @@ from reviews.models import (
 
 # Two texts that share more than this of their words are one criterion, reworded.
 MIN_LIKENESS = 0.5
+MAX_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -131,14 +134,26 @@ def _record_rewrites(project: Project, pairs: set[tuple[str, str]]) -> None:
 def changes(before: Sequence[RubricLine], after: Sequence[RubricLine]) -> list[LineChange]:
     """Lines that only moved are no change. Of the rest, the most alike are paired first."""
     old, new = (list((Counter(a) - Counter(b)).elements()) for a, b in ((before, after), (after, before)))
-    pairs = [(_likeness(a, b), a, b) for b in new for a in old]
+    pairs = [(_likeness(old[a], new[b]), a, b) for a, b in _candidates(old, new)]
+    removed, added = dict(enumerate(old)), dict(enumerate(new))
     found = []
     for likeness, a, b in sorted(pairs, key=lambda pair: -pair[0]):
-        if likeness > MIN_LIKENESS and a in old and b in new:
-            old.remove(a)
-            new.remove(b)
-            found.append(LineChange(a, b))
-    return found + [LineChange(line, None) for line in old] + [LineChange(None, line) for line in new]
+        if likeness > MIN_LIKENESS and a in removed and b in added:
+            found.append(LineChange(removed.pop(a), added.pop(b)))
+    found += [LineChange(line, None) for line in removed.values()]
+    return found + [LineChange(None, line) for line in added.values()]
+
+
+def _candidates(old: Sequence[RubricLine], new: Sequence[RubricLine]) -> list[tuple[int, int]]:
+    """Places in each. A new line is compared only with the old ones that have the greatest share of words with it."""
+    old_words = [set(line.criterion.split()) for line in old]
+    pairs = []
+    for b, line in enumerate(new):
+        words = set(line.criterion.split())
+        shares = [len(words & other) / (len(words) + len(other) + 1) for other in old_words]
+        closest = heapq.nlargest(MAX_CANDIDATES, range(len(old)), key=shares.__getitem__)
+        pairs += [(a, b) for a in sorted(closest)]
+    return pairs
 
 
 def _likeness(a: RubricLine, b: RubricLine) -> float:
@@ -146,8 +161,15 @@ def _likeness(a: RubricLine, b: RubricLine) -> float:
 
 
 def history(conversation: Conversation) -> list[tuple[Edit, list[LineChange]]]:
+    return with_changes(list(edits_of(conversation)))
+
+
+def edits_of(conversation: Conversation) -> QuerySet[Edit]:
     """Newest first."""
-    edits = Edit.objects.filter(after__conversation=conversation).select_related("dataset").order_by("-pk")
+    return Edit.objects.filter(after__conversation=conversation).select_related("dataset").order_by("-pk")
+
+
+def with_changes(edits: Sequence[Edit]) -> list[tuple[Edit, list[LineChange]]]:
     lines = rubrics.lines_by_rubric({pk for edit in edits for pk in (edit.before_id, edit.after_id) if pk})
     return [(edit, changes(lines[edit.before_id] if edit.before_id else [], lines[edit.after_id])) for edit in edits]
 

@@ -1,3 +1,8 @@
+import errno
+import os
+import time
+from unittest.mock import Mock
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import OperationalError
@@ -5,8 +10,9 @@ from django.db import OperationalError
 from grading import imports
 from grading.jobs import worker
 from grading.models import Job
-from reviews.exchange import importing
-from tests.support.curation import fields_of
+from reviews.core import disk
+from reviews.exchange import importing, uploads
+from tests.support.curation import fields_of, pressed
 from tests.support.file_server import publishing
 from tests.support.files import json_lines
 from tests.support.rows import answered, conversation, verdicts
@@ -25,8 +31,8 @@ def kept(settings, tmp_path):
 @pytest.fixture
 def preview(admin, kept):
     def send(files, **fields):
-        uploads = [SimpleUploadedFile(name, json_lines(rows)) for name, rows in files.items()]
-        return admin.post(URL, {"uploads": uploads} | fields)
+        sent = [SimpleUploadedFile(name, json_lines(rows)) for name, rows in files.items()]
+        return admin.post(URL, {"uploads": sent} | fields)
 
     return send
 
@@ -184,3 +190,62 @@ def test_the_preview_accepts_only_what_the_import_does(preview, confirm, project
     assert ("will add" in page.text) == (not problem)
     confirm(page)
     assert [job.state for job in project.jobs.all()] == ([] if problem else [Job.State.DONE])
+
+
+@pytest.fixture
+def waiting(admin, project, preview):
+    """An import that no worker has taken up yet."""
+    admin.post(URL, fields_of(page := preview({"a": [*map(conversation, range(300))]})) | pressed(page, "import"))
+    return project.jobs.get()
+
+
+def test_an_import_can_be_cancelled_until_it_is_being_saved(admin, project, waiting, kept, monkeypatch):
+    def cancelled_while_read(*args):
+        file = read(*args)
+        admin.post(steer, {"cancel": ""})
+        return file
+
+    read, steer = importing.contents.read, f"/projects/p/jobs/{waiting.pk}/steer/"
+    project.jobs.update(message=imports.SAVING)
+    assert "cannot be stopped" in admin.post(steer, {"cancel": ""}).text
+    monkeypatch.setattr(importing.contents, "read", cancelled_while_read)
+    worker.work(waiting.pk)
+    assert "Cancelled. Nothing was imported." in admin.get(f"/projects/p/jobs/{waiting.pk}/").text
+    assert (project.conversations.count(), kept()) == (0, [])
+
+
+def test_an_import_that_keeps_killing_its_process_is_given_up(project, waiting, monkeypatch):
+    monkeypatch.setattr(importing, "import_files", Mock(side_effect=SystemExit))
+    for _ in range(imports.MAX_ATTEMPTS):
+        with pytest.raises(SystemExit):
+            worker.work(waiting.pk)
+    worker.work(waiting.pk)
+    waiting.refresh_from_db()
+    assert (waiting.state, "memory runs out" in waiting.message) == (Job.State.FAILED, True)
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "is_kept"),
+    [(MemoryError(), "out of memory", True), (OSError(errno.ENOSPC, ""), "no room", False)],
+)
+def test_an_import_that_runs_out_of_memory_or_disk_fails_once(waiting, kept, monkeypatch, error, words, is_kept):
+    monkeypatch.setattr(importing, "store", Mock(side_effect=error))
+    worker.work(waiting.pk)
+    waiting.refresh_from_db()
+    assert (waiting.state, words in waiting.message, bool(kept())) == (Job.State.FAILED, True, is_kept)
+
+
+def test_an_upload_that_takes_the_room_for_saves_is_deleted(preview, kept, monkeypatch):
+    monkeypatch.setattr(disk, "spare", lambda: -1)
+    page = preview({"a": [conversation(1)]})
+    assert (page.status_code, "disk has no room" in page.text, kept()) == (507, True, [])
+
+
+def test_the_parts_that_a_killed_server_left_are_swept_before_whole_uploads(preview, kept, tmp_path):
+    preview({"a": [conversation(1)]})
+    (tmp_path / "uploads" / "tmp.upload").touch()
+    (tmp_path / "uploads" / "1-half").mkdir()
+    for path in (tmp_path / "uploads").iterdir():
+        os.utime(path, (0, time.time() - 3600))
+    uploads.sweep()
+    assert [*(tmp_path / "uploads").iterdir()] == [kept()[0].parent]

@@ -180,6 +180,7 @@ RULES = {
     ],
     SIGNED_IN: [
         "",
+        "accounts/confirm/",
         "accounts/idle/",
         "accounts/password/change/",
         "accounts/password/set/",

@@ -2,12 +2,15 @@
 
 import logging
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
+from django.core.cache import caches
 from django.core.management import CommandError
 from django.db import IntegrityError, connection
 
 from healthbench_web.logs import Discreet
+from reviews.core import disk
 from reviews.models import Assignment, Conversation, Judgment
 from tests.support.desk import desk, study  # noqa: F401
 from tests.support.rows import conversation
@@ -79,3 +82,25 @@ def test_the_log_names_an_error_without_quoting_it_and_hides_links():
         "/accounts/password/reset/key/…/",
         *["IntegrityError"] * 2,
     ]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_nothing_large_reaches_into_the_room_for_saves(admin, load, command, monkeypatch, settings):
+    load([conversation(0)])
+    monkeypatch.setattr(disk, "spare", lambda: -1)
+    assert admin.get("/health/").json() == {"status": "the disk is nearly full"}
+    assert admin.get("/projects/p/").status_code == 200
+    assert caches["figures"].get_or_set("key", "worked out") == "worked out"
+    assert not list(settings.DATA_DIR.glob("cache/*"))
+    with pytest.raises(CommandError, match="kept for physicians' saves"):
+        command("backup", settings.DATA_DIR / "site.zip")
+    assert not list(settings.DATA_DIR.glob("**/site.zip"))
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("VACUUM")
+        with pytest.raises(CommandError, match="disk has no room"):
+            load([conversation(n) for n in range(200)])
+        assert Path(f"{connection.settings_dict['NAME']}-wal").stat().st_size == 0
+    monkeypatch.setattr(disk, "spare", lambda: 2**30)
+    assert "199 conversations" in load([conversation(n) for n in range(200)])
+    monkeypatch.setattr(disk, "free", lambda: 0)
+    assert admin.get("/health/").status_code == 503

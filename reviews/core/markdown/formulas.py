@@ -10,7 +10,11 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
+from reviews.core.markdown import budget
+
 MAX_LENGTH, MAX_LINES = 1000, 20
+# Of the text's budget: to convert a formula, and to look for its end.
+STEPS_PER_CHARACTER, SEARCH_STEPS = 2, 5
 _FORMULA = re.compile(
     rf"\\\[(?P<display>.{{1,{MAX_LENGTH}}}?)\\\]"
     rf"|\$\$(?P<dollars>[^$]{{1,{MAX_LENGTH}}})\$\$"
@@ -56,6 +60,8 @@ def _formula_lines(state: StateBlock, line: int, end: int, is_asking: bool) -> b
 
 
 def _formula(state: StateInline, is_asking: bool) -> bool:
+    if state.src.startswith(("\\(", "\\["), state.pos):
+        budget.spend(state.env, SEARCH_STEPS)
     found = _FORMULA.match(state.src, state.pos, state.posMax)
     if found is None:
         return False
@@ -66,6 +72,7 @@ def _formula(state: StateInline, is_asking: bool) -> bool:
     if kind in ("display", "dollars") and not (_SIGN_OF_LATEX.search(latex) or "=" in latex):
         return False
     if not is_asking:
+        budget.spend(state.env, STEPS_PER_CHARACTER * len(found[0]))
         if drawn := as_mathml(latex, is_display=kind in ("display", "dollars")):
             state.push("html_inline", "", 0).content = drawn
         else:

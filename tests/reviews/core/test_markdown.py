@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reviews.core.markdown import render
+from reviews.core.markdown import paragraphs, render
 
 
 def test_line_after_a_list_is_not_part_of_its_last_item():
@@ -138,3 +138,18 @@ def test_text_runs_the_way_of_most_of_its_words():
     assert 'dir="rtl"' in render("Paracetamol هو مسكن للألم")
     assert 'dir="ltr"' in render("دواء is the word for a medicine")
     assert '<bdi dir="ltr">11*10^9/L</bdi>' in render("عدد الكريات 11*10^9/L في الدم")
+
+
+RAGGED = "|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "x\n" * 250
+
+
+@pytest.mark.parametrize("text", [RAGGED, "[" * 40_000, "- a\n" * 10_000, "$$a=b$$ " * 5000], ids=len)
+def test_text_that_is_too_laborious_to_draw_is_shown_as_typed(text):
+    assert render(text).partition(">")[2] == f"{text}</p>"
+    assert paragraphs(text) == [text]
+
+
+def test_a_long_answer_with_a_full_table_is_still_drawn():
+    table = "|Drug|Dose|Route|\n|-|-|-|\n" + "|A|**5 mg**|oral|\n" * 300
+    html = render(table + "\n" + "The **dose** is 5 mg, taken daily (see below): fine.\n\n" * 300)
+    assert (html.count("<td"), html.count("<strong>")) == (900, 600)

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import pytest
 from django.core.management import CommandError
@@ -216,3 +217,13 @@ def test_an_unvetted_conversation_is_neither_imported_into_a_dataset_nor_publish
         load([rows.conversation(9, prompt_id=draft.prompt_id, prompt=draft.messages)])
     Entry.objects.create(dataset=project.datasets.get(), conversation=draft, rubric=draft.rubrics.create())
     assert publish(admin).published is None
+
+
+def test_a_rubric_of_300_criteria_can_be_reworded_whole(admin, load, monkeypatch):
+    lines = [{"criterion": f"Names sign {n} of stage {n}", "points": 1, "tags": []} for n in range(300)]
+    load([rows.conversation(1) | {"rubrics": lines}])
+    monkeypatch.setattr(editing, "_likeness", compared := Mock(wraps=editing._likeness))
+    editor = Editor(admin, "q1")
+    page = editor.review(**{f"text{n}": f"Clearly names sign {n} of stage {n}" for n in range(300)}).text
+    assert page.count("Reworded:") == 300
+    assert compared.call_count <= 300 * editing.MAX_CANDIDATES
