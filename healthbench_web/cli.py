@@ -37,6 +37,7 @@ COMMANDS = {
     },
     "Silent trials": {"import_trial": "Import a trial that ran elsewhere", "trial_report": "Print a trial's report"},
     "Run a site": {
+        "check_site": "Try the settings, database, mail and model servers, and say what to mend",
         "backup": "Write the whole site to one file",
         "restore": "Make this site the one in a backup",
         "reset_account": "Lock everyone out of an account, and print a new link for it",

@@ -32,7 +32,7 @@ from healthbench_web.api.errors import ExplainedAPI, or_errors
 from healthbench_web.api.shapes import Cursor, JobOut, JudgmentOut, Page
 from healthbench_web.forms.agreement import AgreementFilters
 from reviews import judgments
-from reviews.core import scales
+from reviews.core import disk, scales
 from reviews.core.errors import UserError
 from reviews.core.records import storable
 from reviews.datasets import facets, names
@@ -93,8 +93,11 @@ def _refused(request: HttpRequest, error: Any) -> HttpResponse:
 @api.exception_handler(OperationalError)
 @api.exception_handler(InterfaceError)
 @api.exception_handler(OSError)
+@api.exception_handler(disk.DiskFull)
 def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
     logger.error("%s failed: %s", request.path, error)
+    if disk.is_full_error(error):
+        return api.create_response(request, {"detail": disk.NO_ROOM}, status=507)
     detail = "The database or the disk failed, and this may not have been saved. Try again."
     return api.create_response(request, {"detail": detail}, status=503)
 
@@ -230,17 +233,24 @@ def control_job(
     action: Literal["pause", "resume", "cancel", "retry"],
     cap: shapes.Dollars | None = None,
 ) -> Job:
-    """With `resume`, `cap` is a new spending cap. `retry` returns a new job, for what this one failed to do."""
+    """With `resume`, `cap` is a new spending cap. `retry` returns a new job, for what this one failed to do.
+
+    An import can only be cancelled.
+    """
     member = _member(request)
-    job = get_object_or_404(control.visible_to(member).exclude(kind=ImportSpec.KIND), pk=job_id)
-    if action == "resume":
-        control.resume(job, cap=job.cap if cap is None else cap, actor=member.user)
-    elif cap is None and action == "retry":
-        return control.retry(job, actor=member.user)
-    elif cap is None:
-        (control.pause if action == "pause" else control.cancel)(job, actor=member.user)
-    else:
+    job = get_object_or_404(control.visible_to(member), pk=job_id)
+    if cap is not None and action != "resume":
         raise UserError("A spending cap can be given only to resume a job.", about="cap")
+    if job.kind == ImportSpec.KIND:
+        if action != "cancel":
+            raise UserError("An import can only be cancelled.")
+        imports.cancel(job, actor=member.user)
+    elif action == "resume":
+        control.resume(job, cap=job.cap if cap is None else cap, actor=member.user)
+    elif action == "retry":
+        return control.retry(job, actor=member.user)
+    else:
+        (control.pause if action == "pause" else control.cancel)(job, actor=member.user)
     return watch_job(request, job_id)
 
 

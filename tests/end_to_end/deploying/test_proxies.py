@@ -108,6 +108,8 @@ def test_the_site_works_through_the_shipped_file_and_no_link_is_logged(start, si
 
     moved = browser.get(link.replace(url, f"http://localhost:{plain}"), allow_redirects=False)
     assert (moved.status_code, moved.headers["Location"].startswith("https://localhost")) == (308, True)
+    site.env["SSL_CERT_FILE"] = str(authority.path)
+    assert f"Address: {url} gives the sign-in page" in site.run("check_site", check=False).stdout
     assert "max-age" in browser.get(link).headers["Strict-Transport-Security"]
     browser.submit(f"{url}/accounts/login/", data={"login": "nobody@example.test", "password": "wrong"})
     assert set(re.findall(r"127\.0\.0\.\d", site.run("shell", "-c", LIMITS).stdout)) == {VISITOR}

@@ -1,13 +1,20 @@
 """The errors that the OpenAPI document lists are those that the routes give."""
 
+import asyncio
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
+import aiohttp
+from aiohttp import web
 from django.db import OperationalError
 from django.test import Client
 
+from healthbench_web import front
 from healthbench_web.api import errors
+from reviews.core import disk
 from reviews.people import tokens
+from tests.support.model_server import Raw
 from tests.support.rows import answered, verdicts
 
 GRADER = {"grader": "g", "model": "m"}
@@ -29,6 +36,8 @@ FAULTS = {
     "get /improvements/{job_id}": [(404, "/improvements/0")],
     "get /agreement": [(400, "typo=1")],
 }
+# The front process gives these before Django sees the route.
+FROM_THE_FRONT = {"get": {502}, "post": {408, 413, 502}}
 
 
 def send(client, method, path, given=""):
@@ -41,9 +50,6 @@ def send(client, method, path, given=""):
 
 
 def test_each_route_lists_the_errors_that_it_gives_and_their_shapes(project, join, load, monkeypatch):
-    def lose_the_database(secret):
-        raise OperationalError
-
     load([answered(1)], "--run", "run")
     load(verdicts(1, True), "--grader", "g")
     ids = {"FIRST": project.imports.earliest("pk").pk, "JOB": project.jobs.create(kind="grade", title="Grade").pk}
@@ -56,16 +62,40 @@ def test_each_route_lists_the_errors_that_it_gives_and_their_shapes(project, joi
             for status, given in FAULTS.get(f"{method} {path}", []):
                 given = re.sub("FIRST|JOB", lambda name: str(ids[name[0]]), given) if isinstance(given, str) else given
                 replies[status] = send(researcher, method, path, given)
-            with monkeypatch.context() as patch:
-                patch.setattr(tokens, "holder", lose_the_database)
-                replies[503] = send(researcher, method, path)
+            for status, failure in {503: OperationalError, 507: disk.DiskFull}.items():
+                with monkeypatch.context() as patch:
+                    patch.setattr(tokens, "holder", Mock(side_effect=failure))
+                    replies[status] = send(researcher, method, path)
 
             listed = {int(status): reply for status, reply in operation["responses"].items() if int(status) >= 400}
-            assert listed.keys() == replies.keys(), path
+            assert listed.keys() == replies.keys() | FROM_THE_FRONT[method], path
             for status, reply in replies.items():
                 assert (reply.status_code, listed[status]["description"]) == (status, errors.MEANINGS[status]), path
                 shape = listed[status]["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]
                 getattr(errors, shape).model_validate(reply.json())
+
+
+def test_the_front_gives_its_errors_in_the_same_shape(model_server, monkeypatch):
+    async def stalling():
+        yield b"{"
+        await asyncio.sleep(60)
+
+    async def replies():
+        runner = await front.Front(lambda path, size: model_server.server_port).runner()
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        found = {}
+        async with aiohttp.ClientSession(f"http://127.0.0.1:{runner.addresses[0][1]}") as client:
+            for body in b"{}", b"{ }", stalling():
+                async with client.post("/api/v1/jobs/grade", data=body) as reply:
+                    found[reply.status] = errors.Error.model_validate(await reply.json())
+        await runner.cleanup()
+        return found
+
+    model_server.answer = lambda received: Raw(None)
+    monkeypatch.setattr(front, "MAX_BODY", 2)
+    monkeypatch.setattr(front, "STALL_SECONDS", 0.1)
+    assert asyncio.run(replies()).keys() == FROM_THE_FRONT["post"]
 
 
 def test_the_manual_gives_the_same_meanings():

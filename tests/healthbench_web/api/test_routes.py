@@ -122,6 +122,12 @@ def test_a_job_is_paused_resumed_under_a_new_cap_and_cancelled(api, project, mod
     assert (states, project.jobs.get().cap) == (["paused", "queued", "cancelled"], 2)
 
 
+def test_an_import_can_be_cancelled_but_not_paused(api):
+    job = api.upload(json_lines([answered(1)])).json()["id"]
+    assert api.post(f"jobs/{job}/pause").json() == {"detail": "An import can only be cancelled."}
+    assert api.post(f"jobs/{job}/cancel").json()["state"] == "cancelled"
+
+
 def test_only_an_admins_token_makes_a_grader(api, join, model_server):
     researcher = Notebook(tokens.issue(join("researcher", "researcher").member, "theirs"))
     assert researcher.post("jobs/grade", grader="g", model="m").status_code == 403
@@ -190,7 +196,7 @@ def test_a_full_disk_is_an_error_in_json(api, project, monkeypatch):
 
     monkeypatch.setattr(uploads, "keep", full)
     reply = api.upload(b"{}")
-    assert (reply.status_code, "disk" in reply.json()["detail"], project.jobs.count()) == (503, True, 0)
+    assert (reply.status_code, "disk" in reply.json()["detail"], project.jobs.count()) == (507, True, 0)
 
 
 @pytest.mark.parametrize(("name", "field"), [("scores", "score"), ("agreement", "grader_macro_f1")])
