@@ -40,7 +40,7 @@ def serve(port: int, delay: float) -> None:
     async def report(request: web.Request) -> web.Response:
         return web.json_response(served)
 
-    app = web.Application()
+    app = web.Application(client_max_size=50 * 2**20)
     app.add_routes([web.post("/v1/chat/completions", complete), web.get("/served", report)])
     web.run_app(app, host="127.0.0.1", port=port, backlog=2048, access_log=None, loop=uvloop.new_event_loop())
 

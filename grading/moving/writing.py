@@ -4,11 +4,12 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any
 
+from django.conf import settings
 from django.db.models import Model
 
 from grading.moving import FORMAT, FORMAT_KEY, tables
 from grading.moving.tables import TABLES, Table
-from reviews.core import bulk
+from reviews.core import bulk, disk
 from reviews.core.errors import UserError
 from reviews.datasets import conversations, images
 from reviews.exchange.exporting import Export, line
@@ -40,7 +41,7 @@ def export(project: Project, reader: Membership | None = None) -> Export:
 
 def _chunks(project: Project) -> Iterator[bytes]:
     """Through a file, so that a slow reader holds no transaction open."""
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile(dir=settings.DATA_DIR) as file:
         with bulk.snapshot():
             _write(Project.objects.get(pk=project.pk), file)
         file.seek(0)
@@ -69,7 +70,16 @@ def _write(project: Project, file: IO[bytes]) -> None:
     }
     file.write(line(header))
     for table in TABLES:
-        file.writelines(map(line, _rows(table, numbers)))
+        _write_sparing_disk(map(line, _rows(table, numbers)), file)
+
+
+def _write_sparing_disk(lines: Iterator[bytes], file: IO[bytes]) -> None:
+    room = 0
+    for one in lines:
+        if len(one) > room:
+            room = len(one) + disk.MB
+            disk.check_room(room)
+        room -= file.write(one)
 
 
 def _rows(table: Table, numbers: Numbers) -> Iterator[list[Any]]:

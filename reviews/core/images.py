@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import IO
 
+from django.conf import settings
+
+from reviews.core import disk
 from reviews.core.records import Message
 
 PREFIX = "sha256:"
@@ -45,7 +48,7 @@ class Spool:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
+        file = tempfile.TemporaryFile(dir=settings.DATA_DIR)  # noqa: SIM115 - it closes when the spool is dropped
         weakref.finalize(self, file.close)
         return file
 
@@ -60,6 +63,7 @@ class Spool:
         """Returns its reference."""
         reference = reference_to(data_url)
         if reference not in self:
+            disk.check_room(len(data_url))
             start = self._file.tell()
             self._file.write(data_url.encode())
             self._file.flush()

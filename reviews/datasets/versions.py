@@ -76,10 +76,19 @@ def fingerprint(dataset: Dataset) -> str:
     return digest([*sorted(dataset.entries.values_list("rubric", flat=True)), *_checklist(dataset)])
 
 
-@transaction.atomic
 def publish(dataset: Dataset, *, seen: str, actor: User) -> Dataset:
+    """Hashing reads every image, so it is done before taking the lock, and again only if the project has changed."""
+    stored = Project.objects.filter(pk=dataset.project_id)
+    revision = stored.get().revision
+    hashed = content_hash(dataset)
+    with transaction.atomic():
+        dataset.project.bump_revision()
+        is_unchanged = stored.get().revision == revision + 1
+        return _publish(dataset, hashed if is_unchanged else content_hash(dataset), seen, actor)
+
+
+def _publish(dataset: Dataset, hashed: str, seen: str, actor: User) -> Dataset:
     project = dataset.project
-    project.bump_revision()
     dataset.refresh_from_db()
     check_unchanged(seen, fingerprint(dataset), "The dataset")
     if dataset.published:
@@ -92,7 +101,7 @@ def publish(dataset: Dataset, *, seen: str, actor: User) -> Dataset:
         raise UserError("One of its conversations is withheld for patient details. Erase or release that first.")
     # An import may add system messages to an unsettled conversation, which would belie the hash.
     project.conversations.filter(entries__dataset=dataset, is_settled=False).update(is_settled=True)
-    dataset.digest, dataset.published = content_hash(dataset), timezone.now()
+    dataset.digest, dataset.published = hashed, timezone.now()
     dataset.save()
     audit.record(project, actor, f"Published {dataset.cited}")
     return dataset
