@@ -8,6 +8,8 @@ from typing import Any
 
 from django.db import OperationalError
 
+from reviews.core.display import visible
+
 _SECRET_PATH = re.compile(r"(/accounts/(?:link|password/reset/key)/)[^/\s]+")
 
 
@@ -19,7 +21,7 @@ class Discreet(logging.Formatter):
         record.exc_text = None  # another handler may have cached the full text
         if isinstance(record.args, tuple):
             record.args = tuple(_described(arg) if isinstance(arg, Exception) else arg for arg in record.args)
-        return _SECRET_PATH.sub(r"\1…", super().format(record))
+        return visible(_SECRET_PATH.sub(r"\1…", super().format(record)))
 
     def formatException(self, exc_info: Any) -> str:
         _, error, trace = exc_info

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 from django.contrib.staticfiles import finders
@@ -28,6 +28,7 @@ from grading.rendering.document import (
     flattened,
 )
 from grading.stats.bootstrap import Estimate
+from reviews.core.display import visible
 from reviews.exchange.files import sheets
 from reviews.models import Project
 
@@ -115,26 +116,32 @@ def _for_terminal(document: Document) -> str:
     console = Console(
         file=out, markup=False, emoji=False, highlight=False, width=shutil.get_terminal_size((120, 0)).columns
     )
-    console.print(document.title, end="\n\n")
+
+    def paragraph(text: str) -> None:
+        console.print(visible(text), end="\n\n")
+
+    paragraph(document.title)
     for block in flattened(document.blocks):
         if isinstance(block, Section):
-            console.print(block.title.upper(), end="\n\n")
+            paragraph(block.title.upper())
         elif isinstance(block, Answer | Text):
-            console.print(block.text, end="\n\n")
+            paragraph(block.text)
         elif isinstance(block, Tiles):
-            for name, figure, tile in cells.tiles_of(block):
-                kind = _unusual_kind(tile.estimate)
-                console.print(f"{name}: {_with_interval(figure)}{kind}; {tile.line}")
-            console.print()
+            lines = (
+                f"{name}: {_with_interval(figure)}{_unusual_kind(tile.estimate)}; {tile.line}"
+                for name, figure, tile in cells.tiles_of(block)
+            )
+            paragraph("\n".join(lines))
         elif isinstance(block, Table):
-            grid = Grid(title=block.title, caption=block.note, box=box.SIMPLE_HEAD, pad_edge=False)
+            grid = Grid(title=visible(block.title), caption=visible(block.note), box=box.SIMPLE_HEAD, pad_edge=False)
             for column in block.columns:
-                grid.add_column(column.title, justify="left" if column.style == "text" else "right", overflow="fold")
+                side: Literal["left", "right"] = "left" if column.style == "text" else "right"
+                grid.add_column(visible(column.title), justify=side, overflow="fold")
             for row in cells.rows_of(block):
-                grid.add_row(*map(_with_interval, row))
+                grid.add_row(*(visible(_with_interval(cell)) for cell in row))
             console.print(grid)
             if len(block.rows) > block.shown:
-                console.print(f"The first {block.shown} of {len(block.rows):,} rows; CSV has them all.", end="\n\n")
+                paragraph(f"The first {block.shown} of {len(block.rows):,} rows; CSV has them all.")
     return out.getvalue()
 
 

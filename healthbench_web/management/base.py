@@ -1,4 +1,4 @@
-"""What every command shares: a migrated database, and errors without tracebacks."""
+"""What every command shares: a migrated database, errors without tracebacks, and output that is only text."""
 
 import os
 import pkgutil
@@ -11,24 +11,41 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
+from django.core.management.base import OutputWrapper
 from django.db import InterfaceError, OperationalError, connection
 from django.db.migrations.recorder import MigrationRecorder
 from filelock import FileLock
 
 from healthbench_web import __version__
+from reviews.core.display import visible
 from reviews.core.errors import UserError
+
+
+class Output(OutputWrapper):
+    """Users' text reaches it by many ways, and must not steer the terminal of whoever reads it."""
+
+    def write(self, msg: str = "", style_func: Callable[[str], str] | None = None, ending: str | None = None) -> None:
+        super().write(visible(msg), style_func, ending)
+
+    def write_file(self, content: str) -> None:
+        """A file's content stays exact, unless it is going to a terminal."""
+        super().write(visible(content) if self.isatty() else content, ending="")
 
 
 class SiteCommand(BaseCommand):
     # Django's checks import every view, which would slow the start of each command.
     requires_system_checks: Any = []
     migrates_first = True
+    stdout: Output
     suppressed_base_arguments = {"--version", "--verbosity", "--settings", "--pythonpath", "--force-color"}
 
     def get_version(self) -> str:
         return __version__
 
     def execute(self, *args: Any, **options: Any) -> Any:
+        self.stdout = Output(options.pop("stdout", None) or sys.stdout)
+        self.stderr = Output(options.pop("stderr", None) or sys.stderr)
+        self.stderr.style_func = self.style.ERROR
         try:
             if self.migrates_first:
                 migrate()
@@ -95,7 +112,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda doing, done, total: bar.update(
-            task, description=escape(doing), completed=done, total=total or None
+            task, description=escape(visible(doing)), completed=done, total=total or None
         )
 
 

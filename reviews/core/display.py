@@ -31,6 +31,13 @@ FILTERS = (
     "marked",
     "word_diff",
 )
+# What a terminal acts on, other than tabs and line ends, and what overrides the direction of the text after it.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e]|\r(?!\n)")
+
+
+def visible(text: str) -> str:
+    """For a terminal or a log: with each control character spelled out, as JSON spells it."""
+    return _CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
 
 
 def cut_to(text: str, length: int) -> str:

@@ -53,7 +53,7 @@ def add(run: Run, new: list[NewResponse], ledger: Ledger | None = None) -> list[
         return []
     Run.bump_revision([run.pk])
     ledger = ledger or Ledger()
-    adopted = _adopt_labelled(run, new, ledger)
+    adopted = _adopt_labelled(run, new, ledger) if run.project_id else {}
     rest = [(*_row(run, one), ledger.source) for number, one in enumerate(new) if number not in adopted]
     inserted = iter(bulk.insert_with_ids(Response, [*COLUMNS, "source_id"], rest))
     ids = [adopted.get(number) or next(inserted) for number in range(len(new))]
@@ -128,7 +128,7 @@ def _add_items(run: Run, by_id: dict[int, NewResponse], ledger: Ledger) -> None:
     rows = []
     for response_id, new in by_id.items():
         for line in lines[new.rubric_id]:
-            waiting = spare.get((new.record.completion_id, line.criterion_id))
+            waiting = spare.get((new.record.completion_id, line.criterion_id)) if spare else None
             if not (waiting and _take_over(waiting, response_id, new.conversation_id, line, ledger)):
                 rows.append((response_id, *line, ledger.source))
     bulk.insert(Item, ITEM_COLUMNS, rows)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import orjson
@@ -135,8 +135,13 @@ def check_usable(place: Place, prompt_id: str, status: str, messages: list[Messa
         raise place.refuse(f"the conversation “{prompt_id}” {cause}.")
 
 
+@lru_cache(maxsize=1024)
+def _axis(line_tags: tuple[str, ...]) -> str:
+    return tags.first(line_tags, "axis")
+
+
 def _summary(record: RubricRecord) -> tuple[bool, str]:
-    axes = sorted({tags.first(line.tags, "axis") for line in record.lines})
+    axes = sorted({_axis(line.tags) for line in record.lines})
     return has_positive(record.lines), "\n".join(["", *axes, ""])
 
 
@@ -144,7 +149,7 @@ def _search_text(record: RubricRecord, status: str, messages: list[Message]) -> 
     if messages or any(line.points for line in record.lines):  # a sheet of labels may name what it has no text of
         check_usable(record.place, record.prompt_id, status, messages)
     texts = [record.prompt_id, *(turn["content"] for turn in messages), *(line.criterion for line in record.lines)]
-    return "\n".join(texts).casefold()
+    return "\n".join(map(str.casefold, texts))  # each by itself, since those that are ASCII fold many times as fast
 
 
 def criterion_ids(project: Project, texts: Iterable[str], scale: str = "") -> dict[str, int]:

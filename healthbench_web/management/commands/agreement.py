@@ -47,5 +47,5 @@ class Command(ProjectCommand):
                 if is_on_scales
                 else ("macro F1", data["grader_macro_f1"])
             )
-        self.stdout.write(text, ending="")
+        self.stdout.write_file(text)
         fail_under(f"The grader's {gated[0]}", gated[1], options["fail_under"])

@@ -38,7 +38,7 @@ class Command(ProjectCommand):
         project = names.project(options["project"])
         pair = board.pair(project, *(options[name] for name in ("run", "against", "grader", "tag")))
         document = pair.report(comparison.report, options["margin"], True)
-        self.stdout.write(formats.render(document, options["format"], project), ending="")
+        self.stdout.write_file(formats.render(document, options["format"], project))
         if document.data["within_margin"] is False:
             first, second = pair.runs
             raise CommandError(f"{first} is not shown to be within {options['margin']:g} of {second}.", returncode=3)

@@ -32,4 +32,4 @@ class Command(ProjectCommand):
                 file.writelines(export.chunks)
         else:
             for chunk in export.chunks:
-                self.stdout.write(chunk.decode(), ending="")
+                self.stdout.write_file(chunk.decode())

@@ -49,7 +49,7 @@ class Command(ProjectCommand):
             )
         model_options.check_done(job)
         improvement.refresh_from_db()
-        self.stdout.write(formats.render(report.build(improvement), options["format"], project), ending="")
+        self.stdout.write_file(formats.render(report.build(improvement), options["format"], project))
 
     def _grader(self, project: Project, name: str | None) -> Rater:
         models = project.raters.graders().listed().without_repeats().filter(method=Rater.Method.MODEL)

@@ -31,12 +31,12 @@ class Command(ProjectCommand):
         subgroup = facets.known_tag(project, options["tag"])
         document = scores.report(run, grader, None, subgroup)
         if options["format"] != "simple-evals":
-            self.stdout.write(formats.render(document, options["format"], project), ending="")
+            self.stdout.write_file(formats.render(document, options["format"], project))
         else:
             # The reference's shape has no place to say that responses are incomplete.
             for block in document.blocks:
                 if isinstance(block, Text) and block.tone == "notice":
                     self.say(block.text)
-            self.stdout.write(formats.as_json(scores.simple_evals(run, grader, subgroup)), ending="")
+            self.stdout.write_file(formats.as_json(scores.simple_evals(run, grader, subgroup)))
         bounds = document.data["bounds"]
         fail_under("The score, with any missing verdicts at their worst,", bounds and bounds[0], options["fail_under"])

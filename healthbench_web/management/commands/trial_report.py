@@ -25,4 +25,4 @@ class Command(ProjectCommand):
         trials = list(project.trials.order_by("pk"))
         trial = names.only([t for t in trials if options["trial"] in (None, t.name)], "trial", options["trial"], trials)
         document = report.read(trial, actor=None, covariates=options["covariate"], subgroups=options["subgroup"])
-        self.stdout.write(formats.render(document, options["format"], project), ending="")
+        self.stdout.write_file(formats.render(document, options["format"], project))

@@ -162,6 +162,10 @@ def rows(layout: Layout) -> Rows:
         yield from reader.answers(place, row)
 
 
+def _conversation_key(row: dict[str, str]) -> str:
+    return (row.get("prompt_id") or guesses.without_images(row.get("prompt", ""))).strip()
+
+
 class _Reader:
     def __init__(self, layout: Layout) -> None:
         self.layout, self.titles = layout, [title.strip() for title in layout.grid.titles]
@@ -193,12 +197,12 @@ class _Reader:
 
     def _as_first_written(self, row: dict[str, str]) -> dict[str, str]:
         """Rows that repeat a text vary its spacing, or leave it out. Neither makes another conversation or response."""
-        if "prompt" in row:
+        if "prompt" in row and not guesses.IMAGE_DATA.search(row["prompt"]):  # no person typed that
             row = row | {"prompt": self._first_spelling(row["prompt"], row.get("prompt_id", ""))}
         if not self.is_judged:
             return row
-        conversation = row.get("prompt_id") or row.get("prompt", "")
-        response = conversation.strip(), row.get("run", "").strip(), row.get("completion_id", "").strip()
+        conversation = _conversation_key(row)
+        response = conversation, row.get("run", "").strip(), row.get("completion_id", "").strip()
         if "completion" in row:
             self.texts[response] = self._first_spelling(row["completion"], *response)
         return row | {"completion": self.texts[response]} if response in self.texts else row
@@ -255,12 +259,12 @@ class _Reader:
 
     def _subgroups(self, place: Place, row: dict[str, Any]) -> list[str]:
         own = {column: cell for column, cell in row.items() if column not in self.layout.of_criteria}
-        found, conversation = sheet_examples.subgroups_in(own), row.get("prompt_id") or row.get("prompt", "")
+        found, conversation = sheet_examples.subgroups_in(own), _conversation_key(row)
         for n, tag in enumerate(found):
             key = tag.partition(":")[0]
             # `Patient` and `patient` are one subgroup, in its first spelling.
             found[n] = self.subgroups.setdefault(("", names.likeness(tag)), tag)
-            if (earlier := self.subgroups.setdefault((conversation.strip(), key), found[n])) != found[n]:
+            if (earlier := self.subgroups.setdefault((conversation, key), found[n])) != found[n]:
                 raise place.refuse(
                     f"this conversation is in the subgroup “{found[n]}” here, and in “{earlier}” further up. "
                     f"Mend one, give the two their own IDs, or set that column to {grids.IGNORE}."

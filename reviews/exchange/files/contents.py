@@ -1,4 +1,4 @@
-"""Reading a file of any kind into records, holding each distinct text once."""
+"""Reading a file of any kind into records."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from reviews.core import scales, tags
 from reviews.core.errors import UserError
+from reviews.core.images import Spool
 from reviews.core.records import (
     ChecklistRecord,
     ConversationRecord,
@@ -33,6 +34,7 @@ from reviews.exchange.files import (
 )
 from reviews.exchange.files.exported import KEYS, ExportedNames, names_in
 from reviews.exchange.files.grids import IGNORE, Grid, Namer
+from reviews.exchange.files.item_records import ItemRecords
 from reviews.exchange.files.kinds import FileKind
 from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
 from reviews.exchange.files.sheet_rows import ParsedSheet
@@ -62,7 +64,7 @@ class Contents:
     rubrics: dict[str, RubricRecord] = field(default_factory=dict)
     checklist: dict[RubricLine, ChecklistRecord] = field(default_factory=dict)
     responses: list[ResponseRecord] = field(default_factory=list)
-    items: list[ItemRecord] = field(default_factory=list)
+    items: ItemRecords = field(default_factory=ItemRecords)
     variants: list[VariantRecord] = field(default_factory=list)
     # The columns and sheets that were passed over.
     unread: list[str] = field(default_factory=list)
@@ -72,7 +74,8 @@ class Contents:
     origins: dict[tuple[str, ...], tuple[Place, ExportedNames]] = field(default_factory=dict)
     # As the user gave it, for the criteria that its labels bring.
     scale: str = ""
-    _texts: dict[str, str] = field(default_factory=dict)
+    # Those that its records' messages refer to.
+    images: Spool = field(default_factory=Spool)
     _restated: dict[tuple[str | None, str], ResponseRecord] = field(default_factory=dict)
 
     @property
@@ -99,6 +102,7 @@ class Contents:
     def add(self, record: Record) -> None:
         match record:
             case ConversationRecord():
+                record.messages = self.images.take_out(record.messages)
                 first = self.conversations.setdefault(record.prompt_id, record)
                 if self.kind == FileKind.ANSWERS and not first.messages:  # its text may be in only one of its rows
                     first.messages, first.may_hold_patient_data = record.messages, record.may_hold_patient_data
@@ -112,6 +116,7 @@ class Contents:
             case ChecklistRecord():
                 self.checklist.setdefault(record.line, record)
             case ResponseRecord():
+                record.preamble = record.preamble and self.images.take_out(record.preamble)
                 known = (
                     self._restated.setdefault((record.run, record.completion_id), record)
                     if record.is_restated
@@ -124,11 +129,9 @@ class Contents:
                         f"completion_id “{record.completion_id}” names another response at {known.place.within_file}."
                     )
             case VariantRecord():
+                record.messages = self.images.take_out(record.messages)
                 self.variants.append(record)
             case ItemRecord():
-                record.criterion = self._texts.setdefault(record.criterion, record.criterion)
-                if record.response_text:
-                    record.response_text = self._texts.setdefault(record.response_text, record.response_text)
                 self.items.append(record)
 
 

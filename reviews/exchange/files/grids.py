@@ -210,7 +210,7 @@ def _unreadable(name: str, encoding: str) -> UserError:
 
 def _workbook(stream: IO[bytes], name: str, header_of: _HeaderFinder, wanted: Sequence[str] | None) -> Grid:
     try:
-        sheets = {title: rows for title, rows in workbooks.read(stream).items() if rows}
+        sheets = workbooks.read(stream)
     except workbooks.UnreadableWorkbook as error:
         raise UserError(f"{name} {error}.") from None
     if not sheets:

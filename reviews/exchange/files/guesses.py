@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from reviews.core import scales
+from reviews.core.records import digest
 from reviews.datasets import names
 from reviews.exchange.files import grids, label_sheets, meanings
 from reviews.exchange.files.grids import Grid
@@ -23,6 +24,7 @@ TITLES = {
     "run": r"(model|llm|chatbot|bot|engine)(name|id|version|[a-z])?|模型",
     "criterion": r"claim|statement|dimension|aspect|metric",
 }
+IMAGE_DATA = re.compile(r";base64,[A-Za-z0-9+/]{100,}")
 _ID = re.compile(r"(case|request|item|q|question|vignette|scenario)?(id|no|nr|number)?")
 _ANSWER = re.compile(
     r"answer|response|completion|output|reply|gpt|claude|gemini|llama|mistral|qwen|deepseek|bot|model|llm|回答"
@@ -69,6 +71,11 @@ def is_model(title: str) -> bool:
     return bool(re.fullmatch(TITLES["run"], grids.key(title)))
 
 
+def without_images(cell: str) -> str:
+    """With a digest for the data of each image, so that it can be kept, and still told from other cells."""
+    return IMAGE_DATA.sub(lambda data: f";base64,{digest(data[0])}", cell)
+
+
 @dataclass(frozen=True)
 class Sample:
     """A grid's first rows."""
@@ -78,7 +85,7 @@ class Sample:
 
     @classmethod
     def of(cls, grid: Grid) -> "Sample":
-        return cls(grid, [cells for _, cells in islice(grid.rows(), SAMPLE_ROWS)])
+        return cls(grid, [list(map(without_images, cells)) for _, cells in islice(grid.rows(), SAMPLE_ROWS)])
 
     def values(self, n: int) -> Counter[str]:
         return Counter(cell for cells in self.rows if (cell := cells[n].strip()))

@@ -89,18 +89,20 @@ def is_derived(title: str) -> bool:
 def spelled_alike(rows: Rows) -> Rows:
     """A slip in a typed name or id would make one more physician or response. Rows with an occurrence are our own."""
     spellings: dict[str, dict[str, str]] = {"physician": {}, "completion_id": {}, "prompt_id": {}}
-    checked: set[tuple[str, str]] = set()
+    likeness = lru_cache(maxsize=4096)(names.likeness)
     for place, row in rows:
         if "physician" in row and "occurrence" not in row:
             row["physician"] = " ".join(unicodedata.normalize("NFC", row["physician"]).split())
             for column, known in spellings.items():
-                if column in row and (column, typed := row[column].strip()) not in checked:
-                    first = known.setdefault(names.likeness(typed), typed)
+                if column in row:
+                    typed = row[column].strip()
+                    like = likeness(typed)
+                    # Most ids are their own likeness, and are then held once.
+                    first = known.setdefault(typed if like == typed else like, typed)
                     if first != typed:
                         raise place.refuse(
                             f"{column}: “{typed}” is nearly “{first}”. Spell them alike, or further apart."
                         )
-                    checked.add((column, typed))
         yield place, row
 
 

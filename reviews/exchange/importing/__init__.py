@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -13,7 +13,7 @@ from reviews.core import bulk, records
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.core.records import ItemRecord, ResponseRecord
-from reviews.datasets import checklists, conversations, names, variants
+from reviews.datasets import checklists, conversations, images, names, variants
 from reviews.datasets.ledger import Ledger
 from reviews.exchange.files import contents, encodings, published
 from reviews.exchange.files.contents import Contents, ProgressCallback
@@ -38,6 +38,8 @@ from reviews.models import (
 from reviews.people import audit, projects
 
 DEFAULT_GRADER = "imported"
+# What `progress` is told last, just before the transaction.
+SAVING = "Saving"
 OF_LABELS = (FileKind.META, FileKind.LABELS, FileKind.ANSWERS)
 
 
@@ -93,7 +95,7 @@ def import_files(
     """Every file is read and checked before the database is touched, which keeps its lock short."""
     projects.check_slug(slug)
     files = sorted((_read(s, progress) for s in sources), key=lambda pair: list(FileKind).index(pair[0].kind))
-    progress("Saving", 0, 0)
+    progress(SAVING, 0, 0)
     with transaction.atomic():
         project = projects.get_or_create(slug)
         project.bump_revision()
@@ -138,12 +140,15 @@ def store(project: Project, file: Contents, target: ImportNames, summary: Summar
         _store_texts(project, file, target, summary, ledger)
     if file.variants:
         originals = names.dataset(project, target.dataset)
-        ledger.added["unvetted variant"] += variants.propose_imported(originals, file.variants, source)
+        ledger.added["unvetted variant"] += variants.propose_imported(originals, file.variants, source, file.images)
     _store_judgments(project, file, target, summary, ledger)
     if source:
         ledger.keep()
+    images.store_imported(project, file.conversations, file.images)
     if ledger.added.total() > 1000:
-        bulk.refresh_statistics(Conversation, Entry, Rubric, RubricIndex, RubricItem, Response, Item, Rater, Judgment)
+        bulk.refresh_statistics(Conversation, Entry, Response, Item, Rater, Judgment)
+        if ledger.added["rubric"] or ledger.added["conversation"]:
+            bulk.refresh_statistics(Rubric, RubricIndex, RubricItem)
 
 
 def _store_texts(project: Project, file: Contents, target: ImportNames, summary: Summary, ledger: Ledger) -> None:
@@ -181,7 +186,7 @@ def _store_answers(project: Project, file: Contents, target: ImportNames, summar
 def _name_stored_runs(project: Project, file: Contents) -> None:
     known = addresses.load(project, (record.completion_id for record in file.items))
     runs = {one.completion_id: named.run.name for one in file.items if (named := addresses.choose(known, one, None))}
-    for record in chain[ResponseRecord | ItemRecord](file.responses, file.items):
+    for record in chain[ResponseRecord | ItemRecord](file.responses, file.items.to_change()):
         record.run = runs.get(record.completion_id)
 
 
@@ -193,7 +198,7 @@ def _name_runs(file: Contents, given: str | None, default: str | None) -> str:
             f"{file.name} names its own runs ({', '.join(own[:5])}), so it takes no other name.", about="run"
         )
     usual = names.check(given, "run") if given else default or rubrics.name_after(file.name)
-    for record in chain[ResponseRecord | ItemRecord](file.responses, file.items):
+    for record in chain[ResponseRecord | ItemRecord](file.responses, file.items.to_change()):
         record.run = usual if given else record.run or usual
     return file.responses[0].run or usual if file.responses else usual
 
@@ -225,26 +230,33 @@ def _store_judgments(project: Project, file: Contents, target: ImportNames, summ
     has_verdicts = file.kind == FileKind.VERDICTS or any(record.verdict is not None for record in file.items)
     if not (has_verdicts or (file.items and file.kind in OF_LABELS)):
         return
+    labels = judgments.LabelWriter(project, file, ledger) if file.kind in OF_LABELS else None
+    usual = (target.grader or judgments.as_exported(project, file, ledger)) if has_verdicts else None
+    graders: dict[str, None] = {}
+    for number, part in enumerate(_with_items(project, file, run_name, ledger), 1):
+        levels = judgments.Levels(project, file, part.item_ids)
+        if labels:
+            labels.store(part, levels)
+        by_grader = defaultdict(list)
+        for record, item in zip(part.records, part.item_ids, strict=True):
+            if record.verdict is not None or file.kind == FileKind.VERDICTS:
+                by_grader[record.grader or usual or DEFAULT_GRADER].append((record, item))
+        for name, given_on in by_grader.items():
+            judgments.store_verdicts(project, name, given_on, levels, ledger)
+        graders |= dict.fromkeys(by_grader)
+        # Each time that these tables may have doubled, or the next parts' queries are planned for short ones.
+        if number > 1 and number.bit_count() == 1:
+            bulk.refresh_statistics(Conversation, Response, Item, Rater, Judgment)
+    summary.stored_in += [f"grader {name.removesuffix('@1')}" for name in graders]
+
+
+def _with_items(project: Project, file: Contents, run_name: str | None, ledger: Ledger) -> Iterator[items.Part]:
     if file.kind in (FileKind.EVAL, FileKind.RESULTS):
-        item_ids = items.of_responses(project, file)
+        return items.of_responses(project, file)
     # Rows that say in full what they are about, as exported ones do, need nothing imported before them.
-    elif file.kind in OF_LABELS or all(record.prompt_id and record.occurrence is not None for record in file.items):
-        item_ids = items.find_or_create(project, file, run_name, ledger)
-    else:
-        item_ids = items.find(project, file, run_name)
-    if file.kind in OF_LABELS:
-        judgments.store_labels(project, file, item_ids, ledger)
-    if not has_verdicts:
-        return
-    usual = target.grader or judgments.as_exported(project, file, ledger) or DEFAULT_GRADER
-    by_grader = defaultdict(list)
-    for record, item in zip(file.items, item_ids, strict=True):
-        if record.verdict is not None or file.kind == FileKind.VERDICTS:
-            by_grader[record.grader or usual].append((record, item))
-    levels = judgments.Levels(project, file, item_ids)
-    for name, given_on in by_grader.items():
-        judgments.store_verdicts(project, name, given_on, levels, ledger)
-        summary.stored_in.append(f"grader {name.removesuffix('@1')}")
+    if file.kind in OF_LABELS or all(record.prompt_id and record.occurrence is not None for record in file.items):
+        return items.find_or_create(project, file, run_name, ledger)
+    return items.find(project, file, run_name)
 
 
 def _read(source: Source, progress: ProgressCallback) -> tuple[Contents, Summary]:

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from reviews.core.records import ItemRecord
 from reviews.datasets import conversations, rubrics
+from reviews.exchange.files.item_records import ItemRecords
 from reviews.models import Criterion, Item, Project, Response, Run
 
 
@@ -84,8 +85,8 @@ def choose(known: dict[str, list[NamedResponses]], record: ItemRecord, run_name:
     return fitting[0] if fitting else None
 
 
-def rename_only_run(records: list[ItemRecord]) -> None:
+def rename_only_run(records: ItemRecords) -> None:
     """The run that the user names takes the place of the one that an export of a single run names."""
     runs = {record.exported_run for record in records}
-    for record in records if len(runs) == 1 and None not in runs else ():
+    for record in records.to_change() if len(runs) == 1 and None not in runs else ():
         record.run = None

@@ -1,6 +1,7 @@
 """A file of questions and answers: it gives its conversations a place in a dataset, and its criteria one too."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from reviews.core.display import counted
 from reviews.core.errors import UserError
@@ -59,7 +60,7 @@ def find_textless(project: Project, file: Contents) -> None:
                     f"the run “{run}” has several responses to “{prompt_id}”. Say which, by its text or its ID."
                 )
             record.completion_id = completion_id
-    for item in file.items if found else ():
+    for item in file.items.to_change() if found else ():
         if item.completion_id == textless_id(item.prompt_id or ""):
             item.completion_id = found.get((item.run, item.prompt_id), item.completion_id)
 
@@ -79,20 +80,32 @@ def bring_criteria(dataset: Dataset, file: Contents) -> None:
         else set()
     )
     spellings: dict[str, str] = {}
-    rows: dict[str, list[ItemRecord]] = defaultdict(list)
-    for record in file.items:
-        wording = addresses.wording(record.criterion)
-        if wording not in known and (record.prompt_id, wording) not in own:
-            rows[spellings.setdefault(wording, record.criterion)].append(record)
-    lines: dict[str, dict[str, RubricLine]] = defaultdict(dict)
-    for text, line in new_criteria.lines(file, rows).items():
+
+    def lacking() -> Iterator[tuple[str, ItemRecord]]:
+        """Each row that names such a criterion, after that criterion's first spelling."""
+        for record in file.items:
+            wording = addresses.wording(record.criterion)
+            if wording not in known and (record.prompt_id, wording) not in own:
+                yield spellings.setdefault(wording, record.criterion), record
+
+    uses, unshared = new_criteria.uses(lacking()), {}
+    conversations = new_criteria.count_conversations(file) if uses else 0
+    for text, use in uses.items():
+        line = new_criteria.as_line(file, text, use, conversations)
         if line.name:
-            file.add(ChecklistRecord(rows[text][0].place, checklists.with_harm_guessed(line)))
-        for record in () if line.name else rows[text]:
-            lines[record.prompt_id or ""].setdefault(text, line._replace(points=record.points, tags=record.tags))
+            file.add(ChecklistRecord(use.first.place, checklists.with_harm_guessed(line)))
+        else:
+            unshared[text] = line
+    lines: dict[str, dict[str, RubricLine]] = defaultdict(dict)
+    for text, record in lacking() if unshared else ():
+        if text in unshared:
+            line = unshared[text]._replace(points=record.points, tags=record.tags)
+            lines[record.prompt_id or ""].setdefault(text, line)
+    position = {text: number for number, text in enumerate(unshared)}
     for prompt_id, conversation in file.conversations.items():
         if digests.get(prompt_id, rubrics.EMPTY) == rubrics.EMPTY:
-            file.add(RubricRecord(conversation.place, prompt_id, tuple(lines[prompt_id].values())))
+            in_order = sorted(lines[prompt_id].values(), key=lambda line: position[line.criterion])
+            file.add(RubricRecord(conversation.place, prompt_id, tuple(in_order)))
 
 
 def mark_patient_data(project: Project, file: Contents, ledger: Ledger, *, has_none: bool) -> str:

@@ -1,6 +1,7 @@
 """Matching the rows of a file of judgments to items. Repeated rows match repeated items in order."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from reviews.core import bulk
@@ -9,15 +10,24 @@ from reviews.datasets import names
 from reviews.datasets.ledger import Ledger
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.fields import MAX_REPEATS
-from reviews.exchange.importing import addresses, labelled, new_criteria
+from reviews.exchange.importing import addresses, labelled
 from reviews.exchange.importing.addresses import NamedResponses
+from reviews.exchange.importing.new_criteria import NewCriteria
 from reviews.models import IS_NAMED_OR_SCALED, Criterion, Item, Project, Response
 
 # An occurrence of 2 implies items 0 and 1. This bounds how many such items a file can call into being.
 MAX_IMPLIED = 100_000
 
 
-def of_responses(project: Project, file: Contents) -> list[int]:
+class Part(NamedTuple):
+    """All that a file has on some of its responses."""
+
+    records: list[ItemRecord]
+    # Of each record.
+    item_ids: list[int]
+
+
+def of_responses(project: Project, file: Contents) -> Iterator[Part]:
     """The items of graded responses that are stored. Each one's verdicts follow its rubric, and then its checklist."""
     wanted = {record.completion_id for record in file.responses}
     in_runs = Response.objects.filter(run__project=project, run__name__in={record.run for record in file.responses})
@@ -33,24 +43,31 @@ def of_responses(project: Project, file: Contents) -> list[int]:
         (response, text): pk for response, text, pk in named.values_list("response", "criterion__text", "pk")
     }
     seen: Counter[tuple[str | None, str]] = Counter()
-    in_order, at_place = [], {}
+    at_place, lines = {}, {}
     for record in file.responses:
         key = record.run, record.completion_id
         at_place[record.place] = ids[*key, seen[key]]
-        in_order += by_response[at_place[record.place]]
+        lines[record.place] = iter(by_response[at_place[record.place]])
         seen[key] += 1
-    lines = iter(in_order)
-    return [on_checklist[at_place[one.place], one.criterion] if one.name else next(lines) for one in file.items]
+
+    def item_of(one: ItemRecord) -> int:
+        return on_checklist[at_place[one.place], one.criterion] if one.name else next(lines[one.place])
+
+    return (Part(records, list(map(item_of, records))) for records in file.items.parts())
 
 
-def find(project: Project, file: Contents, run_name: str | None) -> list[int]:
+def find(project: Project, file: Contents, run_name: str | None) -> Iterator[Part]:
     """The item of each row of verdicts."""
     if run_name:
         names.run(project, run_name)
-    known = addresses.load(project, (record.completion_id for record in file.items))
+    return (Part(records, _find(project, records, run_name)) for records in file.items.parts())
+
+
+def _find(project: Project, records: list[ItemRecord], run_name: str | None) -> list[int]:
+    known = addresses.load(project, (record.completion_id for record in records))
     seen: Counter[tuple[int, str]] = Counter()
     ids = []
-    for record in file.items:
+    for record in records:
         named = addresses.choose(known, record, run_name)
         if named is None:
             raise record.place.refuse(
@@ -115,23 +132,43 @@ class _Matcher:
         return min(earlier, max(stored - 1, 0)) if self.is_sheet else earlier
 
 
-def find_or_create(project: Project, file: Contents, run_name: str | None, ledger: Ledger) -> list[int]:
+def find_or_create(project: Project, file: Contents, run_name: str | None, ledger: Ledger) -> Iterator[Part]:
     """The item of each row, adding the responses and items that the project lacks."""
-    is_sheet = file.is_typed
-    owners = labelled.responses(project, file.items, run_name, ledger, is_typed=is_sheet)
-    matcher = _Matcher(project, is_sheet=is_sheet)
-    matched: list[int | _Address] = []
+    matcher, criteria = _Matcher(project, is_sheet=file.is_typed), NewCriteria(project, file, ledger)
+    stored_ids = labelled.StoredIds(project) if file.is_typed else None
+    room = len(file.items) + MAX_IMPLIED
+    for records in file.items.parts():
+        owners = labelled.responses(project, records, run_name, ledger, stored_ids)
+        matches = _match(records, owners, matcher, room)
+        _fill_in_clusters(matches.clusters, ledger)
+        criteria.store(matches.first_rows)
+        created = _create(matches.new, criteria.ids, ledger.source)
+        ledger.added["item"] += len(created)
+        room -= len(created)
+        yield Part(records, [item if isinstance(item, int) else created[item] for item in matches.items])
+
+
+class _Matches(NamedTuple):
+    # For each row, the id of its item or the address of a new one.
+    items: list[int | _Address]
     # The cluster tag of each item to add, and of each stored item for which the file gives one.
-    new: dict[_Address, str] = {}
-    clusters: dict[int, str] = {}
-    bringing = defaultdict(list)
-    for record, named in zip(file.items, owners, strict=True):
+    new: dict[_Address, str]
+    clusters: dict[int, str]
+    # By the criterion of any item to add, the first row that brings one.
+    first_rows: dict[str, ItemRecord]
+
+
+def _match(records: list[ItemRecord], owners: list[NamedResponses], matcher: _Matcher, room: int) -> _Matches:
+    """`room` is how many items may yet be added."""
+    matcher.seen.clear()
+    matched, new, clusters, first_rows = matches = _Matches([], {}, {}, {})
+    for record, named in zip(records, owners, strict=True):
         criterion = matcher.criterion(record, named)
         stored = named.items.get(criterion, [])
         if record.occurrence is None:
             stored = sorted(stored)  # as they were made, which no later run changes
         occurrence = matcher.occurrence(record, named.response_id, criterion, len(stored))
-        if occurrence > MAX_REPEATS or len(new) > len(file.items) + MAX_IMPLIED:
+        if occurrence > MAX_REPEATS or len(new) > room:
             raise record.place.refuse("too many repeats of one criterion on one response.")
         if occurrence < len(stored):
             matched.append(stored[occurrence])
@@ -142,12 +179,9 @@ def find_or_create(project: Project, file: Contents, run_name: str | None, ledge
             new.setdefault(_Address(named.response_id, criterion, implied), "")
         address = _Address(named.response_id, criterion, occurrence)
         new[address] = new.get(address) or record.cluster
-        bringing[criterion].append(record)
+        first_rows.setdefault(criterion, record)
         matched.append(address)
-    _fill_in_clusters(clusters, ledger)
-    created = _create(new, new_criteria.store(project, file, bringing, ledger), ledger.source)
-    ledger.added["item"] += len(created)
-    return [item if isinstance(item, int) else created[item] for item in matched]
+    return matches
 
 
 def _create(clusters: dict[_Address, str], criteria: dict[str, int], source: int | None) -> dict[_Address, int]:

@@ -14,6 +14,7 @@ from reviews.datasets.ledger import Ledger
 from reviews.exchange.files.contents import Contents
 from reviews.exchange.files.fields import MAX_REPEATS
 from reviews.exchange.files.kinds import FileKind
+from reviews.exchange.importing.items import Part
 from reviews.judgments import graders
 from reviews.models import Import, Item, Judgment, Project, Rater
 
@@ -21,44 +22,20 @@ from reviews.models import Import, Item, Judgment, Project, Rater
 ANONYMOUS = re.compile(r"physician-[0-9a-f]{8}|[0-9a-f-]{32,}")
 
 
-def _physicians(project: Project, file: Contents, ledger: Ledger) -> dict[str, int]:
-    """Ids by the file's names. A meta-evaluation's are anonymous; a sheet's may be real, and get pseudonyms."""
-    physicians = project.raters.physicians()
-    ids = dict(physicians.values_list("name", "pk"))
-    ids |= dict(physicians.exclude(name_in_sheet="").values_list("name_in_sheet", "pk"))
-    # One whose labels have all been replaced is no reason to refuse the corrected spelling.
-    idle = bulk.ids_of(deleting.unused(Rater, ids.values()))
-    known = {names.likeness(name) for name, pk in ids.items() if pk not in idle}
-    new = {name: record for record in file.items for name, _ in record.labels if name not in ids}
-    rows = []
-    for name, record in new.items():
-        is_from_sheet = file.is_typed and not ANONYMOUS.fullmatch(name)
-        if is_from_sheet and record.occurrence is None and names.likeness(name) in known:
-            raise record.place.refuse(
-                f"physician: an earlier file spells “{name}” with other capitals, spaces or stops. "
-                "Spell them alike, or further apart."
-            )
-        shown, hidden = (Rater.new_pseudonym(), name) if is_from_sheet else (name, "")
-        rows.append((project.pk, Rater.Kind.PHYSICIAN.value, shown, hidden, ledger.source))
-    new_ids = bulk.insert_with_ids(Rater, ["project_id", "kind", "name", "name_in_sheet", "source_id"], rows)
-    ledger.added["physician"] += len(new)
-    return ids | dict(zip(new, new_ids, strict=True))
-
-
 class Levels:
     """Reads a file's answers on their items' scales."""
 
     def __init__(self, project: Project, file: Contents, item_ids: list[int]) -> None:
         scaled = rubrics.scales_of(project)
-        items = Item.objects.filter(pk__among=set(item_ids), criterion__among=scaled)
+        items = Item.objects.filter(pk__among=set(item_ids) if scaled else (), criterion__among=scaled)
         self.scales = {pk: scaled[criterion] for pk, criterion in items.values_list("pk", "criterion")}
         self.file = file
         self.said, self.read = file.scale, cache(Scale.level_of)
 
     def of(self, record: ItemRecord, item: int, answer: Answer, field: str) -> int:
-        scale, said = self.scales.get(item, scales.YES_NO), record.scale or self.said
-        if isinstance(answer, bool) and scale.is_yes_no:
+        if isinstance(answer, bool) and item not in self.scales:
             return int(answer)
+        scale, said = self.scales.get(item, scales.YES_NO), record.scale or self.said
         where = f"column “{record.column}”" if record.column else field
         if said and not scale.is_yes_no and scales.parse(said).values != scale.values:
             raise record.place.refuse(
@@ -84,58 +61,100 @@ class Levels:
         return f"The file has: {', '.join(values[:12])}{', …' if len(values) > 12 else '.'}"
 
 
-def store_labels(project: Project, file: Contents, item_ids: list[int], ledger: Ledger) -> None:
-    ids, levels = _physicians(project, file, ledger), Levels(project, file, item_ids)
-    field = "binary_labels" if file.kind == FileKind.META else "label"
-    members = set(project.members.values_list("rater_id", flat=True))
-    stored: dict[tuple[int, int], list[tuple[int, int | None]]] = defaultdict(list)
-    for labels in judgments.counting_labels(project, with_set_aside=True):
-        for item, rater, outcome, source in labels.order_by("occurrence").values_list(
-            "item", "rater", "outcome", "source"
-        ):
-            stored[item, rater].append((outcome, source))
+class LabelWriter:
+    """Stores one file's labels, a part at a time."""
 
-    seen: Counter[tuple[int, int]] = Counter()
-    typed: dict[tuple[int, int], tuple[ItemRecord, int]] = {}
-    new, repeated = [], set[int | None]()
-    for record, item in zip(file.items, item_ids, strict=True):
-        for name, answer in record.labels:
-            key, label = (item, ids[name]), levels.of(record, item, answer, field)
-            if file.is_typed and record.occurrence is None:
-                first, first_label = typed.setdefault(key, (record, label))
-                if first_label != label:
-                    raise record.place.refuse(
-                        f"“{name}” gave this criterion on this response another label at {first.place.within_file}. "
-                        "Keep the one that is right."
-                    )
-                if first is not record:
-                    continue  # a row that was pasted twice
-            occurrence, earlier = seen[key], stored.get(key, ())
-            seen[key] += 1
-            if occurrence > MAX_REPEATS:
-                raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
-            if occurrence < len(earlier):
-                stored_label, brought_by = earlier[occurrence]
-                repeated.add(brought_by)
-                if stored_label != label:
-                    raise record.place.refuse(
-                        f"the project has another label by “{name}” for this item. "
-                        "If this file corrects an earlier import, have it replace that one's labels.",
-                        about="replace",
-                    )
-            elif ids[name] in members:
-                raise record.place.refuse(f"“{name}” is a member of this project and did not give this label.")
-            else:
-                new.append((*key, occurrence, label, ledger.source))
-    if new and (aside := project.set_asides.in_force().filter(imported__in=repeated - {None}).first()):
-        raise UserError(
-            f"{file.name} repeats labels of {aside.imported}, which is set aside, so they would not count. "
-            "Have it replace that import's labels.",
-            about="replace",
-        )
-    ledger.repeats |= repeated
-    ledger.added["label"] += bulk.insert(Judgment, ["item_id", "rater_id", "occurrence", "outcome", "source_id"], new)
-    Rater.bump_revision({rater for _, rater, *_ in new})
+    def __init__(self, project: Project, file: Contents, ledger: Ledger) -> None:
+        self.project, self.file, self.ledger = project, file, ledger
+        physicians = project.raters.physicians()
+        # By the file's names. A meta-evaluation's are anonymous; a sheet's may be real, and get pseudonyms.
+        self.ids = dict(physicians.values_list("name", "pk"))
+        self.ids |= dict(physicians.exclude(name_in_sheet="").values_list("name_in_sheet", "pk"))
+        # One whose labels have all been replaced is no reason to refuse the corrected spelling.
+        idle = bulk.ids_of(deleting.unused(Rater, self.ids.values()))
+        self.earlier_names = {names.likeness(name) for name, pk in self.ids.items() if pk not in idle}
+        self.members = set(project.members.values_list("rater_id", flat=True))
+        # The imports whose labels the file has too.
+        self.repeated: set[int | None] = set()
+        self.has_new = False
+
+    def store(self, part: Part, levels: Levels) -> None:
+        self._add_physicians(part.records)
+        new = self._new_labels(part, levels)
+        self.has_new |= bool(new)
+        repeated_aside = self.project.set_asides.in_force().filter(imported__in=self.repeated - {None})
+        if self.has_new and (aside := repeated_aside.first()):
+            raise UserError(
+                f"{self.file.name} repeats labels of {aside.imported}, which is set aside, so they would not count. "
+                "Have it replace that import's labels.",
+                about="replace",
+            )
+        self.ledger.repeats |= self.repeated
+        columns = ["item_id", "rater_id", "occurrence", "outcome", "source_id"]
+        self.ledger.added["label"] += bulk.insert(Judgment, columns, new)
+        Rater.bump_revision({rater for _, rater, *_ in new})
+
+    def _add_physicians(self, records: list[ItemRecord]) -> None:
+        new = {name: record for record in records for name, _ in record.labels if name not in self.ids}
+        rows = []
+        for name, record in new.items():
+            is_from_sheet = self.file.is_typed and not ANONYMOUS.fullmatch(name)
+            if is_from_sheet and record.occurrence is None and names.likeness(name) in self.earlier_names:
+                raise record.place.refuse(
+                    f"physician: an earlier file spells “{name}” with other capitals, spaces or stops. "
+                    "Spell them alike, or further apart."
+                )
+            shown, hidden = (Rater.new_pseudonym(), name) if is_from_sheet else (name, "")
+            rows.append((self.project.pk, Rater.Kind.PHYSICIAN.value, shown, hidden, self.ledger.source))
+        new_ids = bulk.insert_with_ids(Rater, ["project_id", "kind", "name", "name_in_sheet", "source_id"], rows)
+        self.ledger.added["physician"] += len(new)
+        self.ids |= zip(new, new_ids, strict=True)
+
+    def _stored_labels(self, item_ids: set[int]) -> dict[tuple[int, int], list[tuple[int, int | None]]]:
+        """By item and physician, each outcome with the import that brought it."""
+        stored = defaultdict(list)
+        for labels in judgments.counting_labels(self.project, with_set_aside=True):
+            on_them = labels.filter(item__among=item_ids).order_by("occurrence")
+            for item, rater, outcome, source in on_them.values_list("item", "rater", "outcome", "source"):
+                stored[item, rater].append((outcome, source))
+        return stored
+
+    def _new_labels(self, part: Part, levels: Levels) -> list[tuple[int | None, ...]]:
+        field, is_typed = "binary_labels" if self.file.kind == FileKind.META else "label", self.file.is_typed
+        stored = self._stored_labels(set(part.item_ids))
+        seen: Counter[tuple[int, int]] = Counter()
+        typed: dict[tuple[int, int], tuple[ItemRecord, int]] = {}
+        new: list[tuple[int | None, ...]] = []
+        for record, item in zip(part.records, part.item_ids, strict=True):
+            for name, answer in record.labels:
+                key, label = (item, self.ids[name]), levels.of(record, item, answer, field)
+                if is_typed and record.occurrence is None:
+                    first, first_label = typed.setdefault(key, (record, label))
+                    if first_label != label:
+                        raise record.place.refuse(
+                            f"“{name}” gave this criterion on this response another label at "
+                            f"{first.place.within_file}. Keep the one that is right."
+                        )
+                    if first is not record:
+                        continue  # a row that was pasted twice
+                occurrence, earlier = seen[key], stored.get(key, ())
+                seen[key] += 1
+                if occurrence > MAX_REPEATS:
+                    raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
+                if occurrence < len(earlier):
+                    stored_label, brought_by = earlier[occurrence]
+                    self.repeated.add(brought_by)
+                    if stored_label != label:
+                        raise record.place.refuse(
+                            f"the project has another label by “{name}” for this item. "
+                            "If this file corrects an earlier import, have it replace that one's labels.",
+                            about="replace",
+                        )
+                elif self.ids[name] in self.members:
+                    raise record.place.refuse(f"“{name}” is a member of this project and did not give this label.")
+                else:
+                    new.append((*key, occurrence, label, self.ledger.source))
+        return new
 
 
 def replaceable(project: Project) -> list[Import]:
@@ -174,7 +193,7 @@ def store_verdicts(
         grader = project.raters.create(kind=Rater.Kind.GRADER, name=name, source_id=ledger.source)
     given = (
         judgments.verdicts(grader)
-        .filter(item__among=[item for _, item in given_on])
+        .filter(item__among={item for _, item in given_on})
         .values_list("item", "outcome", "source")
     )
     stored, sources = {item: outcome for item, outcome, _ in given}, {item: source for item, _, source in given}

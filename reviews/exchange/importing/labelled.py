@@ -1,5 +1,7 @@
 """The responses that rows of judgments name: found in the project, or added with what the rows tell of them."""
 
+from functools import cached_property
+
 from reviews.core import bulk
 from reviews.core.records import ConversationRecord, ItemRecord
 from reviews.datasets import conversations, names
@@ -10,10 +12,38 @@ from reviews.exchange.importing.addresses import NamedResponses
 from reviews.models import Project, Response, Run
 
 
+class StoredIds:
+    """Those that the project had before a file, read once for all of that file's parts."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+
+    def check_spelling(self, new: list[ItemRecord]) -> None:
+        """A typed id that is nearly one of the project's would start a response or a conversation of its own."""
+        for column, (exact, alike) in self._by_column.items() if new else ():
+            for record in new if exact else ():
+                typed = getattr(record, column)
+                is_unknown = typed and typed not in exact and record.occurrence is None
+                if is_unknown and (other := alike.get(names.likeness(typed))):
+                    raise record.place.refuse(
+                        f"{column}: “{typed}” is nearly the project's “{other}”. Spell them alike, or further apart."
+                    )
+
+    @cached_property
+    def _by_column(self) -> dict[str, tuple[set[str], dict[str, str]]]:
+        """The ids as they are, and by their likenesses."""
+        tables = {
+            "completion_id": Response.objects.filter(run__project=self.project),
+            "prompt_id": self.project.conversations.all(),
+        }
+        exact = {column: set(rows.values_list(column, flat=True)) for column, rows in tables.items()}
+        return {column: (ids, {names.likeness(one): one for one in ids}) for column, ids in exact.items()}
+
+
 def responses(
-    project: Project, records: list[ItemRecord], run_name: str | None, ledger: Ledger, *, is_typed: bool
+    project: Project, records: list[ItemRecord], run_name: str | None, ledger: Ledger, stored_ids: StoredIds | None
 ) -> list[NamedResponses]:
-    """The response of each row."""
+    """The response of each row. `stored_ids` is for rows that people typed."""
     known = addresses.load(project, (record.completion_id for record in records))
     first: dict[tuple[str | None, str], ItemRecord] = {}
     for record in records:
@@ -24,8 +54,8 @@ def responses(
             raise record.place.refuse(f"completion_id “{record.completion_id}” names another response at {where}.")
 
     found = {key: named for key, record in first.items() if (named := addresses.choose(known, record, run_name))}
-    if is_typed:
-        _check_spelling(project, [record for key, record in first.items() if key not in found])
+    if stored_ids:
+        stored_ids.check_spelling([record for key, record in first.items() if key not in found])
     conversation_ids = _conversations(project, [r for key, r in first.items() if r.prompt_id or key not in found])
     for chunk in bulk.chunks(((named, first[key]) for key, named in found.items()), 2000):
         _complete(chunk, conversation_ids, ledger)
@@ -56,21 +86,6 @@ def responses(
     ledger.added["response"] += len(new)
     found |= new
     return [found[record.run or run_name, record.completion_id] for record in records]
-
-
-def _check_spelling(project: Project, new: list[ItemRecord]) -> None:
-    """A typed id that is nearly one of the project's would start a response or a conversation of its own."""
-    stored = {"completion_id": Response.objects.filter(run__project=project), "prompt_id": project.conversations.all()}
-    for column, rows in stored.items() if new else ():
-        exact = set(rows.values_list(column, flat=True))
-        alike = {names.likeness(one): one for one in exact}
-        for record in new:
-            typed = getattr(record, column)
-            is_unknown = typed and typed not in exact and record.occurrence is None
-            if is_unknown and (other := alike.get(names.likeness(typed))):
-                raise record.place.refuse(
-                    f"{column}: “{typed}” is nearly the project's “{other}”. Spell them alike, or further apart."
-                )
 
 
 def _conversations(project: Project, records: list[ItemRecord]) -> dict[str, int]:

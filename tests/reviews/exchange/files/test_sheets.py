@@ -95,6 +95,13 @@ def test_a_cell_merged_over_rows_belongs_to_each():
     assert labels(read(workbook(rows, lambda sheet: sheet.merge_range("A2:A4", 7)))) == labels(read(workbook(LONG)))
 
 
+def test_a_table_far_from_the_corner_keeps_its_rows_and_its_merged_cells():
+    rows = [[], [], *([None, None, *row] for row in [LONG[0], LONG[1], [None, *LONG[2][1:]]])]
+    file = read(workbook(rows, lambda sheet: sheet.merge_range("C4:C5", 7)))
+    assert labels(file) == labels(read(workbook(LONG)))
+    assert [item.place.number for item in file.items] == [4, 5]
+
+
 def test_columns_and_sheets_that_were_passed_over_are_named():
     file = read(workbook([[*LONG[0], "Minutes"], LONG[1]], Notes=[["Read me"]]))
     assert file.unread == ["column “Minutes”", "sheet “Notes”"]
