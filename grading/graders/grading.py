@@ -16,11 +16,13 @@ from grading.models import Grader, Job
 from reviews import judgments
 from reviews.core.display import counted
 from reviews.core.errors import UserError
+from reviews.core.turns import in_turns
 from reviews.datasets import names
 from reviews.judgments import graders
 from reviews.models import Judgment, Project, Rater, Run, User
 
 DRY_RUN_ITEMS = 3
+VERDICTS_A_TURN = 5000
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,9 @@ class BaselineSpec(GradeSpec):
         with lease.kept_alive():
             lease.progress("Fitting to the physicians' labels")
             verdicts = baseline.predict(project, unjudged(self.extent.items(project), self.grader))
+            for some in in_turns(sorted(verdicts.items()), VERDICTS_A_TURN):
+                judgments.add_verdicts({self.grader: dict(some)})
         with lease.renewed() as job:
-            judgments.add_verdicts({self.grader: verdicts})
             job.total = job.done = len(verdicts)
         lease.end(Job.State.DONE, "")
 

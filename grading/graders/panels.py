@@ -7,8 +7,9 @@ from django.db.models import QuerySet
 
 from grading.models import Grader
 from reviews import judgments
-from reviews.core import bulk, scales
+from reviews.core import scales
 from reviews.core.scales import Scale
+from reviews.core.turns import in_turns
 from reviews.models import Item, Judgment, Outcome
 
 
@@ -16,7 +17,7 @@ def vote(panel: Grader, items: QuerySet[Item]) -> None:
     """Decide each item on which the votes still missing could not change the result. A tie is no verdict."""
     members = panel.config["members"]
     undecided = items.exclude(pk__in=Judgment.objects.filter(rater=panel.pk, assignment=None).values("item"))
-    for chunk in bulk.chunks(list(undecided.values_list("pk", "criterion__scale")), 2000):
+    for chunk in in_turns(list(undecided.values_list("pk", "criterion__scale")), 2000):
         scale_of = dict(chunk)
         votes: dict[int, list[tuple[int, str]]] = defaultdict(list)
         for member in members:

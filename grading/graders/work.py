@@ -167,11 +167,13 @@ class GradeWork:
         Rater.bump_revision([self.grader.pk] if failures else [])
         judgments.add_verdicts(given)
 
-    def conclude(self, job: Job) -> None:
+    def wind_up(self) -> None:
         if self.grader.rater.method == Rater.Method.PANEL:
-            if job.done:  # a panel has no verdicts of its own until now
-                self._choose_if_first()
-            panels.vote(self.grader, self.extent.items(job.project))
+            panels.vote(self.grader, self.extent.items(self.job.project))
+
+    def conclude(self, job: Job) -> None:
+        if self.grader.rater.method == Rater.Method.PANEL and job.done:  # it had no verdicts of its own until now
+            self._choose_if_first()
 
     def _choose_if_first(self) -> None:
         if not self.job.params.get("is_candidate"):
@@ -194,6 +196,9 @@ class DryRunWork(GradeWork):
 
     def save_stopped(self, job: Job, results: list[Result]) -> None:
         self.save(job, results)
+
+    def wind_up(self) -> None:
+        pass
 
     def conclude(self, job: Job) -> None:
         job.message = "These verdicts are not kept, so they change no figure."

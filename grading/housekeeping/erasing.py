@@ -9,6 +9,7 @@ from django.db.models.functions import Replace
 from django.utils.html import escape
 
 from grading.analysis import caching
+from grading.housekeeping import traces
 from grading.models import Draft, Failure, FrozenReport, Job
 from reviews.core import bulk, deleting
 from reviews.core.display import counted
@@ -128,7 +129,7 @@ def clear_files(project: Project) -> None:
     importing = project.jobs.filter(kind="import", state__in=Job.ACTIVE).values_list("params__uploads", flat=True)
     uploads.discard_all(project, but=list(importing))
     caching.forget_everything()
-    deleting.leave_no_trace()
+    traces.clear()
 
 
 def _proposed_criteria(project: Project, conversation_ids: set[int]) -> QuerySet[Criterion]:

@@ -9,6 +9,7 @@ from grading.jobs import control
 from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
 from reviews.datasets import names
+from reviews.exchange import undoing
 from reviews.models import Membership, Project, Rater
 from reviews.people import audit
 from reviews.people.access import Right
@@ -68,16 +69,23 @@ class Keeper:
             done = f"{'Archived' if is_archived else 'Restored'} {self}"
             audit.record(self.project, self.member.user, done, target=self.thing)
 
-    @transaction.atomic
     def delete_for_good(self) -> None:
-        self._begin()
         control.check_at_rest(self.project)
-        # Their writers now wait, so nothing comes to rest on it once it has been checked.
-        Rater.bump_revision(bulk.ids_of(self.project.raters.all()))
+        undoing.clear_away(self.project)
+        self._check_unused()  # counting what rests on it may take long, so a refusal comes before the transaction
+        with transaction.atomic():
+            self._begin()
+            control.check_at_rest(self.project)
+            # Their writers now wait, so nothing comes to rest on it once it has been checked.
+            Rater.bump_revision(bulk.ids_of(self.project.raters.all()))
+            self._check_unused()
+            audit.record(self.project, self.member.user, f"Deleted {self}")
+            self._delete()
+        undoing.clear_away(self.project)
+
+    def _check_unused(self) -> None:
         if resting := self.resting():
             raise UserError(f"Nothing was deleted, since this rests on it: {'; '.join(resting)}. Archive it instead.")
-        audit.record(self.project, self.member.user, f"Deleted {self}")
-        self._delete()
 
     def _begin(self) -> None:
         self.project.bump_revision()

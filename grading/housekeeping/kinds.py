@@ -15,7 +15,7 @@ from reviews.core import bulk, deleting
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.curation import library, writing
-from reviews.datasets import ledger, orphans, penalties, variants
+from reviews.datasets import detached, ledger, orphans, penalties, variants
 from reviews.exchange import uploads
 from reviews.judgments import graders
 from reviews.models import (
@@ -89,11 +89,14 @@ class RunKeeper(Keeper):
             self.project.runs.filter(name=old_twin).update(name=twin_name(run))
 
     def _delete(self) -> None:
-        used = orphans.Used(conversations=bulk.ids_of(self.thing.responses.all(), "conversation"))
-        used.criteria = bulk.ids_of(Item.objects.filter(response__run=self.thing, rubric_item=None), "criterion")
         deleting.purge(writing.tasks_of(self.thing))
-        super()._delete()
-        used.sweep()
+        if detached.is_self_contained(self.thing):
+            detached.discard(self.rows())
+        else:
+            used = orphans.Used(conversations=bulk.ids_of(self.thing.responses.all(), "conversation"))
+            used.criteria = bulk.ids_of(Item.objects.filter(response__run=self.thing, rubric_item=None), "criterion")
+            super()._delete()
+            used.sweep()
         control.delete_orphans(self.project)
 
 
@@ -195,6 +198,7 @@ class DatasetKeeper(Keeper):
             DatasetKeeper(companion, self.member).rename(variants.companion_name(name))
 
     def _delete(self) -> None:
+        deleting.purge(detached.of(self.project).filter(dataset__in=self.rows()))
         used = orphans.Used()
         for rows in Entry.objects.filter(dataset__in=self.rows()), Withdrawal.objects.filter(dataset__in=self.rows()):
             used.conversations |= bulk.ids_of(rows, "conversation")
@@ -320,6 +324,7 @@ class ProjectKeeper(Keeper):
 
     def _delete(self) -> None:
         uploads.discard_all(self.project, but=[])
+        deleting.purge(detached.of(self.project))
         super()._delete()
         AuditEvent.objects.create(actor=self.member.user, subject=audit.DELETED, description=f"Deleted {self}")
 

@@ -9,10 +9,11 @@ from django.db.models import QuerySet
 
 from grading.jobs import specs, worker
 from grading.jobs.specs import MAX_CONCURRENCY, JobSpec
-from grading.models import Job
-from reviews.core import deleting
+from grading.models import Job, JobChunk
+from reviews.core import bulk, deleting
 from reviews.core.display import money
 from reviews.core.errors import UserError
+from reviews.core.turns import in_turns
 from reviews.models import Membership, Project, Run, User
 from reviews.people import access, audit
 
@@ -121,7 +122,9 @@ def cancel(job: Job, *, actor: User | None = None) -> None:
     unfinished = [*Job.ACTIVE, Job.State.PAUSED, Job.State.FAILED]
     if _set(job, unfinished, state=Job.State.CANCELLED, message="Cancelled. What was done is kept."):
         audit.record(job.project, actor, f"Cancelled the job “{job.title}”")
-    job.chunks.filter(job__state=Job.State.CANCELLED, worker="").delete()
+    unclaimed = job.chunks.filter(job__state=Job.State.CANCELLED, worker="")
+    for keys in in_turns(sorted(bulk.ids_of(unclaimed, "key")), JobChunk.A_TURN):
+        deleting.purge(unclaimed.filter(key__among=keys))
     try:
         specs.of(job).cancel(job)
     except UserError as error:

@@ -12,12 +12,14 @@ from contextlib import contextmanager
 import uvloop
 
 from grading.jobs.leases import INTERRUPTED, Lease
-from grading.jobs.specs import JobWork, ShowsStops
+from grading.jobs.specs import JobWork, ShowsStops, WindsUp
 from grading.llm import budget
+from grading.llm.attaching import attach_images
 from grading.llm.caller import Caller
 from grading.models import Job, JobChunk
-from reviews.core import bulk
+from reviews.core import bulk, disk
 from reviews.core.display import counted
+from reviews.core.turns import in_turns
 
 # The most that a crash can lose, beyond the calls in flight.
 WRITE_EVERY = 0.5
@@ -27,13 +29,28 @@ COLLECT_AFTER = 20_000
 CANCEL_SECONDS = 2.0
 
 
-def _plan(job: Job, work: JobWork, *, is_whole: bool) -> None:
-    """A job that makes its calls in stages may have set its total ahead."""
-    keys, units = work.plan()
-    job.chunks.all().delete()
-    bulk.insert(JobChunk, ["job_id", "key"], ((job.pk, key) for key in keys))
-    job.total = max(job.handled + units, 0 if is_whole else job.total)
-    job.is_planned = True
+def _plan(lease: Lease, work: JobWork, *, is_whole: bool) -> None:
+    """No task is claimed until the job is planned, and several workers may be at this at once.
+
+    A job that makes its calls in stages may have set its total ahead.
+    """
+    with lease.kept_alive():
+        keys, units = work.plan()
+        wanted, stored = set(keys), bulk.ids_of(lease.job.chunks.all(), "key")
+    for changed in in_turns(sorted(wanted ^ stored), JobChunk.A_TURN):
+        with lease.renewed() as job:
+            if not _awaits_plan(job) or lease.is_called_off():
+                return
+            job.chunks.filter(worker="", key__among=changed).delete()
+            bulk.insert(JobChunk, ["job_id", "key"], ((job.pk, key) for key in changed if key in wanted))
+    with lease.renewed() as job:
+        if _awaits_plan(job):
+            job.total = max(job.handled + units, 0 if is_whole else job.total)
+            job.is_planned = True
+
+
+def _awaits_plan(job: Job) -> bool:
+    return job.state == Job.State.RUNNING and not job.is_planned
 
 
 def run(lease: Lease, work: JobWork) -> None:
@@ -92,6 +109,9 @@ class WorkerLoop:
         self.unsettled: Counter[int] = Counter()  # calls to go, by task key
         self.more_to_come = True
         self.is_complete = self.is_over = False
+        # No task is left, and the work has yet to wind up before the job can end.
+        self.is_drained = False
+        self.winding_up = work if isinstance(work, WindsUp) else None
         self.clock = time.monotonic()
         self.cancelled_at: float | None = None
         # The line about a wait that this worker last added to the job's message.
@@ -99,8 +119,15 @@ class WorkerLoop:
 
     def work_on(self, loop: asyncio.Runner) -> None:
         while True:
+            if _awaits_plan(self.lease.job):
+                _plan(self.lease, self.work, is_whole=self.ends_job)
             self._load(self._write())
             self.caller.remember_traits()
+            if self.is_drained and self.winding_up:
+                with self.lease.kept_alive():
+                    self.winding_up.wind_up()
+                self.winding_up = None
+                continue
             if self.is_over:
                 return
             if self.unsettled and self.caller.is_idle and self.caller.is_hungry:
@@ -112,8 +139,8 @@ class WorkerLoop:
         caller, claimed = self.caller, []
         with self.lease.renewed() as job:
             self._store(job)
-            if not job.is_planned:
-                _plan(job, self.work, is_whole=self.ends_job)
+            if disk.spare() < 0:
+                caller.stop_cause = caller.stop_cause or disk.NO_ROOM
             if caller.stop_cause and job.state == Job.State.RUNNING:
                 job.state, job.message = Job.State.PAUSED, self._why_stopped()
             workers = job.live_workers
@@ -128,11 +155,12 @@ class WorkerLoop:
             share, spare = divmod(job.concurrency, len(workers))
             caller.pace.ceiling = share + (workers.index(self.lease.worker) < spare)
             caller.budget = None if job.cap is None else job.cap - (job.cost or 0) - self.lease.unconfirmed_cost
-            if caller.is_hungry:
+            if caller.is_hungry and job.is_planned:
                 claimed = self._claim(job, caller.pace.limit)
                 self.more_to_come = len(claimed) == caller.pace.limit
             if caller.is_idle and not claimed:
-                if job.state != Job.State.CANCELLED and not job.chunks.exists():
+                self.is_drained = job.is_planned and job.state != Job.State.CANCELLED and not job.chunks.exists()
+                if self.is_drained and not self.winding_up:
                     self._complete(job)
                 # Otherwise stay, to take over the tasks of any other worker that dies.
                 self.is_over = self.is_complete or job.state != Job.State.RUNNING or not caller.is_hungry
@@ -192,6 +220,6 @@ class WorkerLoop:
         # After a stall that outlasted our lease, we may get back tasks that we are still working on.
         keys = [key for key in keys if key not in self.unsettled]
         self.unsettled.update(dict.fromkeys(keys, 0))
-        for call in self.work.calls(keys) if keys else ():
+        for call in attach_images(self.work.calls(keys)) if keys else ():
             self.unsettled[call.task] += 1 + len(call.followers)
             self.caller.ready.append(call)

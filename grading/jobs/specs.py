@@ -37,6 +37,12 @@ class ShowsStops(Protocol):
     def save_stopped(self, job: Job, results: list[Result]) -> None: ...
 
 
+@runtime_checkable
+class WindsUp(Protocol):
+    def wind_up(self) -> None:
+        """What follows the last call and is too long for one transaction. It may be done more than once."""
+
+
 class JobSpec(BaseModel):
     """Stored as `Job.params`, but for the two limits, which have columns of their own."""
 

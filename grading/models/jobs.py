@@ -125,6 +125,9 @@ class Job(models.Model):
 class JobChunk(models.Model):
     """A share of a job, such as one response, that one worker holds at a time. Deleted when done."""
 
+    # How many are made or deleted in one transaction.
+    A_TURN = 10_000
+
     job = models.ForeignKey(Job, models.CASCADE, related_name="chunks", db_index=False)
     key = models.BigIntegerField()
     worker = models.CharField(max_length=16, db_default="")

@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from grading.housekeeping import erasing
+from grading.housekeeping import erasing, traces
 from healthbench_web.forms.base import posted_id, pressed
 from healthbench_web.forms.undoing import EraseForm, PatientDetailsForm, WithdrawForm
 from healthbench_web.routing import ProjectRequest
@@ -43,7 +43,8 @@ def erase(request: ProjectRequest, conversation_id: int) -> HttpResponse:
     conversation, form = get_object_or_404(request.project.conversations, pk=conversation_id), EraseForm(request)
     if form.is_valid():
         erasing.erase(conversation, actor=request.user)
-        return go_to(request, "project", say="The conversation is erased. Earlier backups and exports still have it.")
+        said = "The conversation is erased. Earlier backups and exports still have it."
+        return go_to(request, "project", say=f"{said} {traces.PUT_OFF}" if traces.is_due() else said)
     if pressed(request, "release"):
         withholding.release(conversation, actor=request.user)
         return go_to(request, "conversation", conversation.pk, say="It is released.")

@@ -55,6 +55,7 @@ def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResp
     newest = {entry.dataset.name: entry for entry in entries if entry.dataset.name not in left}
     version = VersionFilters(request.GET, request.project).cleaned_data["dataset"]
     shown = [entry for entry in entries if entry.dataset.exact == version] or newest.values()
+    answers = conversation.responses.filter(run__project=request.project)
     tasks = list(conversation.tasks.order_by("finished", "pk"))
     context = {
         "conversation": conversation,
@@ -74,7 +75,7 @@ def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResp
         ),
         "withdrawals": withdrawals,
         "is_in_dataset": bool(newest),
-        "responses": conversation.responses.select_related("run").defer("text").order_by("run__name", "pk")[:200],
+        "responses": answers.select_related("run").defer("text").order_by("run__name", "pk")[:200],
     }
     return render(request, "rubrics/conversation.html", context)
 

@@ -48,6 +48,11 @@ def on(entry: Import) -> list[str]:
     return list(dict.fromkeys(said for rule in rules for said in rule(entry)))
 
 
+def through_physicians(entry: Import) -> list[str]:
+    """The part of that which physicians can add to without a write action on the project."""
+    return [*_shown_verdicts(entry), *_studies(entry), *_physicians_tasks(entry)]
+
+
 def given_text(entry: Import) -> set[int]:
     """The ids of the responses that only a sheet of labels had named, until it brought their text."""
     return ledger.rows_of(entry.overwritten.filter(before__has_key="text"), Response)

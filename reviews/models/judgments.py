@@ -177,6 +177,8 @@ class Judgment(Importable):
             where_set("assignment", "assigned_labels"),
             where_set("source", "imported_judgments"),
             models.Index(fields=["rater"], name="judgments_of_rater"),
+            # Few are, so a panel's ties are found without reading its verdicts.
+            models.Index(fields=["rater", "item"], condition=Q(outcome=Outcome.CANNOT_JUDGE.value), name="undecided"),
         ]
 
 

@@ -25,7 +25,10 @@ class RunQuerySet(ArchivableQuerySet["Run"]):
 class Run(Archivable, Importable, Separable):
     """One system's responses to a dataset."""
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="runs", db_index=False)
+    # None while it is being made or deleted in many transactions, so that nothing shows it: see `detached.py`.
+    project: "models.ForeignKey[Project | int | None, Project]" = models.ForeignKey(
+        Project, models.CASCADE, null=True, related_name="runs", db_index=False
+    )
     name = models.CharField(max_length=100)
     # None for the responses of a meta-evaluation or a label sheet, which have no rubrics and no scores.
     dataset = models.ForeignKey(Dataset, models.RESTRICT, null=True, related_name="runs")

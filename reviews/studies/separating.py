@@ -1,7 +1,8 @@
 """An import that is set aside has its responses and verdicts moved to archived runs and graders, and back."""
 
 import itertools
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -18,40 +19,71 @@ MARK = " (set aside)"
 Holder = Run | Rater
 
 
-def separate(made: SetAside) -> None:
+class Extent(NamedTuple):
+    """What setting an import aside moves."""
+
+    # The ids of responses by their run's, and those of verdicts by their grader's.
+    responses: dict[int, list[int]]
+    verdicts: dict[int, list[int]]
+    # The ids of the runs that have any of these.
+    runs: set[int]
+
+    @classmethod
+    def of(cls, entry: Import) -> "Extent":
+        moving = _grouped(Response.objects.filter(pk__among=_responses(entry, _unanswered(entry))), "run")
+        verdicts = Judgment.objects.filter(pk__among=_verdicts(entry))
+        return cls(moving, _grouped(verdicts, "rater"), moving.keys() | _runs_of(verdicts))
+
+
+def _grouped(rows: QuerySet[Any], holder: str) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    for key, pk in rows.values_list(holder, "pk"):
+        found[key].append(pk)
+    return found
+
+
+def _runs_of(verdicts: QuerySet[Judgment]) -> set[int]:
+    return bulk.ids_of(verdicts.distinct(), "item__response__run")
+
+
+def _unanswered(entry: Import) -> QuerySet[Entry]:
+    """The rubrics that came along with a run are seldom what was wrong with it."""
+    answered = Response.objects.filter(source=entry).values("conversation")
+    return Entry.objects.filter(source=entry).exclude(conversation__in=answered)
+
+
+def separate(made: SetAside, extent: Extent) -> None:
     """Inside a transaction that holds the project's lock. Doing it again moves only what has come back since."""
-    entry, project = made.imported, made.project
-    assert entry
-    # The rubrics that came along with a run are seldom what was wrong with it.
-    unanswered = Entry.objects.filter(source=entry).exclude(
-        conversation__in=Response.objects.filter(source=entry).values("conversation")
-    )
-    moving = Response.objects.filter(pk__among=_responses(entry, unanswered))
-    for run in project.runs.filter(pk__in=moving.values("run"), set_aside=None):
-        _put_aside(made, run, moving.filter(run=run))
-    verdicts = Judgment.objects.filter(pk__among=_verdicts(entry))
-    for grader in project.raters.filter(pk__in=verdicts.values("rater"), set_aside=None):
-        _put_aside(made, grader, verdicts.filter(rater=grader))
+    project = made.project
+    assert made.imported
+    for run in project.runs.filter(pk__in=extent.responses, set_aside=None):
+        _put_aside(made, run, extent.responses[run.pk])
+    for grader in project.raters.filter(pk__in=extent.verdicts, set_aside=None):
+        _put_aside(made, grader, extent.verdicts[grader.pk])
+    unanswered = _unanswered(made.imported)
     for name in set(unanswered.values_list("dataset__name", flat=True)):
         own = bulk.ids_of(unanswered.filter(dataset__name=name), "conversation")
         withdrawing.take_out(project, name, own, f"Its import was set aside: {made.reason}", made)
     if chosen := Project.objects.filter(pk=project.pk, grader__set_aside=made).values_list("grader", flat=True).first():
         SetAside.objects.filter(pk=made.pk).update(grader=chosen)
-    _after_moving(project)
+    _after_moving(project, extent.runs)
 
 
 def rejoin(one: SetAside) -> None:
     project = one.project
-    for holder in [*project.runs.filter(set_aside=one), *project.raters.filter(set_aside=one)]:
+    runs, raters = project.runs.filter(set_aside=one), project.raters.filter(set_aside=one)
+    changed = bulk.ids_of(runs) | bulk.ids_of(runs, "split_from")
+    changed |= _runs_of(Judgment.objects.filter(rater__in=bulk.ids_of(raters)))
+    for holder in [*runs, *raters]:
         _bring_back(holder)
     withdrawing.bring_back(project, one.withdrawals.all())
     if one.grader_id:
         Project.objects.filter(pk=project.pk).update(grader=one.grader_id)
-    _after_moving(project)
+    _after_moving(project, changed)
 
 
-def _after_moving(project: Project) -> None:
-    Run.bump_revision(bulk.ids_of(project.runs.all()))
+def _after_moving(project: Project, run_ids: set[int]) -> None:
+    Run.bump_revision(run_ids)
     graders.choose_again(project)
 
 
@@ -61,7 +93,9 @@ def _responses(entry: Import, entries: QuerySet[Entry]) -> set[int]:
         entries.filter(dataset__name=OuterRef("run__dataset__name"), conversation=OuterRef("conversation"))
     )
     ids = bulk.ids_of(Response.objects.filter(source=entry)) | resting.given_text(entry)
-    return responses.with_copies(ids | bulk.ids_of(Response.objects.filter(answers_one, run__project=entry.project_id)))
+    if entries.exists():
+        ids |= bulk.ids_of(Response.objects.filter(answers_one, run__project=entry.project_id))
+    return responses.with_copies(ids)
 
 
 def _verdicts(entry: Import) -> set[int]:
@@ -75,17 +109,17 @@ def _verdicts(entry: Import) -> set[int]:
     return bulk.ids_of(own) | {pk for pk, *which in copied.values_list("pk", *identity) if tuple(which) in originals}
 
 
-def _put_aside(made: SetAside, holder: Holder, part: QuerySet[Any]) -> None:
+def _put_aside(made: SetAside, holder: Holder, part: list[int]) -> None:
     """A twin takes the part. If that is all it has, it goes itself, and leaves its name for the right file."""
     marks = {"name": _marked_name(holder), "set_aside": made, "is_archived": True}
-    if part.count() == _rows(holder).count():
+    if _rows(holder)[: len(part) + 1].count() == len(part):
         _siblings(holder).filter(pk=holder.pk).update(**marks)
         return
     shared = ("dataset_id", "family", "price") if isinstance(holder, Run) else ("kind", "version")
     twin = _siblings(holder).create(
         project_id=holder.project_id, split_from=holder, **marks, **{name: getattr(holder, name) for name in shared}
     )
-    _move(part, twin)
+    _move(_rows(holder).model.objects.filter(pk__among=part), twin)
 
 
 def _bring_back(holder: Holder) -> None:

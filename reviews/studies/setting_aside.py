@@ -1,5 +1,7 @@
 """Setting labels aside, and taking that back. Nothing is deleted, and every report owns up to it."""
 
+from functools import partial
+
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
@@ -8,6 +10,7 @@ from reviews import judgments
 from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.datasets import names
+from reviews.datasets.reading_first import after_reading
 from reviews.exchange import undoing
 from reviews.judgments import set_aside
 from reviews.models import Assignment, Case, Import, Project, Rater, SetAside, Study, User
@@ -48,11 +51,21 @@ def _physician(project: Project, name: str, knows_people: bool) -> Rater:
     return found[0]
 
 
-@transaction.atomic
 def put_aside(subject: Subject, reason: str, *, is_lasting: bool = False, actor: User | None = None) -> SetAside:
     """A physician's or a study's labels so far, or all that came with an import or rests on it."""
+    with after_reading(subject.project, partial(_extent, subject)) as extent:
+        return _put_aside(subject, extent, reason, is_lasting, actor)
+
+
+def _extent(subject: Subject) -> separating.Extent | None:
+    return separating.Extent.of(subject) if isinstance(subject, Import) else None
+
+
+def _put_aside(
+    subject: Subject, extent: separating.Extent | None, reason: str, is_lasting: bool, actor: User | None
+) -> SetAside:
     project = subject.project
-    _hold(project)
+    _hold_raters(project)
     if not reason.strip():
         raise UserError("Say why. Every report will give the reason.", about="reason")
     if isinstance(subject, Import) and project.imports.get(pk=subject.pk).undone:
@@ -63,11 +76,11 @@ def put_aside(subject: Subject, reason: str, *, is_lasting: bool = False, actor:
         raise UserError(f"Its labels have been replaced by those of {subject.replacement}. Set that aside, or undo it.")
     if earlier := subject.set_asides.in_force().filter(is_lasting=True).first():
         raise UserError(f"Already set aside: {earlier}.")
-    counted_before = _counting(project)
     lasts = isinstance(subject, Import) or (is_lasting and isinstance(subject, Rater))
+    counted_before = None if lasts else _counting(project)
     made = subject.set_asides.create(project=project, reason=reason.strip(), is_lasting=lasts)
-    if isinstance(subject, Import):
-        separating.separate(made)
+    if extent:
+        separating.separate(made, extent)
     _apply(project)
     if not lasts and _counting(project) == counted_before:
         raise UserError(f"Nothing was set aside: none of {made} counts at present.")
@@ -79,12 +92,14 @@ def put_aside(subject: Subject, reason: str, *, is_lasting: bool = False, actor:
 def take_back(one: SetAside, *, actor: User | None = None) -> None:
     """Labels that others have given in their place go on counting too."""
     project = one.project
-    _hold(project)
+    project.bump_revision()
+    _hold_raters(project)
     if not SetAside.objects.in_force().filter(pk=one.pk).update(ended=timezone.now()):
         return
     separating.rejoin(one)
     for other in project.set_asides.in_force().exclude(imported=None):  # which may cover some of the same
-        separating.separate(other)
+        assert other.imported
+        separating.separate(other, separating.Extent.of(other.imported))
     _apply(project)
     audit.record(project, actor, f"Took back the setting aside of {one}")
 
@@ -106,9 +121,8 @@ def cover(assignment: Assignment, project: Project) -> None:
         leases.release(assignment, State.SET_ASIDE)
 
 
-def _hold(project: Project) -> None:
+def _hold_raters(project: Project) -> None:
     """Physicians' submissions wait, so that none slips past."""
-    project.bump_revision()
     Rater.bump_revision(bulk.ids_of(project.raters.all()))
 
 

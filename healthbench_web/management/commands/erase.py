@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from grading.housekeeping import erasing
+from grading.housekeeping import erasing, traces
 from healthbench_web.management.base import ProjectCommand
 from reviews.core.errors import UserError
 from reviews.datasets import names
@@ -24,3 +24,5 @@ class Command(ProjectCommand):
         erasing.erase(conversation)
         self.stdout.write(f"Erased “{conversation.prompt_id}”: {goes}.")
         self.say("Earlier backups and exports still have it.")
+        if traces.is_due():
+            self.say(traces.PUT_OFF)

@@ -1,4 +1,5 @@
 from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 from django.core.management import CommandParser
@@ -56,13 +57,16 @@ class Command(ProjectCommand):
         project = names.project(options["project"])
         run = names.run(project, options["run"]) if options["run"] else None
         limits = {name: options[name] for name in ("labelled", "limit", "concurrency", "cap")}
+        wanted = grading.GradeOptions(run, **limits)
         spec_for = settling.spec_for if options["until_settled"] else grading.spec_for
         if options["until_settled"]:
             settling.check_labels(project, run)
         with transaction.atomic():  # a refused job leaves no new version behind
             grader = self._grader(project, options)
-            spec = spec_for(grader, grading.GradeOptions(run, **limits))
-            control.build_job(project, spec)
+            # Finding where a limit falls may take long, so that is left until after the transaction.
+            checked = wanted if options["until_settled"] else replace(wanted, limit=None)
+            control.build_job(project, spec_for(grader, checked))
+        spec = spec_for(grader, wanted)
         if estimate := grading.estimate(project, spec):
             (self.stdout.write if options["estimate"] else self.say)(model_options.describe(estimate))
         if isinstance(spec, SettleSpec):

@@ -3,6 +3,7 @@ import threading
 from typing import Any
 
 from grading import warming
+from grading.housekeeping import leftovers
 from grading.jobs import leases, watch
 from grading.trials import recommending
 from healthbench_web import tending
@@ -15,6 +16,6 @@ class Command(SiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for signum in (signal.SIGINT, signal.SIGTERM):
             signal.signal(signum, lambda *_: leases.shutdown.set())
-        for loop in warming.keep_warm, recommending.keep_asking, tending.keep_tending:
+        for loop in warming.keep_warm, recommending.keep_asking, tending.keep_tending, leftovers.keep_clearing:
             threading.Thread(target=loop, args=[leases.shutdown], daemon=True).start()
         watch.watch()
