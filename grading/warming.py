@@ -5,7 +5,7 @@ import threading
 
 from django.db import connection
 
-from grading.analysis import caching, scored, usage
+from grading.analysis import caching, scored, usage, workload
 from grading.models import Job
 from grading.reports.agreement import answer
 from grading.reports.runs import board, leaderboard
@@ -43,8 +43,10 @@ def warm(project: Project) -> None:
     for run in project.runs.scored():
         usage.of(run)
         for grader in scored.graders_of(run):
-            scored.load_with_tags(run, grader)
+            scored.prepare(run, grader)
     if usual := board.usual(project):
         usual.report(leaderboard.ranking)
+    for run in project.runs.listed():
+        workload.prepare(run)
     conversations.detect_languages(project)
     duplicates.look_for_missing(project)

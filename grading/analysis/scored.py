@@ -180,6 +180,11 @@ class _Source:
     def by_tag(self) -> ByTag:
         return self.graded.by_tag()
 
+    @caching.cached(caching.of_run)
+    def met_rates(self) -> tuple[Ints, Floats]:
+        known = self.graded.verdicts != MISSING
+        return shares_met(self.graded.lines.criterion[known], self.graded.verdicts[known])
+
 
 @caching.cached(caching.of_run)
 def graders_of(run: Run) -> list[Rater]:
@@ -239,9 +244,14 @@ def shares_met(keys: Ints, verdicts: Floats) -> tuple[Ints, Floats]:
     return distinct, sum_by(index, verdicts, len(distinct)) / np.bincount(index, minlength=len(distinct))
 
 
-@caching.cached(caching.of_run)
 def met_rates(run: Run, grader: Rater) -> tuple[Ints, Floats]:
     """The criteria that have verdicts in the run, and the share of each one's verdicts that are "met"."""
-    graded = GradedRun.read(run, grader)
-    known = graded.verdicts != MISSING
-    return shares_met(graded.lines.criterion[known], graded.verdicts[known])
+    return _Source(run, grader).met_rates()
+
+
+def prepare(run: Run, grader: Rater) -> None:
+    """Cache all that is kept of a run, from one reading of it."""
+    source = _Source(run, grader)
+    source.scores()
+    source.by_tag()
+    source.met_rates()

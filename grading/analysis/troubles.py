@@ -87,11 +87,16 @@ def _undiscriminating(dataset: Dataset) -> list[Trouble]:
     scored_runs = dataset.project.runs.scored().filter(dataset__name=dataset.name, carried_to=None)
     if not (grader and scored_runs):
         return []
-    ids, rates = map(np.concatenate, zip(*(scored.met_rates(run, grader) for run in scored_runs), strict=True))
-    criteria, index = np.unique(ids, return_inverse=True)
-    runs, met = np.bincount(index), sum_by(index, rates, len(criteria))
-    is_alike = (runs >= MIN_RUNS) & ((met == 0) | (met == runs))
-    alike = zip(*(column[is_alike].astype(int).tolist() for column in (criteria, met, runs)), strict=True)
+    # By criterion id, and a run at a time, since all together may have millions of rates.
+    runs, met = np.zeros(0, np.int64), np.zeros(0)
+    for run in scored_runs:
+        ids, rates = scored.met_rates(run, grader)
+        if (lacking := ids.max(initial=-1) + 1 - len(runs)) > 0:
+            runs, met = np.pad(runs, (0, lacking)), np.pad(met, (0, lacking))
+        runs[ids] += 1
+        met[ids] += rates
+    criteria = np.flatnonzero((runs >= MIN_RUNS) & ((met == 0) | (met == runs)))
+    alike = zip(criteria.tolist(), met[criteria].tolist(), runs[criteria].tolist(), strict=True)
     return _in_use(dataset, [(pk, f"Met by {'all' if by else 'none'} of {n} runs") for pk, by, n in alike])
 
 

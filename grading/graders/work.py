@@ -49,13 +49,12 @@ class Extent(BaseModel):
     runs: tuple[int, ...] | None = None
 
     def items(self, project: Project) -> QuerySet[Item]:
-        responses = Response.objects.filter(run__project=project).exclude(text=None)
-        responses = responses.filter(run=self.run) if self.run else responses.filter(run__in=project.runs.listed())
-        if self.conversations is not None:
-            responses = responses.filter(conversation__among=self.conversations)
+        runs = project.runs.filter(pk=self.run) if self.run else project.runs.listed()
         if self.runs is not None:
-            responses = responses.filter(run__in=self.runs)
-        items = Item.objects.filter(response__in=responses)
+            runs = runs.filter(pk__in=self.runs)
+        items = Item.objects.filter(response__run__in=runs, response__text__isnull=False)
+        if self.conversations is not None:
+            items = items.filter(response__conversation__among=self.conversations)
         if self.labelled:
             imported, given = (labels.values("item") for labels in judgments.counting_labels(project))
             items = items.filter(pk__in=imported) | items.filter(pk__in=given)

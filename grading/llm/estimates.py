@@ -33,9 +33,12 @@ class _CacheUse(NamedTuple):
     written: float
 
 
-def estimate(work: Work, output_per_unit: float) -> CostEstimate:
-    """Scaled up from the real requests of an even sample of the tasks, at four characters a token."""
-    keys, units = work.plan()
+def estimate(work: Work, output_per_unit: float, plan: tuple[list[int], int] | None = None) -> CostEstimate:
+    """Scaled up from the real requests of an even sample of the tasks, at four characters a token.
+
+    `plan` is the work's own, from a caller that has it at hand.
+    """
+    keys, units = plan or work.plan()
     leads = work.calls(keys[:: len(keys) // SAMPLE_TASKS + 1]) if keys else []
     sample = [
         (call, Tokens(call.chars / CHARS_PER_TOKEN, read, output_per_unit * call.units, written))

@@ -3,6 +3,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
+from grading.analysis import workload
 from grading.graders import definitions, grading
 from grading.graders.config import GraderConfig
 from grading.imports import ImportSpec
@@ -34,7 +35,7 @@ def grader_list(request: ProjectRequest) -> HttpResponse:
             Link(str(rater), links.to(request.project, "grader", rater.pk)),
             Term("", "The project's grader", "plain") if rater.pk == request.project.grader_id else "",
             _what_it_is(rater),
-            judgments.verdicts(rater).count(),
+            workload.verdict_count(rater),
             "" if spent[rater.pk] is None else spent[rater.pk],
         ]
         for rater in raters
@@ -81,7 +82,7 @@ def grader_page(request: ProjectRequest, grader_id: int) -> HttpResponse:
     rater = get_object_or_404(request.project.raters.graders(), pk=grader_id)
     context: dict[str, object] = {
         "rater": rater,
-        "verdicts": judgments.verdicts(rater).count(),
+        "verdicts": workload.verdict_count(rater),
         "standing": lambda: answer.standing(request.project, rater),  # only if the template asks for it
         "jobs": rater.jobs.defer("exchanges").order_by("-pk")[:5],
     }
@@ -96,7 +97,7 @@ def grader_page(request: ProjectRequest, grader_id: int) -> HttpResponse:
         if form.is_valid():
             with form.catching_errors():
                 spec = grading.spec_for(rater.grader, grading.GradeOptions(**form.cleaned_data))
-                context["estimate"] = grading.estimate(request.project, spec)
+                context["estimate"] = workload.estimate(request.project, spec)
                 if request.method == "POST":
                     return go_to(request, "job", control.start(request.project, spec, actor=request.user).pk)
     return render(request, "graders/grader.html", context)

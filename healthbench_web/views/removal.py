@@ -10,6 +10,7 @@ from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
 from reviews.curation import editing, withdrawing
 from reviews.datasets import conversations, withholding
+from reviews.people import access
 
 
 def withdraw(request: ProjectRequest, conversation_id: int) -> HttpResponse:
@@ -30,7 +31,7 @@ def withdraw(request: ProjectRequest, conversation_id: int) -> HttpResponse:
 
 def withhold(request: ProjectRequest, conversation_id: int) -> HttpResponse:
     conversation, form = (
-        get_object_or_404(request.project.conversations, pk=conversation_id),
+        get_object_or_404(access.conversations(request.member), pk=conversation_id),
         PatientDetailsForm(request),
     )
     if form.is_valid():

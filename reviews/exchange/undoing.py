@@ -1,7 +1,6 @@
 """Undoing an import: what it brought goes, and what it overwrote comes back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -73,9 +72,8 @@ class _Extent(NamedTuple):
     revision: int
 
 
-@contextmanager
-def undone(entry: Import, *, actor: User | None = None) -> Iterator[None]:
-    """Undo it. The block runs at the end of the same transaction, and may yet refuse."""
+def undo(entry: Import, *, actor: User | None = None, then: Callable[[], None] = lambda: None) -> None:
+    """`then` is called at the end of the transaction that undoes it, and may yet refuse."""
     project = entry.project
     clear_away(project)
     with after_reading(project, partial(_checked_extent, entry)) as extent:
@@ -95,7 +93,7 @@ def undone(entry: Import, *, actor: User | None = None) -> Iterator[None]:
         used.conversations -= ledger.needed_again(_overwritten(project), "conversation_id")
         used.sweep()
         graders.choose_again(project)
-        yield
+        then()
     clear_away(project)
 
 
