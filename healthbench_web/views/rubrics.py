@@ -57,6 +57,7 @@ def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResp
     shown = [entry for entry in entries if entry.dataset.exact == version] or newest.values()
     answers = conversation.responses.filter(run__project=request.project)
     tasks = list(conversation.tasks.order_by("finished", "pk"))
+    page = paginate(request, editing.edits_of(conversation), 20)
     context = {
         "conversation": conversation,
         "provenance": _provenance(conversation, people),
@@ -64,8 +65,9 @@ def conversation_page(request: ProjectRequest, conversation_id: int) -> HttpResp
         "rubrics": [(entry, entry in newest.values(), _described(entry, people)) for entry in shown],
         "edits": [
             (edit, people[edit.author_id], changes, newest.get(edit.dataset.name))
-            for edit, changes in editing.history(conversation)
+            for edit, changes in editing.with_changes(page)
         ],
+        "page": page,
         "steps": [
             (task_kinds.KINDS[task.kind].title, people[task.holder_id or 0], task) for task in tasks if task.finished
         ],
