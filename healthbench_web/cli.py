@@ -35,7 +35,11 @@ COMMANDS = {
         "set_aside": "Keep a physician's, a study's or an import's labels from counting",
         "erase": "Erase a conversation for good",
     },
-    "Silent trials": {"import_trial": "Import a trial that ran elsewhere", "trial_report": "Print a trial's report"},
+    "Silent trials": {
+        "trial_data": "Send sheets or FHIR records to a trial",
+        "import_trial": "Import a trial that ran elsewhere",
+        "trial_report": "Print a trial's report",
+    },
     "Run a site": {
         "check_site": "Try the settings, database, mail and model servers, and say what to mend",
         "backup": "Write the whole site to one file",

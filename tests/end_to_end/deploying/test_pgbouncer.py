@@ -94,7 +94,7 @@ def test_every_command_and_page_works(pooled, model_server):
     commands = [line.split() for line in [*(f"{line} --project p" for line in IN_PROJECT), *ON_SITE]]
     assert "behind a pooler" in pooled.run_all(commands)
     untried = {name for group in cli.COMMANDS.values() for name in group} - {words[0] for words in commands}
-    assert untried == {"reset_account", "serve", "work"}
+    assert untried == {"reset_account", "serve", "trial_data", "work"}
 
     pooled.run("reset_account", "owner@localhost")
     link, owner = pooled.serve(), requests.Session()
