@@ -20,8 +20,9 @@ from reviews import models as m
 from reviews.core import bulk
 from reviews.core.display import counted
 from reviews.core.errors import UserError
+from reviews.core.images import Spool
 from reviews.core.records import Place
-from reviews.datasets import ledger
+from reviews.datasets import images, ledger
 from reviews.exchange.files import archives, json_stream
 from reviews.people import audit, members, projects
 
@@ -159,6 +160,7 @@ def _conclude(
 class _Reader:
     def __init__(self, project: m.Project, header: shapes.Header, stream: IO[bytes], name: str) -> None:
         self.project, self.name, self.lines = project, name, _lines(stream)
+        self.images = Spool()
         known = {table.name: table for table in TABLES}
         if unknown := [listed.name for listed in header.tables if listed.name not in known]:
             raise Place(name, "line", 1).refuse(f"this release knows no table “{unknown[0][:60]}”. Upgrade it.")
@@ -185,6 +187,7 @@ class _Reader:
                 for row, *rest in zip(self._rows(table, columns, listed.rows), *further.values(), strict=False)
             )
             bulk.insert(table.model, [*(column.column for column in columns), *further], rows)
+        images.store(self.ids[m.Conversation], self.images)
         return self.ids
 
     def _further(self, table: Table, given: list[Any], size: int) -> dict[str, Any]:
@@ -225,6 +228,8 @@ class _Reader:
     def _converter(self, table: Table, column: Any) -> Callable[[Any], Any] | None:
         if column.is_relation:
             return self.ids[tables.owner_of_ids(column.related_model)].__getitem__
+        if column.name in tables.OF_MESSAGES:
+            return lambda messages: bulk.as_json(self.images.take_out(messages))
         if column.get_internal_type() == "JSONField":
             return lambda value: bulk.as_json(tables.cleaned(table, column.name, value, self._translate))
         if column.get_internal_type() in ("DateTimeField", "DateField"):

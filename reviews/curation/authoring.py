@@ -11,7 +11,7 @@ from reviews.core import bulk, languages
 from reviews.core.display import counted
 from reviews.core.records import Message, RubricLine
 from reviews.curation import editing, library
-from reviews.datasets import conversations, rubrics, variants, versions
+from reviews.datasets import conversations, images, rubrics, variants, versions
 from reviews.models import Conversation, CurationTask, Dataset, Membership, Origin, Project, Status, User
 from reviews.people import audit
 
@@ -33,13 +33,14 @@ def propose(
     project.bump_revision()
     conversation = project.conversations.create(
         prompt_id=secrets.token_hex(8),
-        messages=turns,
+        messages=[],
         tags=tags,
         language=languages.from_tags(tags),
         origin=origin,
         author_id=author,
         status=Status.TO_VET,
     )
+    images.set_messages(conversation, turns)
     conversations.add_task(VET, conversation, not_for=[author], dataset=dataset, **context)
     return conversation
 
@@ -129,7 +130,8 @@ def _add_own(reviewer: Membership, lines: list[RubricLine]) -> list[int]:
 
 def _vouch_for(conversation: Conversation, vetter: Membership, turns: list[Message], status: Status) -> None:
     """Nothing has been judged on it yet, so its text may still change in place."""
-    conversation.messages, conversation.accepted_by_id = turns, vetter.rater_id
+    images.set_messages(conversation, turns)
+    conversation.accepted_by_id = vetter.rater_id
     _move(conversation, status)
 
 

@@ -13,7 +13,7 @@ from reviews.core import bulk, tags
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import Message, RubricLine, RubricRecord, digest
 from reviews.curation import editing, mass_edits
-from reviews.datasets import conversations, names, rubrics, versions
+from reviews.datasets import conversations, images, names, rubrics, versions
 from reviews.datasets.ledger import Ledger
 from reviews.exchange.files import sheets
 from reviews.exchange.files.contents import Contents
@@ -68,7 +68,7 @@ def _cell(turns: list[Message]) -> str:
     """Empty, which means the conversation that the project has, if it would not fit in a cell."""
     text = turns[0]["content"]
     if turns != [{"role": "user", "content": text.strip()}] or text.startswith("["):
-        text = orjson.dumps(turns).decode()
+        text = orjson.dumps(images.put_back(turns)).decode()
     return text if len(text) <= MAX_CELL else ""
 
 
@@ -226,6 +226,7 @@ def apply(
     ids = dict(project.conversations.exclude(messages=[]).values_list("prompt_id", "pk"))
     new = [record for prompt_id, record in file.conversations.items() if prompt_id not in ids]
     ids |= conversations.store(project, new, Ledger())
+    images.store_imported(project, file.conversations, file.images)
     proposals = [editing.Proposal(ids[one.prompt_id], one.base_id, one.lines, one.reworded) for one in planned]
     event = mass_edits.save_together(author, name, proposals, reason=reason)
     return event.edits.count() if event else 0

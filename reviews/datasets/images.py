@@ -1,6 +1,9 @@
 """The table of images. Each belongs to one conversation, so it is erased and deleted with that."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
 
 from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
@@ -9,6 +12,11 @@ from reviews.core.records import Message
 from reviews.models import Conversation, Image, Overwritten, Project, Response
 
 GONE = "An image was deleted with its conversation just now."
+
+
+class _Use(NamedTuple):
+    conversation_id: int
+    reference: str
 
 
 def find(reference: str) -> str | None:
@@ -46,29 +54,43 @@ def store(conversation_ids: Collection[int], spool: Spool) -> None:
     """Once their rows are written, add the images that those refer to and these conversations lack."""
     if not spool:
         return
-    held = set(Image.objects.filter(conversation__among=conversation_ids).values_list("conversation", "reference"))
-    for pk, reference in sorted(set(_uses(conversation_ids)) - held):
+    used = _in_messages(conversation_ids) | _elsewhere(conversation_ids)
+    for pk, reference in sorted(used - _held(conversation_ids).keys()):
         bulk.insert(Image, ["conversation_id", "reference", "data_url"], [(pk, reference, spool.data_url(reference))])
 
 
 def drop_unused(conversation_ids: Collection[int]) -> None:
-    held = list(
-        Image.objects.filter(conversation__among=conversation_ids).values_list("pk", "conversation", "reference")
-    )
-    used = set(_uses({conversation for _, conversation, _ in held}))
-    unused = [pk for pk, conversation, reference in held if (conversation, reference) not in used]
-    deleting.purge(Image.objects.filter(pk__among=unused))
+    """In a transaction that holds the project's row."""
+    held = _held(conversation_ids)
+    unused = held.keys() - _in_messages({use.conversation_id for use in held})
+    unused -= _elsewhere({use.conversation_id for use in unused})
+    deleting.purge(Image.objects.filter(pk__among=[held[use] for use in unused]))
 
 
-def _uses(conversation_ids: Collection[int]) -> Iterator[tuple[int, str]]:
-    """Each conversation's id with each of its references, also those that releasing or undoing would bring back."""
+def drop_unused_in(project: Project) -> None:
+    drop_unused(bulk.ids_of(Image.objects.filter(conversation__project=project), "conversation"))
+
+
+def _held(conversation_ids: Collection[int]) -> dict[_Use, int]:
+    """The ids of their images."""
+    rows = Image.objects.filter(conversation__among=conversation_ids).values_list("pk", "conversation", "reference")
+    return {_Use(conversation, reference): pk for pk, conversation, reference in rows}
+
+
+def _in_messages(conversation_ids: Collection[int]) -> set[_Use]:
+    return _uses(Conversation.objects.filter(pk__among=conversation_ids).values_list("pk", "messages"))
+
+
+def _elsewhere(conversation_ids: Collection[int]) -> set[_Use]:
+    """In a run's system messages, or in what releasing or undoing would bring back."""
     responses = Response.objects.filter(conversation__among=conversation_ids, preamble__isnull=False)
-    earlier = Overwritten.objects.filter(conversation__among=conversation_ids)
-    for rows in (
-        Conversation.objects.filter(pk__among=conversation_ids).values_list("pk", "messages"),
-        responses.values_list("conversation", "preamble"),
-        earlier.filter(before__has_key="messages").values_list("conversation", "before__messages"),
-        earlier.filter(before__has_key="preamble").values_list("conversation", "before__preamble"),
-    ):
-        for pk, messages in rows.iterator(500):
-            yield from ((pk, reference) for reference in references_in(messages or []))
+    found = _uses(responses.values_list("conversation", "preamble"))
+    for column in "messages", "preamble":
+        earlier = Overwritten.objects.filter(conversation__among=conversation_ids, before__has_key=column)
+        found |= _uses(earlier.values_list("conversation", f"before__{column}"))
+    return found
+
+
+def _uses(rows: QuerySet[Any, Any]) -> set[_Use]:
+    """Each row is a conversation's id and some messages."""
+    return {_Use(pk, reference) for pk, messages in rows.iterator(500) for reference in references_in(messages or [])}

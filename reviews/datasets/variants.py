@@ -50,9 +50,7 @@ def propose(
     return True
 
 
-def propose_imported(
-    dataset: Dataset, records: list[VariantRecord], source: int | None, spool: Spool | None = None
-) -> int:
+def propose_imported(dataset: Dataset, records: list[VariantRecord], source: int | None, spool: Spool) -> int:
     originals = dataset.entries.filter(conversation__prompt_id__among={record.prompt_id for record in records})
     entries = {entry.conversation.prompt_id: entry for entry in originals.select_related("conversation__project")}
     for record in records:
@@ -69,7 +67,7 @@ def propose_imported(
             raise record.place.refuse(f"prompt: this is the same as its original, “{record.prompt_id}”.")
     added = 0
     for record in records:
-        entry, turns = entries[record.prompt_id], spool.put_back(record.messages) if spool else record.messages
+        entry, turns = entries[record.prompt_id], spool.put_back(record.messages)
         added += propose(entry, record.kind, turns, language=record.language, origin=Origin.IMPORTED, source=source)
     return added
 

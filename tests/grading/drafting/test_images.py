@@ -30,7 +30,7 @@ def answered(illustrated, load):
 
 def test_a_grading_physician_sees_them_and_an_outsider_does_not(illustrated, answered, project, join):
     opening.open_study(project, opening.StudyPlan(mode="blind"))
-    desk, image = Desk(join("grades")), illustrated.messages[0]["images"][0]
+    desk, image = Desk(join("grades")), illustrated.images.get().data_url
     desk.take()
     assert (f'src="{image}"' in desk.html, "<td>80</td>" in desk.html) == (True, True)
     outsider = join("outsider", "admin", to=Project.objects.create(slug="other"))
@@ -41,7 +41,7 @@ def test_a_grading_physician_sees_them_and_an_outsider_does_not(illustrated, ans
 def test_a_model_that_accepts_images_receives_them(illustrated, answered, command, model_server, job):
     command(*job, "--project", "p", "--model", "m", "--accepts-images")
     (sent,) = (received.content.decode() for received in model_server.received)
-    assert json.dumps(illustrated.messages[0]["images"][0]) in sent
+    assert json.dumps(illustrated.images.get().data_url) in sent
     assert ('"image_url"' in sent, "| 1 May | 80 |" in sent) == (True, True)
 
 

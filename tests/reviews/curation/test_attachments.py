@@ -10,6 +10,7 @@ from PIL import Image
 from reviews.core import markdown
 from reviews.curation import attachments
 from reviews.curation.attachments import as_data_url
+from reviews.datasets.images import put_back, set_messages
 from tests.support.curation import VETTED, do, picture, propose
 
 
@@ -50,8 +51,8 @@ def test_every_pasted_cell_stays_a_cell(cells):
 def test_a_vetter_drops_one_image_and_keeps_the_other(project, join):
     conversation = propose(project)
     images = [as_data_url(picture(colour=colour).read()) for colour in ("red", "blue")]
-    conversation.messages[0]["images"] = images
-    conversation.save()
+    set_messages(conversation, [conversation.messages[0] | {"images": images}])
     do(join("ann"), "vet", **VETTED, **{"drop0-0": "on"})
     conversation.refresh_from_db()
-    assert conversation.messages[0]["images"] == images[1:]
+    assert put_back(conversation.messages)[0]["images"] == images[1:]
+    assert [image.data_url for image in conversation.images.all()] == images[1:]
