@@ -1,6 +1,7 @@
 """The JSON API: thin doors to the functions behind the pages and commands."""
 
 import logging
+from dataclasses import replace
 from typing import Any, Literal
 
 import orjson
@@ -32,10 +33,10 @@ from healthbench_web.api.errors import ExplainedAPI, or_errors
 from healthbench_web.api.shapes import Cursor, JobOut, JudgmentOut, Page
 from healthbench_web.forms.agreement import AgreementFilters
 from reviews import judgments
-from reviews.core import disk, scales
+from reviews.core import bulk, disk, scales
 from reviews.core.errors import UserError
 from reviews.core.records import storable
-from reviews.datasets import facets, names
+from reviews.datasets import detached, facets, names
 from reviews.exchange import uploads
 from reviews.exchange.files import meanings
 from reviews.exchange.files import published as published_files
@@ -186,7 +187,9 @@ def start_grading(request: HttpRequest, order: shapes.GradeIn) -> Any:
             grader = definitions.define(project, order.grader, changes, actor=member.user)
         else:
             grader = grading.runnable(project, order.grader, actor=member.user)
-        return _start(member, spec_for(grader, options))
+        # A job that is refused leaves no new version behind. Finding where a limit falls is too slow to do in here.
+        control.build_job(project, spec_for(grader, options if order.until_settled else replace(options, limit=None)))
+    return _start(member, spec_for(grader, options))
 
 
 @api.post("/jobs/improve", response=or_errors(JobOut, 400, 403, 422, status=202), tags=["jobs"])
@@ -290,6 +293,8 @@ def list_verdicts(
 def _page(member: Membership, queries: list[QuerySet[Judgment]], cursor: Cursor, run: str | None) -> HttpResponse:
     """Not through the schema, whose check of each row would take most of the time."""
     narrowing = {"item__response__run": names.run(member.project, run)} if run else {}
+    detached_runs = bulk.ids_of(detached.of(member.project))
+    queries = [query.exclude(item__response__run__among=detached_runs) for query in queries]
     later = (query.filter(pk__gt=cursor.after, **narrowing).order_by("pk")[: cursor.limit + 1] for query in queries)
     ids = sorted(pk for query in later for pk in query.values_list("pk", flat=True))
     found = exposure.fetch(member.rater_id, Judgment.objects.filter(pk__among=ids[: cursor.limit]), route="export")

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from django.db import DatabaseError
+
 from healthbench_web.checkup import model_servers, services, storage, variables
 from healthbench_web.checkup.findings import Finding, Level
 from reviews.core.errors import UserError
@@ -19,7 +21,6 @@ def run(*, mail_to: str = "") -> Iterator[tuple[str, Finding]]:
         "Single sign-on": services.check_single_sign_on,
         "Broker": services.check_broker,
         "Model server": model_servers.check,
-        "Patient data": model_servers.check_approved,
     }
     for subject, check in checks.items():
         try:
@@ -27,3 +28,5 @@ def run(*, mail_to: str = "") -> Iterator[tuple[str, Finding]]:
                 yield subject, finding
         except UserError as error:
             yield subject, Finding(Level.WRONG, str(error))
+        except DatabaseError:
+            yield subject, Finding(Level.NOTE, "It can be tried only once the database answers and has its tables.")

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar
 
 import openai
 
@@ -14,12 +15,14 @@ from healthbench_web.checkup.findings import Finding, Level
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 
+T = TypeVar("T")
 TIMEOUT = 15
 NO_SUCH_ROUTE = (404, 405)
 
 
 def check() -> Iterator[Finding]:
-    listed, approved = servers.configured(), servers.approved()
+    listed = _read(servers.configured, "OPENAI_BASE_URL or HEALTHBENCH_MODEL_SERVERS")
+    approved = _read(servers.approved, "HEALTHBENCH_TRIAL_SERVERS")
     for url in dict.fromkeys([*listed, *approved]):
         variable = listed.get(url)
         lacks_key = bool(variable and not os.environ.get(variable, "").strip())
@@ -29,6 +32,14 @@ def check() -> Iterator[Finding]:
             yield Finding(Level.WRONG, f"{url} has its key in {variable}, which is not set. Set it.")
         else:
             yield _tried(ModelConfig(base_url=url, model="any", timeout=TIMEOUT).cleared(url in approved))
+    yield from _patient_data(listed, approved)
+
+
+def _read(setting: Callable[[], T], variables: str) -> T:
+    try:
+        return setting()
+    except UserError as error:
+        raise UserError(f"{variables} cannot be read. {error}") from None
 
 
 def _tried(config: ModelConfig) -> Finding:
@@ -63,13 +74,12 @@ async def _count_models(config: ModelConfig) -> int | None:
     return None
 
 
-def check_approved() -> Iterator[Finding]:
-    if not (approved := servers.approved()):
-        yield Finding(Level.NOTE, "HEALTHBENCH_TRIAL_SERVERS is not set, so no model server gets any.")
+def _patient_data(listed: Collection[str], approved: list[str]) -> Iterator[Finding]:
+    if not approved:
+        yield Finding(Level.NOTE, "None gets patient data, since HEALTHBENCH_TRIAL_SERVERS is not set.")
     for url in approved:
-        if url not in servers.configured():
-            yield Finding(
-                Level.NOTE, f"{url} is approved, but pages offer it only once it is in HEALTHBENCH_MODEL_SERVERS."
-            )
+        if url in listed:
+            yield Finding(Level.OK, f"{url} is approved for patient data.")
         else:
-            yield Finding(Level.OK, f"It may go to {url}.")
+            remedy = "Pages offer it only once it is in HEALTHBENCH_MODEL_SERVERS too."
+            yield Finding(Level.NOTE, f"{url} is approved for patient data. {remedy}")

@@ -79,5 +79,6 @@ def check_broker() -> Iterator[Finding]:
         with Connection(settings.CELERY_BROKER_URL, connect_timeout=TIMEOUT) as broker:
             broker.ensure_connection(max_retries=0)
     except (OperationalError, KeyError, ValueError) as error:  # the last two for an address that it cannot read
-        raise UserError(f"It cannot be reached, so jobs wait: {error} Check CELERY_BROKER_URL.") from None
+        cause = str(error).rstrip(".")
+        raise UserError(f"It cannot be reached, so jobs wait: {cause}. Check CELERY_BROKER_URL.") from None
     yield Finding(Level.OK, "It answers. Jobs also need a Celery worker.")

@@ -40,7 +40,8 @@ def check_database() -> Iterator[Finding]:
             _check_postgresql()
     except Error as error:
         remedy = "Check the data folder" if connection.vendor == "sqlite" else "Check its server, and DATABASE_URL"
-        raise UserError(f"It cannot be used: {' '.join(str(error).split()).rstrip('.')}. {remedy}.") from None
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise UserError(f"It cannot be used: {cause}. {remedy}.") from None
     applied = {node for node in loader.applied_migrations if node[0] in loader.migrated_apps}
     if applied - loader.disk_migrations.keys():
         raise UserError("It was last used by a later release. Install that one.")

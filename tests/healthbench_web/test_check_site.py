@@ -77,6 +77,11 @@ def test_a_model_servers_refusal_is_explained_without_its_key(faults, model_serv
     assert (faults(), "lists no models" in faults.printed) == ("", True)
 
 
+def test_a_list_of_servers_that_cannot_be_read_is_named(faults, monkeypatch):
+    monkeypatch.setenv("HEALTHBENCH_TRIAL_SERVERS", "models")
+    assert faults().startswith("Model server: HEALTHBENCH_TRIAL_SERVERS cannot be read.")
+
+
 def test_the_sites_address_is_tried_as_a_visitor_would(faults, model_server, settings):
     settings.PUBLIC_URL = model_server.url.removesuffix("/v1")
     for status, words in {200: "not this site's", 301: "X-Forwarded-Proto", 400: "Host", 502: "Start `serve`"}.items():

@@ -9,7 +9,7 @@ from psycopg.conninfo import conninfo_to_dict
 from healthbench_web import cli
 from tests.end_to_end.deploying.programs import program, wait_for_port
 from tests.healthbench_web.test_access import address, project_routes
-from tests.support import misreading, rows, sites
+from tests.support import misreading, rows, served_trial, sites
 from tests.support.files import json_lines
 from tests.support.model_server import Raw
 
@@ -47,8 +47,9 @@ IN_PROJECT = [
     "erase --conversation q15 --yes",
     "import_trial trial.csv --trial t --outcome harm",
     "trial_report --trial t",
+    "trial_data bundle.json --trial Live",
 ]
-ON_SITE = ["check_site", "backup site.zip", "restore site.zip --overwrite"]
+ON_SITE = ["check_site", "backup site.zip", "restore site.zip --overwrite", "reset_account owner@localhost"]
 
 
 @pytest.fixture
@@ -80,6 +81,7 @@ def write_files(folder):
         f"e{n},p{n},2025-01-01T10:00:00Z,home,{('home', 'admit')[n % 2]},{int(n % 3 == 0)}" for n in range(20)
     ]
     header = "encounter_id,patient_id,time,clinician_decision,model_decision,harm"
+    (folder / "bundle.json").write_bytes(served_trial.bundle(1))
     (folder / "trial.csv").write_text("\n".join([header, *encounters]))
 
 
@@ -89,14 +91,17 @@ def test_every_command_and_page_works(pooled, model_server):
             return Raw(200, {"data": []})
         return misreading.answer(received) if misreading.NUMBER.search(received.text) else "Answer 0."
 
-    model_server.answer, pooled.env["OPENAI_BASE_URL"] = answer, model_server.url
+    model_server.answer = answer
+    pooled.env |= {"OPENAI_BASE_URL": model_server.url, "HEALTHBENCH_TRIAL_SERVERS": model_server.url}
+    model = {"base_url": model_server.url, "model": "m"}
+    protocol = {"options": ["home", "ward"], "outcomes": [{"name": "readmitted"}], "model": model}
+    set_up = ["shell", "--no-imports", "-c", served_trial.SET_UP.format(settings=protocol)]
     write_files(pooled.folder)
     commands = [line.split() for line in [*(f"{line} --project p" for line in IN_PROJECT), *ON_SITE]]
-    assert "behind a pooler" in pooled.run_all(commands)
+    assert "behind a pooler" in pooled.run_all([set_up, *commands])
     untried = {name for group in cli.COMMANDS.values() for name in group} - {words[0] for words in commands}
-    assert untried == {"reset_account", "serve", "trial_data", "work"}
+    assert untried == {"serve", "work"}
 
-    pooled.run("reset_account", "owner@localhost")
     link, owner = pooled.serve(), requests.Session()
     owner.get(link)
     owner.post(link, headers={"X-CSRFToken": owner.cookies["csrftoken"]})
