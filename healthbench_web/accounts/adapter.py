@@ -2,6 +2,7 @@ from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from django.http import HttpRequest
+from django.urls import reverse
 
 from healthbench_web import mail
 from healthbench_web.accounts import second_factor
@@ -18,6 +19,9 @@ class InvitationOnly(DefaultAccountAdapter):  # type: ignore[misc]
             and self.get_reauthentication_methods(self.request.user)
             and not second_factor.was_just_set_up(self.request)
         )
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("home")
 
     def send_mail(self, *args: Any, **kwargs: Any) -> None:
         """An error page would tell a stranger which addresses have accounts."""
