@@ -21,8 +21,6 @@ from reviews.people import access, audit
 
 # In bytes. A rehearsal holds the write lock as long as the import does.
 MAX_REHEARSED = 8 * 2**20
-# An import's last stage. It is one transaction, which nothing calls off.
-SAVING = "Saving"
 # An import is taken up again after a crash, but may itself be what crashes.
 MAX_ATTEMPTS = 2
 SPLIT_IT = "Split the data into smaller files, and import them one at a time."
@@ -42,7 +40,7 @@ def import_files(
     try:
         with disk.sparing_reserve():
             if whole and whole.path:
-                progress(SAVING, 0, 0)
+                progress(importing.SAVING, 0, 0)
                 return [reading.import_file(slug, whole.path, whole.name, actor=actor)]
             return list(map(str, importing.import_files(slug, sources, target, progress, actor=actor)))
     except MemoryError:
@@ -65,17 +63,26 @@ def resting_on(entry: Import) -> list[str]:
     return moving_undo.resting_on(entry) if entry.project_digest else resting.on(entry)
 
 
-@transaction.atomic
 def undo(entry: Import, *, by: Membership | None = None) -> None:
     if entry.project_digest and by and not access.allows(by, access.Right.ADMINISTER):
         raise UserError("It takes an admin to undo the import of a whole project.")
-    control.check_at_rest(entry.project)
-    (moving_undo.undo if entry.project_digest else undoing.undo)(entry, actor=by.user if by else None)
-    control.delete_orphans(entry.project)
+    project, actor = entry.project, by.user if by else None
+    control.check_at_rest(project)
+
+    def tidy_jobs() -> None:
+        control.check_at_rest(project)  # one may have started while the import's rows were read
+        control.delete_orphans(project)
+
+    if entry.project_digest:
+        with transaction.atomic():
+            moving_undo.undo(entry, actor=actor)
+            tidy_jobs()
+    else:
+        undoing.undo(entry, actor=actor, then=tidy_jobs)
 
 
 def cancel(job: Job, *, actor: User) -> None:
-    stoppable = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE).exclude(message=SAVING)
+    stoppable = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE).exclude(message=importing.SAVING)
     if stoppable.update(state=Job.State.CANCELLED, message="Cancelled. Nothing was imported."):
         uploads.discard(job.project, ImportSpec.model_validate(job.params).uploads)
         audit.record(job.project, actor, f"Cancelled the job “{job.title}”")

@@ -15,7 +15,9 @@ class FigureCache(FileBasedCache):
         """A figure that cannot be kept is worked out again next time."""
         try:
             super().set(*args, **kwargs)
-        except (OSError, disk.DiskFull) as error:
+        except disk.DiskFull:
+            pass  # /health/ says so
+        except OSError as error:
             logger.warning("Could not cache a figure: %s", error)
 
     def _write_content(self, file: IO[bytes], timeout: float | None, value: Any) -> None:

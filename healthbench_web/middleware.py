@@ -52,6 +52,7 @@ class UserErrorMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if disk.is_full_error(exception):
             logger.error("%s failed: %s", request.path, exception)
+            disk.tend_ballast()
             message, status = disk.NO_ROOM, 507
         elif isinstance(exception, UserError):
             message, status = str(exception), 400

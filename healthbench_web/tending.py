@@ -13,6 +13,7 @@ from grading import stopping
 from grading.rendering import links
 from healthbench_web import address, letters, reminders
 from healthbench_web.letters import Letter
+from reviews.core import disk
 from reviews.models import Role, Study
 from reviews.studies import ending, progress
 
@@ -23,7 +24,7 @@ REST_FACTOR, LONGEST_REST = 30, 60.0
 
 
 def keep_tending(stop: threading.Event) -> None:
-    chores: list[Callable[[], None]] = [stopping.check_all, tell_of_endings, reminders.send_due]
+    chores: list[Callable[[], None]] = [disk.tend_ballast, stopping.check_all, tell_of_endings, reminders.send_due]
     rest = LOOK_EVERY
     while not stop.wait(rest):
         start = time.thread_time()

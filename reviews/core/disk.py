@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ MB = 2**20
 RESERVE = 256 * MB
 # With less than this, a save may fail.
 LEAST = 2 * MB
+BALLAST = 8 * MB
 NO_ROOM = "The server's disk has no room for this. Ask whoever runs the site to free some space, then try again."
 
 
@@ -34,6 +36,15 @@ def spare() -> int:
     """The free bytes beyond the reserve. Negative once some of that is used."""
     usage = shutil.disk_usage(settings.DATA_DIR)
     return usage.free - min(RESERVE, usage.total // 10)
+
+
+def tend_ballast() -> None:
+    """Other programs heed no reserve. A file holds some room against them, until the disk is full."""
+    ballast = settings.DATA_DIR / "ballast"
+    if free() < LEAST:
+        ballast.unlink(missing_ok=True)
+    elif spare() > BALLAST and not ballast.exists():
+        ballast.write_bytes(os.urandom(BALLAST))  # which a file system cannot compress
 
 
 def check_room(size: int = 0) -> None:

@@ -160,10 +160,6 @@ def _likeness(a: RubricLine, b: RubricLine) -> float:
     return SequenceMatcher(None, a.criterion.split(), b.criterion.split()).ratio()
 
 
-def history(conversation: Conversation) -> list[tuple[Edit, list[LineChange]]]:
-    return with_changes(list(edits_of(conversation)))
-
-
 def edits_of(conversation: Conversation) -> QuerySet[Edit]:
     """Newest first."""
     return Edit.objects.filter(after__conversation=conversation).select_related("dataset").order_by("-pk")

@@ -206,7 +206,7 @@ def test_an_import_can_be_cancelled_until_it_is_being_saved(admin, project, wait
         return file
 
     read, steer = importing.contents.read, f"/projects/p/jobs/{waiting.pk}/steer/"
-    project.jobs.update(message=imports.SAVING)
+    project.jobs.update(message=importing.SAVING)
     assert "cannot be stopped" in admin.post(steer, {"cancel": ""}).text
     monkeypatch.setattr(importing.contents, "read", cancelled_while_read)
     worker.work(waiting.pk)

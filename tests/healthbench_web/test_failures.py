@@ -104,3 +104,12 @@ def test_nothing_large_reaches_into_the_room_for_saves(admin, load, command, mon
     assert "199 conversations" in load([conversation(n) for n in range(200)])
     monkeypatch.setattr(disk, "free", lambda: 0)
     assert admin.get("/health/").status_code == 503
+
+
+def test_room_is_held_until_another_program_fills_the_disk(monkeypatch, settings, tmp_path):
+    settings.DATA_DIR = tmp_path
+    disk.tend_ballast()
+    assert (tmp_path / "ballast").stat().st_size == disk.BALLAST
+    monkeypatch.setattr(disk, "free", lambda: 0)
+    disk.tend_ballast()
+    assert not (tmp_path / "ballast").exists()

@@ -31,6 +31,10 @@ class Command(SiteCommand):
         parser.add_argument("--host", default="127.0.0.1", metavar="H")
         parser.add_argument("--port", default=8000, type=positive, metavar="P")
 
+    def execute(self, *args: Any, **options: Any) -> Any:
+        _make_room()
+        return super().execute(*args, **options)
+
     def handle(self, *args: Any, **options: Any) -> None:
         host, port = options["host"], options["port"]
         if host not in LOOPBACK and not settings.PUBLIC_URL.startswith("https://"):
@@ -46,7 +50,6 @@ class Command(SiteCommand):
     def _serve(self, host: str, port: int) -> None:
         bind = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         listener = _listen(host, port)
-        _tidy_up()
         address.remember(f"http://{bind}")
         is_new = not (Project.objects.exists() or AuditEvent.objects.filter(subject=audit.DELETED).exists())
         if is_new and not settings.PUBLIC_URL:
@@ -78,10 +81,12 @@ class Command(SiteCommand):
             worker.stop()
 
 
-def _tidy_up() -> None:
+def _make_room() -> None:
+    """Before the database is opened, which takes some."""
     uploads.sweep()
     if disk.spare() < 0:
         caching.forget_everything()
+    disk.tend_ballast()
 
 
 def _listen(host: str, port: int) -> socket.socket:
