@@ -9,6 +9,7 @@ from grading.analysis import caching, scored, usage, workload
 from grading.models import Job
 from grading.reports.agreement import answer
 from grading.reports.runs import board, leaderboard
+from reviews.core import disk
 from reviews.curation import duplicates
 from reviews.datasets import conversations
 from reviews.judgments import graders
@@ -23,6 +24,8 @@ def keep_warm(stop: threading.Event) -> None:
     content: dict[int, object] = {}
     labels: dict[int, object] = {}
     while not stop.wait(LOOK_EVERY):
+        if disk.spare() <= 0:  # nothing would be cached
+            continue
         try:
             for project in Project.objects.listed().exclude(jobs__state__in=Job.ACTIVE):
                 if _has_changed(content, project, caching.of_content(project)):

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
-from reviews.datasets import detached, ledger, orphans, versions
+from reviews.datasets import detached, images, ledger, orphans, versions
 from reviews.datasets.reading_first import after_reading
 from reviews.exchange import resting
 from reviews.judgments import graders
@@ -106,6 +106,7 @@ def clear_away(project: Project) -> None:
     with transaction.atomic():
         project.bump_revision()
         deleting.purge(runs)
+        images.drop_unused_in(project)
         _remove_empty_holders(project)
         graders.choose_again(project)
 
