@@ -3,6 +3,7 @@
 One pool answers only the physician's screen, so that no report takes a thread, or Python's lock, from a save.
 """
 
+import gc
 import os
 import socket
 from collections import Counter
@@ -103,7 +104,10 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         get_resolver().reverse_dict  # noqa: B018 - imports every view once, before the workers fork
         connections.close_all()
-        return get_wsgi_application()
+        application = get_wsgi_application()
+        # Or each worker would copy the memory that it shares, and be slow to end, by searching it for cycles.
+        gc.freeze()
+        return application
 
     def run(self) -> None:
         Supervisor(self).run()
