@@ -9,6 +9,7 @@ from django.core.mail import EmailMessage, get_connection
 
 from healthbench_web import mail
 from healthbench_web.accounts import links
+from reviews.core.display import visible
 from reviews.models import Membership, User
 
 
@@ -51,6 +52,6 @@ def send(letters: Sequence[Letter], *, reply_to: User | None = None) -> Delivery
 
 
 def _as_mail(letter: Letter, reply_to: User | None) -> EmailMessage:
-    subject = " ".join(letter.subject.split())
+    subject = visible(" ".join(letter.subject.split()))
     replies = [reply_to.email] if reply_to and reply_to.email != links.OWNER_EMAIL else []
     return EmailMessage(subject, letter.body, to=[letter.member.user.email], reply_to=replies)

@@ -79,14 +79,15 @@ def send_due() -> None:
             reminding.rest_for_a_week(study)
 
 
-@transaction.atomic
 def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
     """A text has a sign-in link only if `by` may sign in as that person. It names them, so `by` must be an admin."""
     written = []
     for place in places:
-        way_in = links.to_pass_on(place.member, by.user)
-        if way_in.signs_in:
-            audit.record(by.project, by.user, f"Took a sign-in link for {place.member.rater}", subject=audit.ACCESS)
+        with transaction.atomic():
+            way_in = links.to_pass_on(place.member, by.user)
+            if way_in.signs_in:
+                taken = f"Took a sign-in link for {place.member.rater}"
+                audit.record(by.project, by.user, taken, subject=audit.ACCESS)
         written.append(Reminder(place, way_in).letter())
     return written
 

@@ -14,6 +14,7 @@ from healthbench_web.accounts.models import User
 from healthbench_web.letters import Letter
 from healthbench_web.mail import Failure
 from reviews.core.errors import UserError
+from reviews.core.turns import in_turns
 from reviews.models import Membership, Project, Role
 from reviews.people import access, audit, members, pasting, specialties
 from reviews.people.members import Brief
@@ -21,6 +22,8 @@ from reviews.people.pasting import Person
 from reviews.studies import briefs
 
 NO_BRIEF = Brief()
+# So that a long list does not keep physicians' saves waiting.
+PEOPLE_PER_TURN = 5
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,9 @@ def invite(
     brief.check()
     project.bump_revision()
     user = links.locked(links.account(pasting.checked_address(email)))
+    _check_may_add(project, user, actor, by_mail=by_mail)
     earlier = project.members.filter(user=user).first()
     if earlier is None and holds.is_in_doubt(user):
-        if actor and not by_mail and not access.may_sign_in_as(actor, user):
-            raise UserError(
-                f"{user.email} is in another project, and needs a new link that you may not hold. Only the site's "
-                "owner can add them, unless the site mails the invitation."
-            )
         holds.admit(user, project)
     member = members.add_member(project, user, role)
     members.give_brief(member, brief)
@@ -74,6 +73,16 @@ def invite(
     is_shown = way_in.signs_in and not by_mail
     audit.record(project, actor, f"Invited {user.email} as {role.value}{', with a sign-in link' if is_shown else ''}")
     return Invitation(member, way_in, earlier.role if earlier and earlier.is_active else "")
+
+
+def _check_may_add(project: Project, user: User, actor: User | None, *, by_mail: bool) -> None:
+    if by_mail or actor is None or project.members.filter(user=user).exists():
+        return
+    if holds.is_in_doubt(user) and not access.may_sign_in_as(actor, user):
+        raise UserError(
+            f"{user.email} is in another project, and needs a new link that you may not hold. Only the site's owner "
+            "can add them, unless the site mails the invitation."
+        )
 
 
 @transaction.atomic
@@ -99,24 +108,32 @@ def readdress(member: Membership, email: str, *, actor: User) -> Invitation:
     return replace(invitation, member=member)
 
 
-@transaction.atomic
 def invite_all(
     project: Project, people: Sequence[Person], role: Role, brief: Brief, *, actor: User, by_mail: bool = False
 ) -> list[Invitation]:
-    """All or none. Inviting a member again gives them a new link and leaves their role alone."""
+    """Nobody, if a line is faulty. Inviting a member again gives them a new link and leaves their role alone."""
     brief.check()
     roles = dict(project.members.filter(is_active=True).values_list("user__email", "role"))
+    accounts = User.objects.in_bulk([person.email for person in people], field_name="email")
     in_use = specialties.offered(project)
-    invited = []
+    invited: list[Invitation] = []
     try:
         for person in people:
             with pasting.on_line(person.line):
-                given = Role(roles.get(person.email, role))
-                invitation = invite(project, person.email, given, brief, actor=actor, by_mail=by_mail)
-                members.introduce(invitation.member, person, in_use)
-            invited.append(invitation)
+                members.coded(project, person.languages)
+                if person.email in accounts:
+                    _check_may_add(project, accounts[person.email], actor, by_mail=by_mail)
+        for turn in in_turns(people, PEOPLE_PER_TURN):
+            for person in turn:
+                with pasting.on_line(person.line), transaction.atomic():
+                    given = Role(roles.get(person.email, role))
+                    invitation = invite(project, person.email, given, brief, actor=actor, by_mail=by_mail)
+                    members.introduce(invitation.member, person, in_use)
+                invited.append(invitation)
     except UserError as error:
-        raise UserError(f"{error} Nobody was invited.", about="emails") from None
+        # The second only if an account has joined another project since it was checked.
+        outcome = "Those above it were added, and need inviting again." if invited else "Nobody was invited."
+        raise UserError(f"{error} {outcome}", about="emails") from None
     return invited
 
 

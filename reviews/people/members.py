@@ -72,7 +72,7 @@ def introduce(member: Membership, person: Person, specialties_in_use: Collection
     """Inside the transaction that invites them. What the list does not say of them stays as it is."""
     member.full_name = person.name or member.full_name
     member.specialties = _spelled(person.specialties, specialties_in_use) or member.specialties
-    member.languages = _coded(member.project, person.languages) or member.languages
+    member.languages = coded(member.project, person.languages) or member.languages
     member.save()
 
 
@@ -140,7 +140,7 @@ def update(
     member.grades = grades or role == Role.PHYSICIAN
     in_use = of_conversations(member.project) if specialties else set()
     member.specialties = _spelled(specialties, in_use)
-    member.languages = _coded(member.project, languages)
+    member.languages = coded(member.project, languages)
     member.save()
     if _described(member) != before:
         audit.record(member.project, actor, f"{member.user.email} is now: {_described(member)}")
@@ -160,7 +160,7 @@ def _spelled(specialties: Sequence[str], in_use: Collection[str]) -> list[str]:
     return sorted({tags.as_known(tags.specialty_key(name), in_use) for name in specialties} - {""})
 
 
-def _coded(project: Project, languages: Sequence[str]) -> list[str]:
+def coded(project: Project, languages: Sequence[str]) -> list[str]:
     return sorted({known_language(project, name) for name in languages if name.strip()})
 
 

@@ -107,6 +107,9 @@ def test_another_projects_admin_can_add_them_only_by_mail(project, other, admin,
     session, second = opened(invite(project, admin)), join("second", "admin", to=other)
     with pytest.raises(UserError, match="Only the site's owner can add"):
         invite(other, second)
+    pasted = {"emails": f"first@example.test\n{EMAIL}", "role": "physician"}
+    assert "Nobody was invited" in second.post("/projects/other/members/", pasted).text
+    assert other.members.count() == 1
     settings.SENDS_MAIL = True
     form = {"emails": EMAIL, "role": "physician", "by_mail": "on"}
     with pytest.MonkeyPatch.context() as broken:

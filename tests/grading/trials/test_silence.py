@@ -52,7 +52,7 @@ def test_who_adjudicated_and_when_is_not_under_rubrics(running, treating, admin)
     CurationTask.objects.exclude(holder=None).update(finished=Now())
     page = f"/projects/p/rubrics/{CurationTask.objects.first().conversation_id}/"
     assert "Which options were appropriate" in admin.get(page).text
-    assert treating.get(page).status_code == 404
+    assert [treating.get(url).status_code for url in (page, f"{page}withhold/")] == [404, 404]
     for listing in "search/?q=trial-", "rubrics/", "rubrics/?status=ready":
         assert page not in treating.get(f"/projects/p/{listing}").text, listing
     assert "Admin, grades, treating clinician" in admin.get("/projects/p/members/").text
