@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from marionette_driver import By, Wait, errors
-from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 
 from tests.support import sites
+
+marionette = pytest.importorskip("marionette_driver")
+By, Keys = marionette.By, marionette.keys.Keys
 
 # With no name lookup and no proxy, Firefox reaches the site by its loopback address and none of Mozilla's services.
 PREFERENCES = {"network.dns.disabled": True, "network.proxy.type": 0, "network.trr.mode": 5}
@@ -23,7 +23,7 @@ def firefox(clinic, tmp_path):
     (tmp_path / "user.js").write_text("".join(f'user_pref("{name}", {json.dumps(v)});\n' for name, v in preferences))
     command = [program, "--headless", "--marionette", "--no-remote", "--profile", tmp_path]
     process = clinic.site.spawn(["env", f"HOME={tmp_path}", *command])
-    driver = Marionette(port=port)
+    driver = marionette.marionette.Marionette(port=port)
     driver.start_session(timeout=120)
     yield Window(driver)
     driver.delete_session()
@@ -42,7 +42,8 @@ class Window:
         return self.driver.find_element(By.CSS_SELECTOR, f"[{name}]").get_attribute(name)
 
     def until(self, condition):
-        Wait(self.driver, timeout=60, ignored_exceptions=errors.StaleElementException).until(lambda _: condition())
+        wait = marionette.Wait(self.driver, timeout=60, ignored_exceptions=marionette.errors.StaleElementException)
+        wait.until(lambda _: condition())
 
     def press(self, *keys):
         self.driver.actions.sequence("key", "keyboard").send_keys("".join(keys)).perform()
