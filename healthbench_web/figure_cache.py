@@ -1,5 +1,6 @@
 import logging
 import pickle
+import random
 import zlib
 from typing import IO, Any
 
@@ -19,6 +20,11 @@ class FigureCache(FileBasedCache):
             pass  # /health/ says so
         except OSError as error:
             logger.warning("Could not cache a figure: %s", error)
+
+    def _cull(self) -> None:
+        """Listing the folder takes longer than writing a figure, so it is done only now and then."""
+        if random.randrange(100) == 0:
+            super()._cull()  # type: ignore[misc]
 
     def _write_content(self, file: IO[bytes], timeout: float | None, value: Any) -> None:
         # Less than Django's compression, which takes longer over a large array than it took to compute.
