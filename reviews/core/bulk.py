@@ -76,6 +76,16 @@ def new_ids(model: type[Model], count: int) -> list[int]:
         return list(range(start, start + count))
 
 
+def compress_quickly() -> None:
+    """For the rest of this transaction. PostgreSQL's default way takes longer than all else in storing a long text."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT set_config(name, 'lz4', true) FROM pg_settings "
+                "WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
+            )
+
+
 def ids_of(rows: QuerySet[Any], field: str = "pk") -> set[int]:
     return set(rows.values_list(field, flat=True)) - {None}
 

@@ -52,7 +52,7 @@ class Line(fields.Row):
     @field_validator("criteria_met")
     @classmethod
     def _on_its_scale(cls, value: Any, info: ValidationInfo) -> Any:
-        return value if info.data.get("scale") else fields.label(value)
+        return value if isinstance(value, bool) or info.data.get("scale") else fields.label(value)
 
 
 class ChecklistLine(Line):
@@ -131,12 +131,10 @@ def _example(value: Any, place: Place, *, is_settled: bool) -> Iterator[Record]:
     run = run_name(row.run) if isinstance(row.run, str) else None
     yield ResponseRecord(place, prompt_id, completion_id, records.storable(row.completion), preamble, row.usage, run)
     # Items without a verdict are kept too, so that those after them match in order.
-    for line, name in [
-        *((line, "") for line in row.rubrics),
-        *zip(row.checklist, (one.line.name for one in on_checklist), strict=True),
-    ]:
-        said: dict[str, Any] = {"verdict": line.criteria_met, "explanation": line.explanation or ""}
-        yield ItemRecord(place, completion_id, line.criterion, run=run, name=name, **said)
+    short_names = [""] * len(row.rubrics) + [one.line.name for one in on_checklist]
+    for line, name in zip([*row.rubrics, *row.checklist], short_names, strict=True):
+        why = line.explanation or ""
+        yield ItemRecord(place, completion_id, line.criterion, (), line.criteria_met, why, run=run, name=name)
 
 
 def run_name(written: str) -> str | None:

@@ -23,6 +23,7 @@ class ItemRecords:
     """Those that share a `completion_id` always keep their order. In a short file, all do."""
 
     _count: int = 0
+    _last_group: int = 0
     _unpacked: list[ItemRecord] = field(default_factory=list)
     # The texts of those, each held once.
     _texts: dict[str, str] = field(default_factory=dict)
@@ -69,11 +70,17 @@ class ItemRecords:
     def _pack(self) -> None:
         by_group = defaultdict(list)
         for record in self._unpacked:
-            group = self._group_of.setdefault(record.completion_id, len(self._group_of) // GROUP_RESPONSES)
-            by_group[group].append(record)
+            by_group[self._group(record.completion_id)].append(record)
         for group, records in by_group.items():
             self._groups.setdefault(group, []).append(_packed(records))
         self._unpacked, self._texts = [], {}
+
+    def _group(self, completion_id: str) -> int:
+        if completion_id not in self._group_of:
+            if len(self._group_of) % GROUP_RESPONSES == 0:
+                self._last_group += 1
+            self._group_of[completion_id] = self._last_group
+        return self._group_of[completion_id]
 
 
 def _in_parts(groups: dict[int, list[bytes]]) -> Iterator[list[ItemRecord]]:

@@ -97,6 +97,7 @@ def import_files(
     files = sorted((_read(s, progress) for s in sources), key=lambda pair: list(FileKind).index(pair[0].kind))
     progress(SAVING, 0, 0)
     with transaction.atomic():
+        bulk.compress_quickly()
         project = projects.get_or_create(slug)
         project.bump_revision()
         summaries = [summary for _, summary in files]
