@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import orjson
 from django.apps import apps
@@ -152,7 +152,8 @@ def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any
         listed = tables[model._meta.db_table]
         fields: list[Any] = [model._meta.get_field(name) for name in listed["columns"]]
         columns, rows = [field.column for field in fields], 0
-        with archive.open(f"{model._meta.db_table}.jsonl") as packed, io.BufferedReader(packed, 2**16) as part:
+        packed = cast(zipfile.ZipExtFile, archive.open(f"{model._meta.db_table}.jsonl"))
+        with io.BufferedReader(packed, 2**16) as part:
             while lines := part.readlines(CHUNK_BYTES):
                 rows += bulk.insert(model, columns, _as_stored(lines, fields))
         if rows != listed["rows"]:
