@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from grading.trials import arrivals, wording
 from grading.trials.entries import REVISED, BundleEntry
 
-# The library gives a year, or a year and month, as text.
+# The library gives a year, a year and month, or a leap second as text.
 Moment = datetime | date | str
 IN_ERROR = "entered-in-error"
 VOID = (IN_ERROR, "cancelled", "refuted", "not-done", "not-taken", "declined", "draft", "preparation")
@@ -126,6 +126,8 @@ def effective(observed: Any, side: str) -> Moment | None:
 
 def instant(moment: Moment, zone: ZoneInfo, *, latest: bool) -> float:
     """A year, month or day is its first instant in the trial's time zone or, if `latest`, its last."""
+    if isinstance(moment, str) and "T" in moment:
+        moment = datetime.fromisoformat(moment.replace(":60", ":59"))
     if not isinstance(moment, datetime):
         year, month, day, *_ = [*map(int, str(moment).split("-")), 0, 0]
         month = month or (12 if latest else 1)
@@ -136,7 +138,8 @@ def instant(moment: Moment, zone: ZoneInfo, *, latest: bool) -> float:
 
 def attachments(resource: Any) -> list[Any]:
     content = getattr(resource, "content", None) or getattr(resource, "presentedForm", None) or []
-    return [getattr(one, "attachment", one) for one in (content if isinstance(content, list) else [content])]
+    listed = content if isinstance(content, list) else [content]
+    return list(filter(None, (getattr(one, "attachment", one) for one in listed)))
 
 
 def _needs_update_time(entry: BundleEntry) -> bool:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -21,9 +22,9 @@ JsonObject = dict[str, Any]
 # Of one bundle, or one line of NDJSON.
 MAX_DOCUMENT = 32 * 2**20
 # Of all that is sent together, once it is unpacked.
-MAX_SIZE, MAX_RESOURCES, MAX_FILES = 512 * 2**20, 500_000, 10_000
+MAX_SIZE, MAX_RESOURCES, MAX_FILES = 256 * 2**20, 250_000, 10_000
 NOT_FHIR = "a file that holds no FHIR resource"
-_DAMAGED = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, OSError, ValueError)
 
 
 class SentFile(NamedTuple):
@@ -70,7 +71,7 @@ def check_size(files: Sequence[SentFile]) -> None:
             while chunk := stream.read(2**20):
                 size += len(chunk)
                 if size > MAX_SIZE:
-                    raise _too_much(name, f"{MAX_SIZE // 2**20} MB, unpacked")
+                    raise too_large(name)
         if count > MAX_FILES:
             raise _too_much(name, f"{MAX_FILES:,} files")
 
@@ -84,6 +85,10 @@ def documents(files: Sequence[SentFile]) -> Iterator[Document | Unread]:
             yield from _documents_in(stream, name, json.detect_encoding(head))
         elif head.strip():
             yield Unread(NOT_FHIR)
+
+
+def too_large(name: str) -> UserError:
+    return _too_much(name, f"{MAX_SIZE // 2**20} MB, unpacked")
 
 
 def too_many(name: str) -> UserError:
@@ -144,7 +149,7 @@ def _parsed(text: str, name: str, first_line: int) -> Any:
         return json.loads(text)
     except json.JSONDecodeError as error:
         place = Place(name, "line", first_line + error.lineno - 1)
-        raise place.refuse(f"not valid JSON: {error.msg.removesuffix(' at')}, at column {error.colno}.") from None
+        raise place.refuse(f"not valid JSON: {error.msg}: column {error.colno}.") from None
     except (ValueError, RecursionError):
         raise Place(name, "line", first_line).refuse("it is nested too deeply, or holds too long a number.") from None
 
@@ -155,7 +160,7 @@ def _is_json(head: bytes) -> bool:
 
 def _unpacked(files: Sequence[SentFile]) -> Iterator[tuple[str, IO[bytes]]]:
     for file in files:
-        with _refusing_damage(file.name), file.open() as stream:
+        with file.open() as stream, _refusing_damage(file.name):
             if _starts_with(stream, ZIP):
                 yield from _members(stream, file.name)
             else:

@@ -96,6 +96,8 @@ class Index:
     # For an Observation, when the last finished report that lists it was issued.
     issued: dict[Target, datetime] = field(default_factory=dict)
     used_parts: set[Target] = field(default_factory=set)
+    # Each counts as often as it is referred to, since it is copied each time.
+    used_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,9 @@ class BundleEntry:
         if found.kind != kind or not (given := self.scope.parts.get(found)):
             return None
         self.index.used_parts.add(found)
+        self.index.used_size += len(str(given))
+        if self.index.used_size > deliveries.MAX_SIZE:
+            raise deliveries.too_large(self.place.file)
         try:
             return _validated(kind, given)
         except Invalid:
@@ -263,7 +268,7 @@ def _validated(kind: str, fields: JsonObject) -> Any:
 
 def _other_kind(given: JsonObject) -> Unread:
     kind = str(given.get("resourceType", ""))
-    return Unread(f"{kind} resources" if _TYPE_NAME.fullmatch(kind) else "an entry with no resource")
+    return Unread(f"{kind} resources" if _TYPE_NAME.fullmatch(kind) else "an entry with no valid resourceType")
 
 
 def _everything(files: Sequence[SentFile]) -> Iterator[_Listed | Retraction | Unread]:
@@ -280,16 +285,16 @@ def _everything(files: Sequence[SentFile]) -> Iterator[_Listed | Retraction | Un
             yield _Listed(document.resource, _own_id(document.resource, ""), place, Scope())
     if not has_resources:
         names = ", ".join(file.name for file in files[:3])
-        raise UserError(f"{names}: there is no FHIR resource, with its resourceType. A sheet must be sent unpacked.")
+        raise UserError(f"{names}: nothing has a resourceType. Send a FHIR Bundle, NDJSON, or an unpacked sheet.")
 
 
-def _in_bundle(document: Document) -> Iterator[_Listed | Retraction]:
+def _in_bundle(document: Document) -> Iterator[_Listed | Retraction | Unread]:
     name = f"{document.file}, line {document.line}" if document.line else document.file
     listed = document.resource.get("entry", [])
     if _objects(listed) != listed or not all(isinstance(entry.get("resource", {}), dict) for entry in listed):
         raise UserError(f"{name}: a Bundle's entry must be a list of objects, each with a resource.")
     scope = Scope()
-    found: list[_Listed | Retraction] = []
+    found: list[_Listed | Retraction | Unread] = []
     for number, entry in enumerate(listed, 1):
         url, given, place = str(entry.get("fullUrl") or ""), entry.get("resource", {}), Place(name, "entry", number)
         one = _Listed(given, _own_id(given, url), place, scope)
@@ -302,13 +307,15 @@ def _in_bundle(document: Document) -> Iterator[_Listed | Retraction]:
     return iter(found)
 
 
-def _deletion(entry: JsonObject) -> Retraction | None:
+def _deletion(entry: JsonObject) -> Retraction | Unread | None:
     """This is how Bulk Data reports what was deleted since the last export."""
     request = entry.get("request")
     if not (isinstance(request, dict) and request.get("method") == "DELETE"):
         return None
     kind, own_id = _split(str(request.get("url")), "")
-    return Retraction(f"{kind}/{own_id}") if kind in READ.keys() - {"Patient", "Encounter"} else None
+    if kind in READ.keys() - {"Patient", "Encounter"}:
+        return Retraction(f"{kind}/{own_id}")
+    return Unread("a deletion of something other than a fact")
 
 
 def _target(reference: str, likely_kind: str, scope: Scope) -> Target:

@@ -20,6 +20,10 @@ class Known(NamedTuple):
     text: str
     image: str
 
+    @property
+    def days_before(self) -> int:
+        return round(self.hours_before * HOUR / DAY)
+
 
 @lru_cache(maxsize=64)  # asked several times in a row for each encounter of a sheet
 def window_end(time: float, days: float, zone: ZoneInfo) -> float:

@@ -92,6 +92,7 @@ def test_a_damaged_or_oversized_file_is_refused_and_nothing_is_stored(running, m
         (gzip.compress(lines)[:-20], "f is a damaged archive"),
         (zipped(EXPORT)[:-30], "f is a damaged archive"),
         (gzip.compress(b" " * 60_000), "passes the limit of .* MB"),
+        (ndjson(fhir.binary(b"x" * 9000), *[fhir.linked_note()] * 9), "passes the limit of .* MB"),
         (ndjson(*[{"resourceType": "Claim"}] * 30), "passes the limit of 30 resources"),
     ]:
         files = [SentFile.of(io.BytesIO(ndjson(fhir.decision())), "good"), SentFile.of(io.BytesIO(content), "f")]
