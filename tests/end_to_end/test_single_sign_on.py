@@ -61,6 +61,7 @@ def test_an_invited_person_signs_on_then_needs_a_code_and_keeps_their_password(h
     page.keyboard.press("Enter")
     page.wait_for_url("**/projects/p/review/")
     assert page.goto(f"{hospital.url}/accounts/password/change/").url.endswith("/change/")
+    assert page.locator("[name=oldpassword]").count() == 0  # the provider has just vouched for them
 
 
 def test_nobody_else_signs_on(hospital, page):
