@@ -1,6 +1,7 @@
 """A dataset's versions. What a run or a publication rests on never changes: a change goes to the next one."""
 
 import hashlib
+from functools import partial
 from typing import Any
 
 import orjson
@@ -12,6 +13,7 @@ from reviews.core import bulk, deleting
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import digest
 from reviews.datasets import conversations, images, names, penalties
+from reviews.datasets.reading_first import after_reading
 from reviews.models import Conversation, Dataset, Entry, Project, Status, User
 from reviews.people import audit
 
@@ -77,14 +79,8 @@ def fingerprint(dataset: Dataset) -> str:
 
 
 def publish(dataset: Dataset, *, seen: str, actor: User) -> Dataset:
-    """Hashing reads every image, so it is done before taking the lock, and again only if the project has changed."""
-    stored = Project.objects.filter(pk=dataset.project_id)
-    revision = stored.get().revision
-    hashed = content_hash(dataset)
-    with transaction.atomic():
-        dataset.project.bump_revision()
-        is_unchanged = stored.get().revision == revision + 1
-        return _publish(dataset, hashed if is_unchanged else content_hash(dataset), seen, actor)
+    with after_reading(dataset.project, partial(content_hash, dataset)) as hashed:
+        return _publish(dataset, hashed, seen, actor)
 
 
 def _publish(dataset: Dataset, hashed: str, seen: str, actor: User) -> Dataset:
