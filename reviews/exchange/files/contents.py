@@ -75,7 +75,7 @@ class Contents:
     # As the user gave it, for the criteria that its labels bring.
     scale: str = ""
     # Those that its records' messages refer to.
-    images: Spool = field(default_factory=Spool)
+    images: Spool = field(default_factory=Spool, compare=False)
     _restated: dict[tuple[str | None, str], ResponseRecord] = field(default_factory=dict)
 
     @property

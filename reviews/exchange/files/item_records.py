@@ -38,6 +38,10 @@ class ItemRecords:
         """To be read only: see `to_change`."""
         return chain.from_iterable(self.parts())
 
+    @property
+    def is_packed(self) -> bool:
+        return bool(self._groups)
+
     def append(self, record: ItemRecord) -> None:
         record.criterion = self._texts.setdefault(record.criterion, record.criterion)
         if record.response_text:
@@ -49,7 +53,7 @@ class ItemRecords:
 
     def parts(self) -> Iterator[list[ItemRecord]]:
         """All records that share a `completion_id` are in one part."""
-        if self._groups:
+        if self.is_packed:
             self._pack()
             yield from _in_parts(self._groups)
         elif self._unpacked:
@@ -57,7 +61,7 @@ class ItemRecords:
 
     def to_change(self) -> Iterator[ItemRecord]:
         """Each record, which is kept as the caller leaves it. It must be run to its end."""
-        if not self._groups:
+        if not self.is_packed:
             yield from self._unpacked
             return
         self._pack()

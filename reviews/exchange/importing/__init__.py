@@ -246,7 +246,7 @@ def _store_judgments(project: Project, file: Contents, target: ImportNames, summ
             judgments.store_verdicts(project, name, given_on, levels, ledger)
         graders |= dict.fromkeys(by_grader)
         # Each time that these tables may have doubled, or the next parts' queries are planned for short ones.
-        if number > 1 and number.bit_count() == 1:
+        if file.items.is_packed and number.bit_count() == 1:
             bulk.refresh_statistics(Conversation, Response, Item, Rater, Judgment)
     summary.stored_in += [f"grader {name.removesuffix('@1')}" for name in graders]
 

@@ -1,7 +1,7 @@
 """Matching the rows of a file of judgments to items. Repeated rows match repeated items in order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from reviews.core import bulk
@@ -25,6 +25,8 @@ class Part(NamedTuple):
     records: list[ItemRecord]
     # Of each record.
     item_ids: list[int]
+    # Those of them that were added just now, and so have no judgments.
+    added_ids: Collection[int] = ()
 
 
 def of_responses(project: Project, file: Contents) -> Iterator[Part]:
@@ -145,7 +147,8 @@ def find_or_create(project: Project, file: Contents, run_name: str | None, ledge
         created = _create(matches.new, criteria.ids, ledger.source)
         ledger.added["item"] += len(created)
         room -= len(created)
-        yield Part(records, [item if isinstance(item, int) else created[item] for item in matches.items])
+        item_ids = [item if isinstance(item, int) else created[item] for item in matches.items]
+        yield Part(records, item_ids, created.values())
 
 
 class _Matches(NamedTuple):

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from functools import cache
 
+from django.db.models import QuerySet
+
 from reviews import judgments
 from reviews.core import bulk, deleting, scales
 from reviews.core.errors import UserError
@@ -61,6 +63,14 @@ class Levels:
         return f"The file has: {', '.join(values[:12])}{', …' if len(values) > 12 else '.'}"
 
 
+def _by_item_and_rater(labels: QuerySet[Judgment]) -> dict[tuple[int, int], list[tuple[int, int | None]]]:
+    """Each outcome, with the import that brought it."""
+    found = defaultdict(list)
+    for item, rater, outcome, source in labels.order_by("occurrence").values_list("item", "rater", "outcome", "source"):
+        found[item, rater].append((outcome, source))
+    return found
+
+
 class LabelWriter:
     """Stores one file's labels, a part at a time."""
 
@@ -77,6 +87,9 @@ class LabelWriter:
         # The imports whose labels the file has too.
         self.repeated: set[int | None] = set()
         self.has_new = False
+        # Labels that were given here are few, so they are read once. Imported ones are read for each part.
+        self.imported, given = judgments.counting_labels(project, with_set_aside=True)
+        self.given = _by_item_and_rater(given)
 
     def store(self, part: Part, levels: Levels) -> None:
         self._add_physicians(part.records)
@@ -110,18 +123,9 @@ class LabelWriter:
         self.ledger.added["physician"] += len(new)
         self.ids |= zip(new, new_ids, strict=True)
 
-    def _stored_labels(self, item_ids: set[int]) -> dict[tuple[int, int], list[tuple[int, int | None]]]:
-        """By item and physician, each outcome with the import that brought it."""
-        stored = defaultdict(list)
-        for labels in judgments.counting_labels(self.project, with_set_aside=True):
-            on_them = labels.filter(item__among=item_ids).order_by("occurrence")
-            for item, rater, outcome, source in on_them.values_list("item", "rater", "outcome", "source"):
-                stored[item, rater].append((outcome, source))
-        return stored
-
     def _new_labels(self, part: Part, levels: Levels) -> list[tuple[int | None, ...]]:
         field, is_typed = "binary_labels" if self.file.kind == FileKind.META else "label", self.file.is_typed
-        stored = self._stored_labels(set(part.item_ids))
+        stored = _by_item_and_rater(self.imported.filter(item__among=set(part.item_ids).difference(part.added_ids)))
         seen: Counter[tuple[int, int]] = Counter()
         typed: dict[tuple[int, int], tuple[ItemRecord, int]] = {}
         new: list[tuple[int | None, ...]] = []
@@ -137,7 +141,7 @@ class LabelWriter:
                         )
                     if first is not record:
                         continue  # a row that was pasted twice
-                occurrence, earlier = seen[key], stored.get(key, ())
+                occurrence, earlier = seen[key], stored.get(key) or self.given.get(key, ())
                 seen[key] += 1
                 if occurrence > MAX_REPEATS:
                     raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
