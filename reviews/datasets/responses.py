@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import models, transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, TextField, When
-from django.db.models.functions import Cast
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models.functions import Cast, Coalesce
 
 from reviews.core import bulk, tags
 from reviews.core.errors import UserError
@@ -72,11 +72,16 @@ def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
     return items.order_by(models.Case(on_checklist).asc(nulls_first=True), "pk")
 
 
-def is_retired(field: str = "response") -> Exists:
-    """No physician is given the response in this field: it is withheld or lacks its text, archived, or withdrawn."""
+def retired() -> QuerySet[Response]:
+    """No physician is given these: they are withheld or lack their text, archived, or withdrawn."""
     is_archived = Q(run__is_archived=True) | Q(run__dataset__is_archived=True)
     is_withdrawn = Q(conversation__withdrawals__dataset__name=F("run__dataset__name"))
-    return Exists(Response.objects.filter(Q(text=None) | is_archived | is_withdrawn, pk=OuterRef(field)))
+    return Response.objects.filter(Q(text=None) | is_archived | is_withdrawn)
+
+
+def is_retired(field: str = "response") -> Coalesce:
+    """Of the response in this field. For `Exists`, PostgreSQL may go through every response of the site."""
+    return Coalesce(Subquery(retired().filter(pk=OuterRef(field)).values(found=Value(True))[:1]), False)
 
 
 @transaction.atomic
