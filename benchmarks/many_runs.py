@@ -220,6 +220,7 @@ async def measure(site: sites.Site, options: argparse.Namespace) -> None:
     link = site.invite("simulated@example.test", PROJECT)
     site.run("open_study", "--project", PROJECT, "--run", "run-1")
     owner_link, start = site.serve(), time.perf_counter()
+    site.run("shell", "-c", "Membership.objects.update(grades=True)")  # so that the owner has every page
     admin, physician = Admin(site), Physician(f"{site.url}{ROOT}review/", 0)
     async with admin.http, physician.http:
         await admin.send_form(owner_link)

@@ -5,10 +5,10 @@ import threading
 
 from django.db import connection
 
-from grading.analysis import caching, scored, usage, workload
+from grading.analysis import caching, loading, scored, usage, workload
 from grading.models import Job
 from grading.reports.agreement import answer
-from grading.reports.runs import board, leaderboard
+from grading.reports.runs import board, leaderboard, reliability
 from reviews.core import disk
 from reviews.curation import duplicates
 from reviews.datasets import conversations
@@ -17,12 +17,14 @@ from reviews.models import Project
 
 logger = logging.getLogger(__name__)
 LOOK_EVERY = 3.0
+MANY_RUNS = 10
 
 
 def keep_warm(stop: threading.Event) -> None:
     """A project with a job at work is left until it rests, and so is the answer while physicians work."""
     content: dict[int, object] = {}
     labels: dict[int, object] = {}
+    at_rest: dict[int, object] = {}
     while not stop.wait(LOOK_EVERY):
         if disk.spare() <= 0:  # nothing would be cached
             continue
@@ -32,6 +34,8 @@ def keep_warm(stop: threading.Event) -> None:
                     warm(project)
                 if not _has_changed(labels, project, caching.of_labels(project)):
                     answer.alone(project, graders.meant(project))
+                    if _has_changed(at_rest, project, content[project.pk]):
+                        warm_further(project)
         except Exception as error:  # pages do all this on demand, so a failure here costs only time
             logger.warning("Could not prepare reports: %s", type(error).__name__)
             connection.close()
@@ -53,3 +57,15 @@ def warm(project: Project) -> None:
         workload.prepare(run)
     conversations.detect_languages(project)
     duplicates.look_for_missing(project)
+
+
+def warm_further(project: Project) -> None:
+    """What takes seconds once a project has many runs, and is read less often."""
+    loading.kinds_of_criteria(project)
+    for grader in project.raters.graders().listed().without_repeats():
+        workload.verdict_count(grader)
+    usual = board.usual(project)
+    if usual and len(usual.runs) >= MANY_RUNS:
+        for by in "", *leaderboard.BREAKDOWNS:
+            usual.report(leaderboard.breakdown, by)
+        usual.report(reliability.charts)

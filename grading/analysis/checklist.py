@@ -94,6 +94,13 @@ def load(run: Run, rater: Rater | None) -> RunResults:
     return RunResults(run, _load(run, rater))
 
 
+def load_all(runs: Sequence[Run], rater: Rater | None) -> list[RunResults]:
+    """Most datasets have no checklist, which is found out once for all their runs."""
+    one_of_each = {run.dataset_id: run for run in runs}
+    has_lines = {dataset: checklists.lines_for(run).exists() for dataset, run in one_of_each.items()}
+    return [load(run, rater) if has_lines[run.dataset_id] else RunResults(run, {}) for run in runs]
+
+
 @caching.cached(lambda run: (caching.of_run(run), run.project.revision))
 def _load(run: Run, rater: Rater | None) -> dict[Asked, Judged]:
     lines: dict[int, RubricItem] = {}

@@ -13,7 +13,7 @@ from grading.analysis.loading import Facet
 from grading.stats.arrays import MISSING, Bools, Floats, Ints, defined, ratio
 from grading.stats.pairs import Labels, Scales
 from reviews import judgments
-from reviews.core import languages, scales, tags
+from reviews.core import bulk, languages, scales, tags
 from reviews.core.errors import UserError
 from reviews.core.halves import HELD_OUT as HELD_OUT
 from reviews.core.halves import TUNING as TUNING
@@ -397,9 +397,9 @@ def _facets(project: Project, about: _About, conversations: loading.Conversation
 @caching.cached(caching.of_project)
 def _cluster_axes(project: Project) -> dict[str, str]:
     """A meta-evaluation names no axis, but the project's rubrics may, for the same consensus criterion."""
-    lines = RubricItem.objects.filter(
-        criterion__in=Item.objects.filter(response__run__project=project, rubric_item=None).values("criterion")
-    )
+    loose = bulk.ids_of(Item.objects.filter(rubric_item=None).distinct(), "criterion")
+    own = bulk.ids_of(Criterion.objects.filter(pk__among=loose, project=project))
+    lines = RubricItem.objects.filter(criterion__among=own)
     lists = (orjson.loads(text) for text in lines.values_list(loading.json_as_text("tags"), flat=True).distinct())
     return {tags.cluster(found): tags.first(found, "axis") for found in lists if tags.cluster(found)}
 

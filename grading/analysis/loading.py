@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from grading.analysis import caching
@@ -17,7 +17,8 @@ from grading.stats.arrays import MISSING, Bools, Ints
 from reviews import judgments
 from reviews.core import bulk, tags
 from reviews.datasets import facets, rubrics
-from reviews.models import Dataset, Item, Project, Rater
+from reviews.models import Dataset, Project, Rater
+from reviews.studies import designs
 
 # A kind of tag with more values than this makes no breakdown.
 MAX_SUBGROUPS = 100
@@ -154,12 +155,14 @@ def conversation_ids(dataset: Dataset, subgroup: str = "") -> Ints:
     return np.intersect1d(ids, conversations(dataset.project).having(subgroup)) if subgroup else np.asarray(ids)
 
 
-def verdicts_at(item_ids: Ints, grader: Rater | None, among: QuerySet[Item] | None = None) -> Ints:
+def verdicts_at(item_ids: Ints, grader: Rater | None) -> Ints:
     """A grader's verdict on each of these items, whose ids are in order, or `MISSING`."""
     verdicts = np.full(len(item_ids), MISSING)
     if grader and len(item_ids):
-        query = judgments.verdicts(grader).filter(item__gte=item_ids[0], item__lte=item_ids[-1])
-        item, outcome = integer_columns([query if among is None else query.filter(item__in=among)], "item", "outcome")
+        # A range is the quickest to read, unless most of it is other runs' items.
+        is_dense = item_ids[-1] - item_ids[0] < 3 * len(item_ids)
+        wanted = Q(item__gte=item_ids[0], item__lte=item_ids[-1]) if is_dense else Q(item__among=item_ids)
+        item, outcome = integer_columns([judgments.verdicts(grader).filter(wanted)], "item", "outcome")
         position = np.searchsorted(item_ids, item)
         found = item_ids[position] == item
         verdicts[position[found]] = outcome[found]
@@ -206,4 +209,5 @@ def verdicts_with_set_aside(item_ids: Ints, grader: Rater | None) -> Ints:
 
 
 project_facets = caching.cached(caching.of_content)(facets.of)
+kinds_of_criteria = caching.cached(caching.of_content)(designs.kinds_of_criteria)
 project_tags = caching.cached(caching.of_project)(facets.tags_of)

@@ -1,7 +1,7 @@
 """How much a grader has done and has left. What is left is kept run by run, since a project may have millions of items."""
 
 import numpy as np
-from django.db.models import Count, Exists, OuterRef
+from django.db.models import Count
 
 from grading.analysis import caching, loading
 from grading.graders import definitions, grading
@@ -12,7 +12,7 @@ from grading.stats.arrays import Ints
 from reviews import judgments
 from reviews.core import bulk
 from reviews.datasets import detached
-from reviews.models import Item, Judgment, Project, Rater, Run
+from reviews.models import Judgment, Project, Rater, Run
 
 # In place of a grader's id: one that has judged nothing.
 NOBODY = 0
@@ -47,8 +47,11 @@ def prepare(run: Run) -> None:
 @caching.cached(caching.of_run)
 def _judges(run: Run) -> set[int]:
     """The ids of the models that have judged any of it."""
-    on_run = Judgment.objects.filter(rater=OuterRef("pk"), item__in=Item.objects.filter(response__run=run))
-    return bulk.ids_of(run.project.raters.filter(Exists(on_run.filter(assignment=None)), method=Rater.Method.MODEL))
+    models = bulk.ids_of(run.project.raters.filter(method=Rater.Method.MODEL))
+    if not models:
+        return set()
+    on_run = Judgment.objects.filter(judgments.is_on_run(run), assignment=None)
+    return {pk for pk in models if on_run.filter(rater=pk).exists()}
 
 
 @caching.cached(caching.of_run)

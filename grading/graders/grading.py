@@ -139,7 +139,8 @@ def spec_for(grader: Grader, options: GradeOptions) -> GradeSpec:
     rater, run = grader.rater, options.run
     extent = Extent(run=run.pk if run else None, labelled=options.labelled)
     if options.limit:
-        left = unjudged(extent.items(rater.project), rater.pk).order_by("pk").values_list("pk", flat=True)
+        items = extent.items(rater.project, only_first=True)
+        left = unjudged(items, rater.pk).order_by("pk").values_list("pk", flat=True)
         extent = extent.model_copy(update={"last_item": left[options.limit - 1 : options.limit].first()})
     noun = "labelled item" if options.labelled else "item"
     scope = counted(options.limit, noun) if options.limit else f"all {noun}s"

@@ -48,13 +48,20 @@ class Extent(BaseModel):
     conversations: tuple[int, ...] | None = None
     runs: tuple[int, ...] | None = None
 
-    def items(self, project: Project) -> QuerySet[Item]:
-        runs = project.runs.filter(pk=self.run) if self.run else project.runs.listed()
-        if self.runs is not None:
-            runs = runs.filter(pk__in=self.runs)
-        items = Item.objects.filter(response__run__in=runs, response__text__isnull=False)
+    def items(self, project: Project, *, only_first: bool = False) -> QuerySet[Item]:
+        """`only_first` says that the caller will take the first few by id."""
+        responses = Response.objects.filter(run__project=project).exclude(text=None)
+        responses = responses.filter(run=self.run) if self.run else responses.filter(run__in=project.runs.listed())
         if self.conversations is not None:
-            items = items.filter(response__conversation__among=self.conversations)
+            responses = responses.filter(conversation__among=self.conversations)
+        if self.runs is not None:
+            responses = responses.filter(run__in=self.runs)
+        is_of_all_responses = not self.run and self.runs is None and self.conversations is None
+        if is_of_all_responses and (only_first or self.labelled or self.last_item or self.failed_in):
+            # So that the database starts from the few items, and does not list every response.
+            items = Item.objects.filter(Exists(responses.filter(pk=OuterRef("response"))))
+        else:
+            items = Item.objects.filter(response__in=responses)
         if self.labelled:
             imported, given = (labels.values("item") for labels in judgments.counting_labels(project))
             items = items.filter(pk__in=imported) | items.filter(pk__in=given)

@@ -5,12 +5,14 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from grading.analysis import workload
 from grading.answering.variants import twin_name
 from grading.housekeeping import references
 from grading.housekeeping.keeper import Keeper
 from grading.jobs import control
 from grading.models import Grader, Job
 from grading.trials.models import Encounter
+from reviews import judgments
 from reviews.core import bulk, deleting
 from reviews.core.display import counted
 from reviews.core.errors import UserError
@@ -64,11 +66,13 @@ class RunKeeper(Keeper):
 
     def resting(self) -> list[str]:
         run, runs = self.thing, self.project.runs
-        judgments = Judgment.objects.filter(item__response__run=run)
+        on_run = Judgment.objects.filter(judgments.is_on_run(run))
+        # By ids, since a join with the raters may be planned as a pass over all their judgments.
+        is_verdict = Q(rater__in=bulk.ids_of(self.project.raters.graders()))
         replaced = ledger.needed_again(Overwritten.objects.filter(source__project=self.project), "item_id")
         counts = _counts(
-            (judgments.filter(rater__kind=Rater.Kind.GRADER), "verdict"),
-            (judgments.filter(rater__kind=Rater.Kind.PHYSICIAN).values("item", "rater").distinct(), "label"),
+            (on_run.filter(is_verdict), "verdict"),
+            (on_run.exclude(is_verdict).values("item", "rater").distinct(), "label"),
             (
                 Item.objects.filter(response__run=run, pk__among=replaced),
                 "item with replaced labels,items with replaced labels",
@@ -299,14 +303,15 @@ class ProjectKeeper(Keeper):
         return Project.objects.filter(pk=project.pk)
 
     def contents(self) -> list[str]:
-        project, judgments = self.project, Judgment.objects.filter(rater__project=self.project)
+        project = self.project
         counts = _counts(
             (project.conversations.all(), "conversation"),
             (project.runs.all(), "run"),
-            (judgments.filter(rater__kind=Rater.Kind.PHYSICIAN), "label"),
-            (judgments.filter(rater__kind=Rater.Kind.GRADER), "verdict"),
-            (project.trials.all(), "trial"),
+            (Judgment.objects.filter(rater__in=bulk.ids_of(project.raters.physicians())), "label"),
         )
+        if verdicts := sum(map(workload.verdict_count, project.raters.graders())):
+            counts.append(counted(verdicts, "verdict"))
+        counts += _counts((project.trials.all(), "trial"))
         return [*counts, "its audit log"]
 
     def resting(self) -> list[str]:
@@ -318,7 +323,7 @@ class ProjectKeeper(Keeper):
         return _counts(
             _worked_on(Assignment.objects.filter(case__study__project=project)),
             (project.tasks.exclude(finished=None), "task that a physician has done,tasks that physicians have done"),
-            (Judgment.objects.filter(rater__in=by_models), "verdict by a model,verdicts by models"),
+            (Judgment.objects.filter(rater__in=bulk.ids_of(by_models)), "verdict by a model,verdicts by models"),
             (Encounter.objects.filter(trial__project=project, trial__is_retrospective=False), "encounter"),
         )
 

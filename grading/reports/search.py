@@ -3,11 +3,13 @@
 import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db import connection
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Collate
 
 from grading.analysis import loading
 from grading.rendering import links
@@ -16,11 +18,13 @@ from reviews.core import bulk, tags
 from reviews.core.display import counted, cut_to, opening
 from reviews.core.records import all_said
 from reviews.curation.search import MAX_WORDS
-from reviews.models import Membership, Response, RubricItem
+from reviews.models import Membership, Project, Response, RubricItem
 from reviews.people import access
 from reviews.people.access import Right
 
 BEFORE, AFTER = 70, 170
+# Texts have no index. The database reads about this many responses within a second.
+QUICKLY_READ = 25_000
 
 
 class Hit(NamedTuple):
@@ -80,9 +84,24 @@ def _conversations(member: Membership, words: list[str], size: int) -> Iterator[
             yield Hit(title, url, "" if _has_all(title, words) else _passage(said, words), theme)
 
 
-def _responses(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-    own = Response.objects.filter(run__in=list(member.project.runs.listed().values_list("pk", flat=True)))
-    found = own.filter(holding_all("text", words) | holding_all("completion_id", words))
+def newest_runs(project: Project) -> list[int]:
+    """The ids of as many as can be searched at once, and of at least one."""
+    ids = sorted(bulk.ids_of(project.runs.listed()), reverse=True)
+    in_order = Response.objects.filter(run__in=ids).order_by("-run").values_list("run", flat=True)
+    too_many = in_order[QUICKLY_READ:].first()
+    return ids if too_many is None else ids[: max(ids.index(too_many), 1)]
+
+
+def _responses(member: Membership, words: list[str], size: int, *, in_all_runs: bool = False) -> Iterator[Hit]:
+    """One whose whole ID is given is found in any run."""
+    listed = bulk.ids_of(member.project.runs.listed())
+    searched = listed if in_all_runs else set(newest_runs(member.project))
+    named = bulk.ids_of(Response.objects.filter(run__in=listed - searched, completion_id=" ".join(words)))
+    # PostgreSQL folds case several times as fast if it need only know ASCII.
+    is_ascii_enough = connection.vendor == "postgresql" and all(map(str.isascii, words))
+    texts = Response.objects.alias(said=Collate("text", "C") if is_ascii_enough else F("text"))
+    has_words = holding_all("said", words) | holding_all("completion_id", words)
+    found = texts.filter((Q(run__in=searched) & has_words) | Q(pk__in=named))
     for one in _in_turn(found.prefetch_related("run", "conversation"), size):
         url = links.to(member.project, "response", one.pk)
         yield Hit(opening(one.conversation), url, _passage(one.text or "", words), f"Response of {one.run}")
@@ -170,10 +189,13 @@ class Found(NamedTuple):
     has_more: bool
 
 
-def find(member: Membership, query: str, kind: str, *, start: int, size: int) -> list[Found]:
+def find(member: Membership, query: str, kind: str, *, start: int, size: int, in_all_runs: bool) -> list[Found]:
     """So many hits of that kind, or of each. Every word must occur."""
     words, found = words_of(query), []
-    for key, group in groups_for(member).items():
+    groups = groups_for(member)
+    if in_all_runs:
+        groups["responses"] = groups["responses"]._replace(find=partial(_responses, in_all_runs=True))
+    for key, group in groups.items():
         if words and kind in ("", key):
             hits = list(islice(group.find(member, words, start + size + 1), start, start + size + 1))
             found += [Found(key, group.title, hits[:size], len(hits) > size)] if hits else []

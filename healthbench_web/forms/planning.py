@@ -209,7 +209,7 @@ class StudyForm(ActionForm):
         self._offer_graders()
         self._describe("grader", "Grader")
         self._describe("criteria", "On")
-        self.offer("criteria", {kind.value: kind.label for kind in designs.kinds_of_criteria(self.project)})
+        self.offer("criteria", {kind.value: kind.label for kind in loading.kinds_of_criteria(self.project)})
 
     def _prepare_better(self) -> None:
         runs = [run.name for run in self.project.runs.scored()]
@@ -233,7 +233,7 @@ class StudyForm(ActionForm):
         current = project.raters.graders().listed().without_repeats().exclude(method=Rater.Method.BASELINE)
         people = access.physician_names(self.request.member, project)
         physicians = project.members.filter(grades=True, is_active=True).values_list("rater__name", "rater")
-        self.offer("criteria", {kind.value: kind.label for kind in [Criteria.ALL, *designs.kinds_of_criteria(project)]})
+        self.offer("criteria", {kind.value: kind.label for kind in [Criteria.ALL, *loading.kinds_of_criteria(project)]})
         self.offer("grader", [grader.name for grader in names.newest(current)], "The project's")
         self.offer("physician", {name: people[pk] for name, pk in physicians}, "Whoever fits")
 

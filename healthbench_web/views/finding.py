@@ -19,9 +19,11 @@ def search_page(request: ProjectRequest) -> HttpResponse:
     query, kind, asked = filters.cleaned_data["q"], filters.cleaned_data["kind"], PageOptions.of(request)["page"]
     page = next((n for n in range(1, MAX_PAGES + 1) if kind and str(n) == asked), 1)
     size = MANY_HITS if kind else FEW_HITS
-    found = search.find(request.member, query, kind, start=(page - 1) * size, size=size)
+    in_all_runs = filters.cleaned_data["runs"] == "all"
+    found = search.find(request.member, query, kind, start=(page - 1) * size, size=size, in_all_runs=in_all_runs)
+    searched_runs = filters.newest_runs if query and kind in ("", "responses") and not in_all_runs else ""
     context = {"filters": filters, "found": found, "words": search.words_of(query), "kind": kind, "number": page}
-    return render(request, "finding/search.html", context | {"is_last": page == MAX_PAGES})
+    return render(request, "finding/search.html", context | {"is_last": page == MAX_PAGES, "searched_runs": searched_runs})
 
 
 def help_page(request: ProjectRequest) -> HttpResponse:

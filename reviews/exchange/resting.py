@@ -8,6 +8,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from reviews.core import bulk
 from reviews.core.display import counted
 from reviews.datasets import conversations, ledger
+from reviews.judgments import is_on
 from reviews.models import (
     Assignment,
     Case,
@@ -132,10 +133,10 @@ def _taken_names(entry: Import) -> Iterator[str]:
 
 def _judgments(entry: Import) -> Iterator[str]:
     """Others' on its items, and a model's on texts that it brought. Physicians' own are named by their study."""
-    on_items = Judgment.objects.filter(item__in=Item.objects.filter(source=entry)).exclude(source=entry)
+    on_items = Judgment.objects.filter(is_on(Item.objects.filter(source=entry))).exclude(source=entry)
     # Its responses may have been given a checklist since.
     given_since = Item.objects.filter(response__source=entry, source=None)
-    on_checklist = Judgment.objects.filter(item__in=given_since).exclude(source=entry)
+    on_checklist = Judgment.objects.filter(item__among=bulk.ids_of(given_since)).exclude(source=entry)
     on_texts = Judgment.objects.filter(item__response__among=given_text(entry), source=None).exclude(rater__method="")
     for judgments in on_items, on_checklist, on_texts:
         groups = judgments.values_list("source", "rater__kind", "rater__name").annotate(n=Count("pk"))

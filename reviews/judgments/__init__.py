@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 from reviews.core import bulk
 from reviews.judgments import set_aside
@@ -30,6 +30,16 @@ WHOLE_RUBRIC = (Criteria.ALL, Criteria.SCORED)
 
 def verdicts(grader: Rater | int) -> QuerySet[Judgment]:
     return Judgment.objects.filter(IS_DECIDED, rater=grader, assignment=None)
+
+
+def is_on(items: QuerySet[Item]) -> Q:
+    """Of a judgment. The range keeps the database from reading through every other run's."""
+    ends = items.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+    return Q(item__gte=ends["first"], item__lte=ends["last"], item__in=items)
+
+
+def is_on_run(run: Run) -> Q:
+    return is_on(Item.objects.filter(response__run=run))
 
 
 @transaction.atomic
@@ -73,7 +83,8 @@ def submitted(
 
 def has_labels(project: Project) -> bool:
     """Whether or not they count."""
-    return submitted(project, with_set_aside=True).exists() or imported_labels(project, with_set_aside=True).exists()
+    imported = project.raters.physicians().filter(member=None).with_unassigned_judgments()
+    return submitted(project, with_set_aside=True).exists() or imported.exists()
 
 
 def final_answers(assignments: QuerySet[Assignment], *, independent: bool = True) -> QuerySet[Judgment]:

@@ -8,7 +8,7 @@ from django.db import transaction
 from reviews import judgments
 from reviews.core.errors import UserError
 from reviews.datasets import names
-from reviews.models import PHYSICIANS, Item, Project, Rater, Run, User
+from reviews.models import PHYSICIANS, Project, Rater, Run, User
 from reviews.people import audit
 
 
@@ -85,9 +85,9 @@ def _main_version(project: Project, versions: list[Rater]) -> Rater:
 
 def on_run(run: Run) -> list[Rater]:
     """Those that have given verdicts on it."""
-    items = Item.objects.filter(response__run=run)
+    is_on_run = judgments.is_on_run(run)
     graders = run.project.raters.graders().listed().without_repeats()
-    return [grader for grader in graders if judgments.verdicts(grader).filter(item__in=items).exists()]
+    return [grader for grader in graders if judgments.verdicts(grader).filter(is_on_run).exists()]
 
 
 @transaction.atomic

@@ -17,6 +17,10 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='reviews.project'),
         ),
         migrations.AddIndex(
+            model_name="item",
+            index=models.Index(condition=models.Q(("rubric_item", None)), fields=["criterion"], name="items_of_no_line"),
+        ),
+        migrations.AddIndex(
             model_name='judgment',
             index=models.Index(condition=models.Q(('outcome', 100)), fields=['rater', 'item'], name='undecided'),
         ),

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from django.db import connection, models
-from django.db.models import Exists, F, OuterRef, Q, Sum
+from django.db.models import F, OuterRef, Q, Subquery, Sum
 from django.db.models.functions import Now
 from django.utils.translation import gettext_lazy as _
 
@@ -26,7 +26,12 @@ class RaterQuerySet(ArchivableQuerySet["Rater"]):
         return self.filter(kind=Rater.Kind.GRADER).order_by("pk")
 
     def with_verdicts(self) -> Self:
-        return self.graders().listed().filter(Exists(Judgment.objects.filter(rater=OuterRef("pk"), assignment=None)))
+        return self.graders().listed().with_unassigned_judgments()
+
+    def with_unassigned_judgments(self) -> Self:
+        """Verdicts or imported labels. For `Exists`, PostgreSQL would read through other raters' to find one."""
+        own = Judgment.objects.filter(rater=OuterRef("pk"), assignment=None).order_by("item").values("item")
+        return self.alias(first_item=Subquery(own[:1])).filter(first_item__isnull=False)
 
     def without_repeats(self) -> Self:
         """A repeat is one more vote of its original, and no grader in its own right."""

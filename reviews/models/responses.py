@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from django.db import models
+from django.db import models, transaction
 from django.db.models import F, Q
 
 from reviews.core.records import Message
@@ -54,8 +54,11 @@ class Run(Archivable, Importable, Separable):
 
     @staticmethod
     def bump_revision(ids: Iterable[int]) -> None:
-        for pk in sorted(set(ids)):  # in one order, so that two graders' jobs cannot deadlock
-            Run.objects.filter(pk=pk).update(revision=F("revision") + 1)
+        runs = Run.objects.filter(pk__in=set(ids))
+        with transaction.atomic(savepoint=False):
+            # In one order, so that two graders' jobs cannot deadlock.
+            list(runs.select_for_update(no_key=True).order_by("pk").values_list("pk"))
+            runs.update(revision=F("revision") + 1)
 
 
 class Response(Importable):
@@ -97,6 +100,8 @@ class Item(Importable):
             where_set("source", "imported_items"),
             where_set("rubric_item", "items_of_line"),
             models.Index(fields=["criterion"], name="items_of_criterion"),
+            # Those that came with labels alone, which are few among a project's runs.
+            models.Index(fields=["criterion"], condition=Q(rubric_item=None), name="items_of_no_line"),
         ]
 
     @property

@@ -130,7 +130,9 @@ def _outdated(project: Project, cases: QuerySet[Case]) -> dict[int, list[int]]:
     """By id, those that ask about an item that is no longer disputed, each with the items that still are."""
     unbegun = cases.filter(is_picked=False).exclude(assignments__judgments__isnull=False)
     asked = list(unbegun.values_list("pk", "response", "item_ids"))
-    disputed = _disputed(project, {response for _, response, _ in asked}) if asked else {}
+    # For many responses it is quicker to read every label than to look up each one's.
+    scope = {response for _, response, _ in asked} if len(asked) <= CASES_A_TURN else None
+    disputed = _disputed(project, scope) if asked else {}
     outdated = {}
     for pk, _, item_ids in asked:
         if (left := [item for item in item_ids or () if item in disputed]) != item_ids:

@@ -26,7 +26,10 @@ def plan_for(project: Project, given: dict[str, Any]) -> StudyPlan:
 def kinds_of_criteria(project: Project) -> list[Criteria]:
     """Those that a grader can be tested on here, the usual one first."""
     items = Item.objects.filter(response__run__project=project)
-    return [kind for kind in TRUSTED_ON if items.filter(kind.of_items).exists()]
+    # Finding that no item is of a kind means reading them all.
+    has_checklist = RubricItem.objects.filter(dataset__project=project).exists()
+    possible = (kind for kind in TRUSTED_ON if has_checklist or kind != Criteria.CHECKLIST)
+    return [kind for kind in possible if items.filter(kind.of_items).exists()]
 
 
 def _of_trust(project: Project, given: dict[str, Any]) -> StudyPlan:

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from reviews.core import bulk, deleting
@@ -56,10 +56,14 @@ def separate(made: SetAside, extent: Extent) -> None:
     """Inside a transaction that holds the project's lock. Doing it again moves only what has come back since."""
     project = made.project
     assert made.imported
-    for run in project.runs.filter(pk__in=extent.responses, set_aside=None):
-        _put_aside(made, run, extent.responses[run.pk])
-    for grader in project.raters.filter(pk__in=extent.verdicts, set_aside=None):
-        _put_aside(made, grader, extent.verdicts[grader.pk])
+    _hold_graders(project)
+    raters = project.raters.filter(pk__in=extent.verdicts, set_aside=None)
+    whole = [grader for grader in raters if not _split(made, grader, extent.verdicts[grader.pk])]
+    hold_physicians(project)
+    runs = project.runs.filter(pk__in=extent.responses, set_aside=None)
+    whole_runs = [run for run in runs if not _split(made, run, extent.responses[run.pk])]
+    for holder in [*whole, *whole_runs]:  # it goes itself, and leaves its name for the right file
+        _siblings(holder).filter(pk=holder.pk).update(**_marks(made, holder))
     unanswered = _unanswered(made.imported)
     for name in set(unanswered.values_list("dataset__name", flat=True)):
         own = bulk.ids_of(unanswered.filter(dataset__name=name), "conversation")
@@ -71,15 +75,32 @@ def separate(made: SetAside, extent: Extent) -> None:
 
 def rejoin(one: SetAside) -> None:
     project = one.project
+    _hold_graders(project)
     runs, raters = project.runs.filter(set_aside=one), project.raters.filter(set_aside=one)
     changed = bulk.ids_of(runs) | bulk.ids_of(runs, "split_from")
     changed |= _runs_of(Judgment.objects.filter(rater__in=bulk.ids_of(raters)))
+    for grader in raters:
+        _move_back(grader)
+    hold_physicians(project)
+    for run in runs:
+        _move_back(run)
     for holder in [*runs, *raters]:
         _bring_back(holder)
     withdrawing.bring_back(project, one.withdrawals.all())
     if one.grader_id:
         Project.objects.filter(pk=project.pk).update(grader=one.grader_id)
     _after_moving(project, changed)
+
+
+def _hold_graders(project: Project) -> None:
+    Rater.bump_revision(bulk.ids_of(project.raters.graders()))
+
+
+def hold_physicians(project: Project) -> None:
+    """Their submissions wait from here on, so that none slips past. So verdicts, which are many, are moved first."""
+    if connection.vendor == "postgresql":
+        connection.check_constraints()  # on what has been moved, which would otherwise be left to the commit
+    Rater.bump_revision(bulk.ids_of(project.raters.physicians()))
 
 
 def _after_moving(project: Project, run_ids: set[int]) -> None:
@@ -109,17 +130,33 @@ def _verdicts(entry: Import) -> set[int]:
     return bulk.ids_of(own) | {pk for pk, *which in copied.values_list("pk", *identity) if tuple(which) in originals}
 
 
-def _put_aside(made: SetAside, holder: Holder, part: list[int]) -> None:
-    """A twin takes the part. If that is all it has, it goes itself, and leaves its name for the right file."""
-    marks = {"name": _marked_name(holder), "set_aside": made, "is_archived": True}
+def _marks(made: SetAside, holder: Holder) -> dict[str, Any]:
+    return {"name": _marked_name(holder), "set_aside": made, "is_archived": True}
+
+
+def _split(made: SetAside, holder: Holder, part: list[int]) -> bool:
+    """A twin takes the part, unless that is all it has. Returns whether one did."""
     if _rows(holder)[: len(part) + 1].count() == len(part):
-        _siblings(holder).filter(pk=holder.pk).update(**marks)
-        return
+        return False
+    marks = _marks(made, holder)
     shared = ("dataset_id", "family", "price") if isinstance(holder, Run) else ("kind", "version")
     twin = _siblings(holder).create(
         project_id=holder.project_id, split_from=holder, **marks, **{name: getattr(holder, name) for name in shared}
     )
     _move(_rows(holder).model.objects.filter(pk__among=part), twin)
+    return True
+
+
+def _move_back(holder: Holder) -> None:
+    """What a twin has taken."""
+    if holder.split_from_id is None:
+        return
+    origin = _siblings(holder).get(pk=holder.split_from_id)
+    try:
+        with transaction.atomic():
+            _move(_rows(holder), origin)
+    except IntegrityError:
+        raise UserError(f"“{origin}” has since been given others in their place. Undo that import first.") from None
 
 
 def _bring_back(holder: Holder) -> None:
@@ -128,14 +165,8 @@ def _bring_back(holder: Holder) -> None:
         name = holder.name.rpartition(MARK)[0] or holder.name
         free = holder.name if siblings.filter(name=name).exists() else name
         siblings.filter(pk=holder.pk).update(name=free, set_aside=None, is_archived=False)
-        return
-    origin = siblings.get(pk=holder.split_from_id)
-    try:
-        with transaction.atomic():
-            _move(_rows(holder), origin)
-    except IntegrityError:
-        raise UserError(f"“{origin}” has since been given others in their place. Undo that import first.") from None
-    deleting.purge(siblings.filter(pk=holder.pk))
+    else:
+        deleting.purge(siblings.filter(pk=holder.pk))
 
 
 def _marked_name(holder: Holder) -> str:

@@ -65,7 +65,8 @@ def _put_aside(
     subject: Subject, extent: separating.Extent | None, reason: str, is_lasting: bool, actor: User | None
 ) -> SetAside:
     project = subject.project
-    _hold_raters(project)
+    if extent is None:
+        separating.hold_physicians(project)
     if not reason.strip():
         raise UserError("Say why. Every report will give the reason.", about="reason")
     if isinstance(subject, Import) and project.imports.get(pk=subject.pk).undone:
@@ -93,7 +94,6 @@ def take_back(one: SetAside, *, actor: User | None = None) -> None:
     """Labels that others have given in their place go on counting too."""
     project = one.project
     project.bump_revision()
-    _hold_raters(project)
     if not SetAside.objects.in_force().filter(pk=one.pk).update(ended=timezone.now()):
         return
     separating.rejoin(one)
@@ -119,11 +119,6 @@ def cover(assignment: Assignment, project: Project) -> None:
     lasting = project.set_asides.in_force().filter(is_lasting=True)
     if lasting and Assignment.objects.filter(set_aside.assignments(lasting), pk=assignment.pk).exists():
         leases.release(assignment, State.SET_ASIDE)
-
-
-def _hold_raters(project: Project) -> None:
-    """Physicians' submissions wait, so that none slips past."""
-    Rater.bump_revision(bulk.ids_of(project.raters.all()))
 
 
 def _counting(project: Project) -> int:

@@ -1,5 +1,6 @@
 import pytest
 
+from grading.reports import search
 from reviews.models import Membership
 from reviews.studies import opening
 from tests.support import rows
@@ -15,11 +16,11 @@ def find(project, load, admin, join):
     project.trials.create(name="Needle trial")
     join("needleman")
 
-    def search(query, client=admin, **more):
+    def look_for(query, client=admin, **more):
         found = client.get("/projects/p/search/", {"q": query, **more}).context["found"]
         return {group.key: group.hits for group in found}
 
-    return search
+    return look_for
 
 
 def test_one_search_finds_every_kind_of_thing_and_each_hit_opens(find, admin):
@@ -27,6 +28,13 @@ def test_one_search_finds_every_kind_of_thing_and_each_hit_opens(find, admin):
     assert list(found) == ["runs", "studies", "trials", "people", "conversations", "criteria", "responses"]
     del found["trials"]  # this one has no protocol
     assert {admin.get(str(hit.url)).status_code for (hit,) in found.values()} == {200}
+
+
+def test_among_many_responses_the_newest_runs_are_searched_unless_all_are_asked_for(find, admin, monkeypatch):
+    monkeypatch.setattr(search, "QUICKLY_READ", 40)
+    assert [list(found) for found in (find("wound"), find("wound", runs="all"))] == [[], ["responses"]]
+    assert [hit.about for hit in find("r0")["responses"]] == ["Response of needle-run"]
+    assert "searched in the newest 1 of 2 runs" in admin.get("/projects/p/search/?q=wound").text
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ class Leaderboard:
         best_first = [ranked[n] for n in order]
         has_points = any(one.bounds for one in found.values())
         unranked = [(run, one) for run, one in found.items() if run not in best_first and has_points]
-        on_checklist = [checklist.load(run, self.grader).to(wanted) for run in self.runs]
+        on_checklist = [one.to(wanted) for one in checklist.load_all(self.runs, self.grader)]
         return RankedRuns(best_first, shared.only(order), conversations, unranked, on_checklist)
 
     def results(self, standings: RankedRuns) -> Results:

@@ -57,9 +57,12 @@ def section(
     on_checklist = [one.response_id for each in results.judged.values() for one in each]
     used = np.unique(np.concatenate([scored, *on_checklist]))
     asked = loading.conversation_ids(dataset, subgroup)
-    responses = Response.objects.filter(run__in=runs, conversation__among=asked)
+    # Not in one query, which might start from the conversations and read every run's responses to them.
+    ids, conversation = loading.by_id(Response.objects.filter(run__in=runs), "conversation")
+    is_asked = np.isin(conversation, asked)
+    responses = Response.objects.filter(pk__among=ids[is_asked])
     given = _labels_by_physician(rater, used) if rater.is_physicians else Counter[int]()
-    judged = responses.filter(pk__among=used).values("conversation").distinct().count()
+    judged = len(np.unique(conversation[is_asked & np.isin(ids, used)]))
     some = f"{judged:,} of the " if judged < len(asked) else ""
     narrowed = f", in the subgroup “{display.tag(subgroup)}”" if subgroup else ""
     sentences = [
