@@ -145,10 +145,11 @@ class Actions:
             await asyncio.sleep(3)
         for group in self.studies, self.exports, self.jobs, self.imports, self.rubrics, self.conversations:
             await group()
-
-    async def studies(self) -> None:
+        # Last, since the simulated physician gives no reasons and so cannot adjudicate.
         await self.press("send 100 disputes", "adjudication/", kind="PHYSICIANS", limit=100)
         await self.press("send all disputes", "adjudication/", kind="PHYSICIANS")
+
+    async def studies(self) -> None:
         plan = {"confirmed": "", "per_response": 2, "mode": "blind"}
         study = await self.press("open a study of 200", "studies/new/?question=free", sample=200, **plan)
         await self.press("enlarge it to 400", f"{study}edit/", name="Larger", size=400, per_response=2)
