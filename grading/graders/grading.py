@@ -158,7 +158,9 @@ def try_out(grader: Grader, *, actor: User) -> Job:
     return control.start(project, spec_for(grader, GradeOptions(limit=DRY_RUN_ITEMS, is_dry_run=True)), actor=actor)
 
 
-def estimate(project: Project, spec: GradeSpec, plan: tuple[list[int], int] | None = None) -> estimates.CostEstimate | None:
+def estimate(
+    project: Project, spec: GradeSpec, plan: tuple[list[int], int] | None = None
+) -> estimates.CostEstimate | None:
     job = control.build_job(project, spec)
     assert job.grader
     return None if job.grader.is_baseline else estimates.estimate(spec.work(job), output_per_verdict(job.grader), plan)

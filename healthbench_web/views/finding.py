@@ -23,7 +23,9 @@ def search_page(request: ProjectRequest) -> HttpResponse:
     found = search.find(request.member, query, kind, start=(page - 1) * size, size=size, in_all_runs=in_all_runs)
     searched_runs = filters.newest_runs if query and kind in ("", "responses") and not in_all_runs else ""
     context = {"filters": filters, "found": found, "words": search.words_of(query), "kind": kind, "number": page}
-    return render(request, "finding/search.html", context | {"is_last": page == MAX_PAGES, "searched_runs": searched_runs})
+    return render(
+        request, "finding/search.html", context | {"is_last": page == MAX_PAGES, "searched_runs": searched_runs}
+    )
 
 
 def help_page(request: ProjectRequest) -> HttpResponse:

@@ -5,23 +5,28 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
-    dependencies = [
-        ('reviews', '0016_move_images'),
-    ]
+    dependencies = [("reviews", "0016_move_images")]
 
     operations = [
         migrations.AlterField(
-            model_name='run',
-            name='project',
-            field=models.ForeignKey(db_index=False, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='runs', to='reviews.project'),
+            model_name="run",
+            name="project",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="runs",
+                to="reviews.project",
+            ),
         ),
         migrations.AddIndex(
             model_name="item",
-            index=models.Index(condition=models.Q(("rubric_item", None)), fields=["criterion"], name="items_of_no_line"),
+            index=models.Index(
+                condition=models.Q(("rubric_item", None)), fields=["criterion"], name="items_of_no_line"
+            ),
         ),
         migrations.AddIndex(
-            model_name='judgment',
-            index=models.Index(condition=models.Q(('outcome', 100)), fields=['rater', 'item'], name='undecided'),
+            model_name="judgment",
+            index=models.Index(condition=models.Q(("outcome", 100)), fields=["rater", "item"], name="undecided"),
         ),
     ]

@@ -12,7 +12,7 @@ from reviews.core import bulk, halves, languages
 from reviews.core.errors import UserError
 from reviews.curation import search
 from reviews.datasets import facets, names
-from reviews.datasets.responses import is_retired
+from reviews.datasets.responses import retired
 from reviews.judgments import graders
 from reviews.models import IS_DECIDED, Case, Criteria, Item, Project, Purpose, Response, StudyQuestion
 from reviews.studies import stalls
@@ -58,7 +58,7 @@ def _among(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> 
 
 def _fitting(project: Project, plan: StudyPlan) -> QuerySet[Response]:
     items = asked(plan).filter(response=OuterRef("pk"))
-    responses = Response.objects.filter(run__project=project).exclude(is_retired("pk"))
+    responses = Response.objects.filter(run__project=project).exclude(Exists(retired().filter(pk=OuterRef("pk"))))
     if plan.question and plan.grader:  # labels that have no verdict to go with them would settle nothing
         verdicts = judgments.verdicts(graders.named(project, plan.grader))
         items = items.filter(Exists(verdicts.filter(item=OuterRef("pk"))))
