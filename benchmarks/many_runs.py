@@ -221,10 +221,11 @@ async def measure(site: sites.Site, options: argparse.Namespace) -> None:
     link = site.invite("simulated@example.test", PROJECT)
     site.run("open_study", "--project", PROJECT, "--run", "run-1")
     owner_link, start = site.serve(), time.perf_counter()
-    site.run("shell", "-c", "Membership.objects.update(grades=True)")  # so that the owner has every page
     admin, physician = Admin(site), Physician(f"{site.url}{ROOT}review/", 0)
     async with admin.http, physician.http:
         await admin.send_form(owner_link)
+        own = await admin.find("members/", r'href="([^"]+)">owner@')
+        await admin.send_form(site.url + own, grades="on")  # so that the owner has every page
         await physician.send_form(f"{site.url}/accounts/{link.partition('/accounts/')[2]}")
         await physician.open_screen()
         await physician.answer_all()

@@ -1,4 +1,4 @@
-"""How much a grader has done and has left. What is left is kept run by run, since a project may have millions of items."""
+"""How much a grader has done and has left, which is kept run by run since a project may have millions of items."""
 
 import numpy as np
 from django.db.models import Count
