@@ -8,6 +8,7 @@ from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
+from django.core.mail.message import sanitize_address
 
 PORTS = {"smtp": 587, "smtps": 465, "smtp+plain": 25}
 THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
@@ -35,6 +36,7 @@ def read(environ: Mapping[str, str]) -> MailServer | None:
         url = urlsplit(given)
         usual_port = PORTS[url.scheme]
         port = url.port or usual_port
+        (url.hostname or "").encode("idna")  # as connecting will, where its error is no OSError
     except (KeyError, ValueError):
         raise ImproperlyConfigured(SHAPE) from None  # the error may quote the password
     if not url.hostname or "@" in url.path + url.query + url.fragment:
@@ -60,14 +62,24 @@ def read(environ: Mapping[str, str]) -> MailServer | None:
 
 def _sender(environ: Mapping[str, str], user: str) -> str:
     if given := environ.get("HEALTHBENCH_MAIL_FROM", "").strip():
-        mailbox, _, domain = parseaddr(given)[1].rpartition("@")
-        if not (mailbox and domain and given.isprintable()):
-            raise ImproperlyConfigured("HEALTHBENCH_MAIL_FROM must look like name@example.org")
+        if not _is_address(given):
+            raise ImproperlyConfigured(
+                'HEALTHBENCH_MAIL_FROM must look like name@example.org, or "Any name" <name@example.org>'
+            )
         return given
     site = urlsplit(environ.get("HEALTHBENCH_URL", "")).hostname or ""
     if _is_domain(site):
         return f"healthbench-web@{site}"
     return user if "@" in user else f"healthbench-web@{socket.getfqdn()}"
+
+
+def _is_address(given: str) -> bool:
+    try:
+        sanitize_address(given, "utf-8")  # as sending will
+    except ValueError:
+        return False
+    mailbox, _, domain = parseaddr(given)[1].rpartition("@")
+    return bool(mailbox and domain and given.isprintable())
 
 
 def _is_domain(host: str) -> bool:

@@ -89,11 +89,26 @@ def test_a_server_that_is_down_or_silent_is_told_apart(configure, settings):
 
 
 @pytest.mark.parametrize(
-    "url", ["relay.test:25", "http://relay.test", "smtp://me:se/cret@relay.test", "smtp+plain://me:secret@relay.test"]
+    "url",
+    [
+        "relay.test:25",
+        "smtp://relay..test",
+        "http://relay.test",
+        "smtp://me:se/cret@relay.test",
+        "smtp+plain://me:secret@relay.test",
+    ],
 )
 def test_an_address_that_cannot_work_or_would_bare_its_password_is_refused(url):
     with pytest.raises(ImproperlyConfigured, match="HEALTHBENCH_SMTP_URL"):
         mail_settings.read({"HEALTHBENCH_SMTP_URL": url})
+
+
+def test_a_sender_that_no_mail_could_carry_is_refused_at_the_start():
+    server = {"HEALTHBENCH_SMTP_URL": "smtp://relay.test"}
+    with pytest.raises(ImproperlyConfigured, match="HEALTHBENCH_MAIL_FROM"):
+        mail_settings.read(server | {"HEALTHBENCH_MAIL_FROM": "Research: grading <it@example.test>"})
+    quoted = '"Research: grading" <it@example.test>'
+    assert mail_settings.read(server | {"HEALTHBENCH_MAIL_FROM": quoted}).sender == quoted
 
 
 @pytest.mark.parametrize("site", ["", "https://[::1]", "https://192.0.2.1"])
