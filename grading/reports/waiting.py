@@ -176,7 +176,7 @@ def _undecided(member: Membership) -> Iterator[Step]:
 def _tasks(member: Membership) -> Iterator[Step]:
     project = member.project
     free = links.to(project, "free-tasks")
-    for stall in stalled_tasks.of(project)[: 2 * MAX_OF_A_KIND]:
+    for stall in stalled_tasks.of(member)[: 2 * MAX_OF_A_KIND]:
         text, buttons = _cause(stall), _buttons(stall, free)
         if stall.cause == Cause.TOO_FEW:
             text = "Each needs one more physician: nobody may check their own work, or vote twice."
@@ -184,7 +184,7 @@ def _tasks(member: Membership) -> Iterator[Step]:
                 buttons = [Button(f"Give up on {counted(votes, 'vote')}", free, "votes")]
         title = f"{counted(len(stall.ids), 'task')} can be given to nobody"
         yield Step(title, text, _way_to_physicians(member, stall), buttons=buttons)
-    if count := stalled_tasks.idle(project).count():
+    if count := stalled_tasks.idle(member).count():
         text = "Nothing has been written in them for half a day. A draft is lost once a colleague takes its task."
         yield Step(
             f"{counted(count, 'task is,tasks are')} held", text, None, buttons=[Button("Free them", free, "idle")]

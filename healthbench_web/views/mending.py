@@ -49,12 +49,12 @@ def free_cases(request: ProjectRequest, study_id: int) -> HttpResponse:
 
 @require_POST
 def free_tasks(request: ProjectRequest) -> HttpResponse:
-    project, actor = request.project, request.user
+    member = request.member
     if specialty := posted(request, "specialty"):
-        count = stalled_tasks.give_to_any_specialty(project, specialty, actor=actor)
+        count = stalled_tasks.give_to_any_specialty(specialty, by=member)
         return go_back(request, say=f"{counted(count, 'task')} can now go to a physician of any specialty.")
     if pressed(request, "votes"):
-        return go_back(request, say=f"Gave up on {counted(stalled_tasks.drop_votes(project, actor=actor), 'vote')}.")
+        return go_back(request, say=f"Gave up on {counted(stalled_tasks.drop_votes(by=member), 'vote')}.")
     if pressed(request, "idle"):
-        return go_back(request, say=f"{counted(stalled_tasks.free_idle(project, actor=actor), 'task')} freed.")
-    return go_back(request, say=f"{counted(stalled_tasks.offer_again(project, actor=actor), 'task')} offered again.")
+        return go_back(request, say=f"{counted(stalled_tasks.free_idle(by=member), 'task')} freed.")
+    return go_back(request, say=f"{counted(stalled_tasks.offer_again(by=member), 'task')} offered again.")

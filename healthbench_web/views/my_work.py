@@ -79,7 +79,7 @@ def submissions(request: ProjectRequest) -> HttpResponse:
     instructed = routing.studies_for(member).exclude(instructions="").order_by("pk")
     late = _late(member).select_related("response__conversation").order_by("-expires")[:30]
     own = [
-        *tasks.waiting(request.project).filter(holder=member.rater_id),
+        *tasks.waiting_in_sight_of(member).filter(holder=member.rater_id),
         *tasks.done_by(member).select_related("conversation")[:100],
     ]
     titled = [(task_kinds.KINDS[task.kind].title, task) for task in own]

@@ -15,6 +15,7 @@ from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import go_to
 from reviews.curation import authoring, tasks
 from reviews.datasets import conversations
+from reviews.people import access
 
 
 def next_task(request: ProjectRequest) -> HttpResponse:
@@ -25,11 +26,12 @@ def next_task(request: ProjectRequest) -> HttpResponse:
 def task_page(request: ProjectRequest, task_id: int) -> HttpResponse:
     member = request.member
     task = (
-        request.project.tasks.filter(holder=member.rater_id, pk=task_id)
+        access.tasks(member)
+        .filter(holder=member.rater_id, pk=task_id)
         .exclude(conversation__in=conversations.withheld(request.project))
         .first()
     )
-    if task is None or (member.is_treating and "patient_data" in task.params):
+    if task is None:
         # A late submission gets its own writing back, and nothing of a task that is someone else's.
         typed = as_typed(request.POST).items()
         written = [text for name, text in typed if text and name.startswith(("text", "turn", "reason"))]

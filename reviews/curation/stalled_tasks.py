@@ -12,16 +12,16 @@ from reviews.core import bulk
 from reviews.core.display import counted
 from reviews.core.records import digest
 from reviews.curation import library, tasks
-from reviews.models import CurationTask, Membership, Project, User
-from reviews.people import audit
+from reviews.models import CurationTask, Membership
+from reviews.people import access, audit
 from reviews.people.staffing import Cause, Stall, lacking
 
 # A task that was begun and then left for this long is shown to the lead.
 IDLE = timedelta(hours=12)
 
 
-def of(project: Project) -> list[Stall]:
-    stuck = _untakeable(project)
+def of(viewer: Membership) -> list[Stall]:
+    project, stuck = viewer.project, _untakeable(viewer)
     physicians = list(project.members.filter(grades=True, is_active=True)) if stuck else []
     skipped = bulk.ids_of(
         project.tasks.filter(finished=None, skipped_by__in=[member.rater_id for member in physicians])
@@ -33,12 +33,12 @@ def of(project: Project) -> list[Stall]:
     return [Stall(*key, ids) for key, ids in groups.items()]
 
 
-def _untakeable(project: Project) -> list[CurationTask]:
+def _untakeable(viewer: Membership) -> list[CurationTask]:
     """A physician can take only one of several like tasks, such as the votes on a category."""
     is_held = Q(expires__gte=Now(), holder__member__is_active=True, holder__member__grades=True)
-    free = tasks.waiting(project).exclude(is_held).order_by("pk")
+    free = tasks.waiting_in_sight_of(viewer).exclude(is_held).order_by("pk")
     left = {task.pk: task for task in free.only("conversation", "kind", "params", "language", "specialty")}
-    for member in project.members.filter(grades=True, is_active=True):
+    for member in viewer.project.members.filter(grades=True, is_active=True):
         if not left:
             break
         for pk in list(_one_of_each(member, left)):
@@ -55,48 +55,48 @@ def _one_of_each(member: Membership, among: dict[int, CurationTask]) -> Iterator
             yield pk
 
 
-def idle(project: Project) -> QuerySet[CurationTask]:
+def idle(viewer: Membership) -> QuerySet[CurationTask]:
     """Those that a physician holds, and has not written in for hours."""
     until = Now() + (tasks.LEASE - IDLE)
-    return tasks.waiting(project).filter(expires__gt=Now() + tasks.FIRST_LOOK, expires__lt=until)
+    return tasks.waiting_in_sight_of(viewer).filter(expires__gt=Now() + tasks.FIRST_LOOK, expires__lt=until)
 
 
 @transaction.atomic
-def free_idle(project: Project, *, actor: User) -> int:
+def free_idle(*, by: Membership) -> int:
     """Each keeps its draft until a colleague takes it."""
-    project.bump_revision()
-    count = CurationTask.objects.filter(pk__among=bulk.ids_of(idle(project))).update(expires=Now())
-    audit.record(project, actor, f"Freed {counted(count, 'task')} that had been left unfinished")
+    by.project.bump_revision()
+    count = CurationTask.objects.filter(pk__among=bulk.ids_of(idle(by))).update(expires=Now())
+    audit.record(by.project, by.user, f"Freed {counted(count, 'task')} that had been left unfinished")
     return count
 
 
 @transaction.atomic
-def offer_again(project: Project, *, actor: User) -> int:
-    project.bump_revision()
-    ids = _with_cause(project, Cause.SKIPPED)
+def offer_again(*, by: Membership) -> int:
+    by.project.bump_revision()
+    ids = _with_cause(by, Cause.SKIPPED)
     CurationTask.skipped_by.through.objects.filter(curationtask__among=ids).delete()
-    audit.record(project, actor, f"Offered {counted(len(ids), 'skipped task')} again")
+    audit.record(by.project, by.user, f"Offered {counted(len(ids), 'skipped task')} again")
     return len(ids)
 
 
 @transaction.atomic
-def give_to_any_specialty(project: Project, specialty: str, *, actor: User) -> int:
-    project.bump_revision()
-    count = project.tasks.filter(finished=None, specialty=specialty).update(specialty="")
-    audit.record(project, actor, f"Let any physician do {counted(count, 'task')} in {specialty}")
+def give_to_any_specialty(specialty: str, *, by: Membership) -> int:
+    by.project.bump_revision()
+    count = access.tasks(by).filter(finished=None, specialty=specialty).update(specialty="")
+    audit.record(by.project, by.user, f"Let any physician do {counted(count, 'task')} in {specialty}")
     return count
 
 
 @transaction.atomic
-def drop_votes(project: Project, *, actor: User) -> int:
+def drop_votes(*, by: Membership) -> int:
     """Give up on the votes that nobody is left to cast. Their conversations get no category."""
-    project.bump_revision()
-    votes = project.tasks.filter(pk__among=_with_cause(project, Cause.TOO_FEW), kind=library.KIND)
+    by.project.bump_revision()
+    votes = by.project.tasks.filter(pk__among=_with_cause(by, Cause.TOO_FEW), kind=library.KIND)
     count = votes.count()
     votes.delete()
-    audit.record(project, actor, f"Gave up on {counted(count, 'vote')} that nobody could cast")
+    audit.record(by.project, by.user, f"Gave up on {counted(count, 'vote')} that nobody could cast")
     return count
 
 
-def _with_cause(project: Project, cause: Cause) -> list[int]:
-    return [pk for stall in of(project) if stall.cause == cause for pk in stall.ids]
+def _with_cause(viewer: Membership, cause: Cause) -> list[int]:
+    return [pk for stall in of(viewer) if stall.cause == cause for pk in stall.ids]

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from reviews.core.errors import UserError
 from reviews.datasets import conversations
 from reviews.models import CurationTask, Membership, Project, Rater
-from reviews.people import audit
+from reviews.people import access, audit
 
 # Writing takes longer than grading, and a draft is lost if its task goes to someone else.
 LEASE = timedelta(days=2)
@@ -26,16 +26,18 @@ def waiting(project: Project | int) -> QuerySet[CurationTask]:
     return unfinished.exclude(conversation__in=conversations.withheld(project))
 
 
+def waiting_in_sight_of(member: Membership) -> QuerySet[CurationTask]:
+    return waiting(member.project_id) & access.tasks(member)
+
+
 def open_to(member: Membership) -> QuerySet[CurationTask]:
     """Of several like tasks on one conversation, a physician gets only one."""
     alike = CurationTask.objects.filter(
         conversation=OuterRef("conversation"), kind=OuterRef("kind"), params=OuterRef("params")
     )
     is_free = Q(holder=None) | Q(expires__lt=Now()) | Q(holder__member__is_active=False)
-    tasks = waiting(member.project_id).exclude(not_for=member.rater_id).exclude(skipped_by=member.rater_id)
+    tasks = waiting_in_sight_of(member).exclude(not_for=member.rater_id).exclude(skipped_by=member.rater_id)
     fitting = is_free & ~Q(Exists(alike.filter(holder=member.rater_id)))
-    if member.is_treating:
-        tasks = tasks.exclude(params__has_key="patient_data")
     if member.languages:
         fitting &= Q(language__in=["", *member.languages])
     if member.specialties:

@@ -5,7 +5,8 @@ from enum import Enum
 
 from django.db.models import QuerySet
 
-from reviews.models import Conversation, Membership, Project, Role, User
+from reviews.core import bulk
+from reviews.models import Conversation, CurationTask, Membership, Project, Role, User
 from reviews.people import members
 
 # The published physicians' ids are long hashes, of which the start tells them apart.
@@ -58,6 +59,12 @@ def conversations(member: Membership) -> QuerySet[Conversation]:
     return own.exclude(tasks__params__has_key="patient_data") if member.is_treating else own
 
 
+def tasks(member: Membership) -> QuerySet[CurationTask]:
+    """Those that they may know of. Even the number of a trial's adjudications tells how often its model differed."""
+    own = CurationTask.objects.filter(project=member.project_id)
+    return own.exclude(params__has_key="patient_data") if member.is_treating else own
+
+
 def projects_of(user: User) -> QuerySet[Project]:
     projects = Project.objects.order_by("name")
     return projects if user.is_owner else projects.filter(members__user=user, members__is_active=True)
@@ -71,12 +78,15 @@ def may_sign_in_as(actor: User, user: User) -> bool:
     """Whoever holds a sign-in link can be that person, so it must open no door closed to the actor."""
     if actor == user:
         return not actor.holds.exists()  # the session may be that of an admin who kept their link
-    if user.memberships.filter(project__in=actor.memberships.filter(is_treating=True).values("project")).exists():
+    opened = bulk.ids_of(user.memberships.all(), "project")
+    own = [member for member in actor.memberships.all() if member.project_id in opened]
+    if any(member.is_treating for member in own):
         return False
     if actor.is_owner:
         return True
-    administered = actor.memberships.filter(role=Role.ADMIN, is_active=True).exclude(project__holds__user=actor)
-    return not user.is_owner and not user.memberships.exclude(project__in=administered.values("project")).exists()
+    administered = {member.project_id for member in own if member.role == Role.ADMIN and member.is_active}
+    held = {hold.project_id for hold in actor.holds.all()}
+    return not user.is_owner and opened <= administered - held
 
 
 def physician_names(viewer: Membership | None, project: Project) -> dict[int, str]:

@@ -58,6 +58,14 @@ def test_who_adjudicated_and_when_is_not_under_rubrics(running, treating, admin)
     assert "Admin, grades, treating clinician" in admin.get("/projects/p/members/").text
 
 
+def test_waiting_adjudications_are_neither_counted_nor_freed(running, treating, admin):
+    CurationTask.objects.update(specialty="cardiology")
+    assert ["can be given to nobody" in one.get("/projects/p/").text for one in (admin, treating)] == [True, False]
+    assert "Go on with it" not in treating.get("/projects/p/review/submitted/").text
+    treating.post("/projects/p/tasks/free/", {"specialty": "cardiology"})
+    assert not CurationTask.objects.filter(specialty="").exists()
+
+
 def test_every_page_of_a_trial_is_refused(running, treating):
     found = [route for route in routes() if "<slug:slug>/trials/" in route]
     assert {status for route in found for status in statuses(treating, address(route, number=running.trial.pk))} == {
