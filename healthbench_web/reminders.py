@@ -79,12 +79,12 @@ def send_due() -> None:
             reminding.rest_for_a_week(study)
 
 
-def to_pass_on(places: Sequence[Place], *, by: Membership) -> list[Letter]:
+def to_pass_on(places: Sequence[Place], *, by: Membership, mail_failed: bool) -> list[Letter]:
     """A text has a sign-in link only if `by` may sign in as that person. It names them, so `by` must be an admin."""
     written = []
     for place in places:
         with transaction.atomic():
-            way_in = links.to_pass_on(place.member, by.user)
+            way_in = links.to_pass_on(place.member, by.user, mail_failed=mail_failed)
             if way_in.signs_in:
                 taken = f"Took a sign-in link for {place.member.rater}"
                 audit.record(by.project, by.user, taken, subject=audit.ACCESS)

@@ -1,7 +1,8 @@
 """Inviting people to a project."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 from django.db import transaction
 from django.template.loader import render_to_string
@@ -15,11 +16,12 @@ from healthbench_web.letters import Letter
 from healthbench_web.mail import Failure
 from reviews.core.errors import UserError
 from reviews.core.turns import in_turns
-from reviews.models import Membership, Project, Role
+from reviews.models import Membership, Project, Role, Study
 from reviews.people import access, audit, members, pasting, specialties
 from reviews.people.members import Brief
 from reviews.people.pasting import Person
 from reviews.studies import briefs
+from reviews.studies.shares import Division
 
 NO_BRIEF = Brief()
 # So that a long list does not keep physicians' saves waiting.
@@ -35,15 +37,21 @@ class Invitation:
     is_mailed: bool = False
     failure: Failure | None = None
 
-    @property
+    @cached_property
     def is_held(self) -> bool:
         return access.is_held(self.member.user, self.member.project.slug)
 
-    def letter(self) -> Letter:
+    def letter(self, divide: Callable[[Study], Division] = Division) -> Letter:
         """Call it once everyone is invited, since each one's hours depend on how many they are."""
-        context = {"invitation": self, "member": self.member, "brief": briefs.of(self.member)}
+        context = {"invitation": self, "member": self.member, "brief": briefs.of(self.member, divide)}
         subject = _("You are invited to %(project)s") % {"project": self.member.project}
         return Letter(self.member, subject, render_to_string("members/invitation.txt", context).strip())
+
+
+def write(invitations: Sequence[Invitation]) -> list[Letter]:
+    """Each study is divided once for all of them."""
+    divide = cache(Division)
+    return [invitation.letter(divide) for invitation in invitations]
 
 
 @transaction.atomic
@@ -86,10 +94,10 @@ def _check_may_add(project: Project, user: User, actor: User | None, *, by_mail:
 
 
 @transaction.atomic
-def renew(member: Membership, *, actor: User | None) -> Invitation:
+def renew(member: Membership, *, actor: User | None, mail_failed: bool = False) -> Invitation:
     """Their invitation as it stands, with a new link to pass on."""
     member.project.bump_revision()
-    way_in = links.to_pass_on(member, actor)
+    way_in = links.to_pass_on(member, actor, mail_failed=mail_failed)
     if way_in.signs_in:
         audit.record(member.project, actor, f"Took a sign-in link for {member.user.email}", subject=audit.ACCESS)
     return Invitation(member, way_in, member.role)
@@ -139,11 +147,11 @@ def invite_all(
 
 def mail(invitations: Sequence[Invitation], *, actor: User | None = None) -> list[Invitation]:
     """One that the mail server does not take comes back with the cause, and with a link that `actor` may pass on."""
-    delivery = letters.send([invitation.letter() for invitation in invitations], reply_to=actor)
+    delivery = letters.send(write(invitations), reply_to=actor)
     results = []
     for invitation in invitations:
         if failure := delivery.failures.get(invitation.member):
-            way_in = renew(invitation.member, actor=actor).way_in if actor else invitation.way_in
+            way_in = renew(invitation.member, actor=actor, mail_failed=True).way_in if actor else invitation.way_in
             results.append(replace(invitation, way_in=way_in, failure=failure))
         else:
             links.end_earlier(invitation.member.user)

@@ -63,15 +63,21 @@ def end_earlier(user: User) -> None:
 
 
 @transaction.atomic
-def to_pass_on(member: Membership, actor: User | None) -> WayIn:
-    """It signs in only if the actor may be this member. Since they could keep it, the account is no longer verified."""
+def to_pass_on(member: Membership, actor: User | None, *, mail_failed: bool = False) -> WayIn:
+    """It signs in only if the actor may be this member. Since they could keep it, the account is no longer verified.
+
+    One that stands in for a failed mail may never be passed on, so it ends the earlier ones only when it is used.
+    """
     user = locked(member.user)
     if actor and not access.may_sign_in_as(actor, user):
         return WayIn(address.absolute(home_of(member)), signs_in=False)
     if actor and not actor.is_owner and actor != user:
         user.is_verified = False
         user.save(update_fields=["is_verified"])
-    return WayIn(issue(user, home_of(member)), signs_in=True)
+    link = _add(user, home_of(member), LIFETIME)
+    if not mail_failed:
+        end_earlier(user)
+    return WayIn(link, signs_in=True)
 
 
 def to_mail(member: Membership) -> WayIn:

@@ -80,7 +80,13 @@ def _invite(request: ProjectRequest, form: InviteForm) -> list[Invitation]:
 
 
 def _show(request: ProjectRequest, invited: Sequence[Invitation], *, asked_role: str = "") -> HttpResponse:
-    context = {"invited": invited, "asked_role": asked_role, "people": _people(request.project)}
+    unsent = [invitation for invitation in invited if not invitation.is_mailed]
+    texts = {letter.member: letter.body for letter in invitations.write(unsent)}
+    context = {
+        "invited": [(invitation, texts.get(invitation.member)) for invitation in invited],
+        "asked_role": asked_role,
+        "people": _people(request.project),
+    }
     return render(request, "members/list.html", context, status=201)
 
 

@@ -57,8 +57,9 @@ def remind(request: ProjectRequest, study_id: int) -> HttpResponse:
             request, "studies/reminders.html", {"study": study, "general": reminders.for_anyone(request.member)}
         )
     names = access.physician_names(request.member, request.project)
-    written = reminders.to_pass_on(to_pass_on, by=request.member)
-    shown = {"study": study, "letters": [(names[letter.member.rater_id], letter) for letter in written]}
+    written = reminders.to_pass_on(to_pass_on, by=request.member, mail_failed=by_mail)
+    letters = [(names[letter.member.rater_id], letter) for letter in written]
+    shown = {"study": study, "letters": letters, "mail_failed": by_mail}
     return render(request, "studies/reminders.html", shown, status=201)
 
 

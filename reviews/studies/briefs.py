@@ -1,5 +1,6 @@
 """What a physician is told of the work that they are asked to do."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from django.db.models import QuerySet
@@ -8,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from reviews.models import Assignment, Membership, Study, StudyQuestion
 from reviews.people.members import Brief
 from reviews.studies import routing, shares
+from reviews.studies.shares import Division
 
 # A study's own name may name the responding model, so physicians get these words and never that.
 PURPOSES = {
@@ -33,12 +35,12 @@ def as_given(member: Membership) -> Brief:
     return Brief(member.message, member.purpose, member.expected_hours, member.due)
 
 
-def of(member: Membership) -> Brief:
+def of(member: Membership, divide: Callable[[Study], Division] = Division) -> Brief:
     """As their invitation has it. What that left out comes from the open studies, as those now stand."""
     given = as_given(member)
     if not member.grades:
         return given
-    every = [shares.of(member, study) for study in open_studies(member)]
+    every = [shares.of(member, study, divide) for study in open_studies(member)]
     unfinished = [share for share in every if share.left]
     dates = [share.due for share in unfinished if share.due and not share.is_overdue]
     return replace(

@@ -1,6 +1,7 @@
 """How much of a study is asked of each physician, and by when."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
@@ -111,9 +112,10 @@ def recent(member: Membership, study: Study) -> Share:
     return Share(study, done, recent_target(member, study), due(member, study))
 
 
-def of(member: Membership, study: Study) -> Share:
+def of(member: Membership, study: Study, divide: Callable[[Study], Division] = Division) -> Share:
+    """Dividing a study reads all its physicians, so for many of them pass a `divide` that keeps its results."""
     done = progress.finished(study).filter(rater=member.rater_id).count()
-    return Division(study).share(member, done)
+    return divide(study).share(member, done)
 
 
 def due(member: Membership, study: Study) -> date | None:

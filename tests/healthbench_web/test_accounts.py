@@ -76,7 +76,7 @@ def test_without_mail_a_forgotten_password_is_replaced_as_the_page_advises(admin
     member.user.set_password("forgotten")
     member.user.save()
     assert "ask your project's admin" in client.get("/accounts/password/reset/").text
-    link = admin.post(f"/projects/p/members/{member.pk}/", {"renew": ""}).context["invited"][0].way_in.link
+    link = admin.post(f"/projects/p/members/{member.pk}/", {"renew": ""}).context["invitation"].way_in.link
     assert "Choose a new password" in client.get(link).text
     form = client.post(link, {"forgotten": ""}).url
     assert client.post(form, {"password1": PASSWORD, "password2": PASSWORD}).url.startswith("/projects/p/")

@@ -82,7 +82,7 @@ def test_joining_a_second_project_takes_nothing_away(project, other, admin):
     laptop.post("/accounts/reauthenticate/", {"password": PASSWORD})
     key, secret = turn_on(laptop), tokens.issue(first.member, "notebook")
     new = invite(other)
-    assert "Until then nothing changes" in new.letter().body
+    assert "your other projects go on as before" in new.letter().body
     assert "Open your invitation first" in laptop.get("/projects/other/", follow=True).text
     assert reaches(laptop, "p")
 

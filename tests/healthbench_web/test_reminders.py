@@ -5,7 +5,9 @@ from unittest.mock import Mock
 
 import pytest
 from django.core.mail.backends.locmem import EmailBackend
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from healthbench_web import reminders
@@ -73,9 +75,19 @@ def test_a_reminder_ends_the_earlier_link_only_if_it_is_sent(team, admin, projec
     with monkeypatch.context() as broken:
         broken.setattr(EmailBackend, "send_messages", Mock(side_effect=ConnectionError))
         reminders.mail(team, roster.of(team), actor=None)
+        assert len(links_in(admin.post(f"{page(team)}remind/", {"mail": "behind"}).text)) == 2
+        again = {"emails": "cat@example.test", "role": "physician", "by_mail": "on"}
+        assert "The mail was not sent" in admin.post("/projects/p/members/", again).text
     assert Client().get(earlier).status_code == 200
     admin.post(f"{page(team)}remind/", {"mail": "behind"})
     assert Client().get(earlier).status_code == 410
+
+
+def test_a_study_is_divided_once_however_many_are_invited(team, admin):
+    pasted = {"emails": "one@example.test two@example.test three@example.test", "role": "physician"}
+    with CaptureQueriesContext(connection) as queries:
+        assert admin.post("/projects/p/members/", pasted).text.count("Your time: About") == 3
+    assert sum('SUM("reviews_case"."slots")' in query["sql"] for query in queries) == 1
 
 
 def test_a_researcher_gets_neither_a_name_nor_a_link_that_signs_in(team, join, monkeypatch):
