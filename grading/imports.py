@@ -130,7 +130,8 @@ class ImportSpec(specs.JobSpec):
         if member is None:
             raise UserError("Whoever sent it has left the project.")
         if self.attempts >= MAX_ATTEMPTS:
-            raise UserError(f"It was cut off {self.attempts} times, as happens when memory runs out. {SPLIT_IT}")
+            cause = "as happens when memory or the database's disk runs out"
+            raise UserError(f"It was cut off {self.attempts} times, {cause}. {SPLIT_IT}")
         with lease.renewed() as job:
             job.params["attempts"] = self.attempts + 1
         with lease.kept_alive():

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 
 import aiohttp
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from django.conf import settings
 from django.template.loader import render_to_string
 from multidict import CIMultiDict, CIMultiDictProxy
@@ -34,6 +35,14 @@ HOP_BY_HOP = {"connection", "expect", "keep-alive", "proxy-connection", "te", "t
 TOO_LARGE = f"This is larger than {MAX_BODY // 2**30} GB, and nothing was kept. Send it in smaller files."
 STALLED = "The upload stopped arriving, and nothing was kept. Check your connection, then send it again."
 NO_REPLY = "The server's process ended before it replied, and what you asked for may not have been saved. Try again."
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """What is not HTTP gets a 400. A network scanner sends much of that, which would bury the site's own errors."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+logger.addFilter(_is_our_fault)
 
 
 class Spool:
@@ -70,7 +79,8 @@ class Front:
     async def runner(self) -> web.AppRunner:
         app = web.Application()
         app.cleanup_ctx.append(self._connected)
-        app.router.add_route("*", "/{path:.*}", self.answer)
+        app.router.add_route("*", "/{path:(?s:.*)}", self.answer)
+        # At shutdown aiohttp waits twice for this many seconds, which must end before gunicorn's wait does.
         return web.AppRunner(app, logger=logger, auto_decompress=False, access_log=None, shutdown_timeout=4)
 
     async def _connected(self, _app: web.Application) -> AsyncIterator[None]:
@@ -137,6 +147,8 @@ class Front:
 
 async def _relay(request: web.Request, reply: aiohttp.ClientResponse) -> web.StreamResponse:
     response = web.StreamResponse(status=reply.status, headers=_end_to_end(reply.headers))
+    if request.version < aiohttp.HttpVersion11:  # it has no other way to end a reply of unknown length
+        response.force_close()
     try:
         await response.prepare(request)
         with closing(Spool()) as backlog:

@@ -17,11 +17,12 @@ from django.urls import resolve
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
-from healthbench_web.middleware import View
+from healthbench_web.middleware import View, came_from
 
 # A redirect, or a page that shows what was made. After any other reply nothing was done, so it may be tried again.
 ACTED = (201, 302)
 WAIT_SECONDS, LONGEST_ACTION = 60, 600
+MAX_FAILED_WRITES = 3
 
 
 def forms_act_once(get_response: View) -> View:
@@ -48,10 +49,19 @@ def _once(request: HttpRequest, get_response: View) -> HttpResponse:
     # A reply may hold a token or a sign-in link, so it is kept under a key that only the same request gives.
     seal = Fernet(base64.urlsafe_b64encode(secret))
     deadline = time.monotonic() + WAIT_SECONDS
+    failed_writes = 0
     while not sent.add(key, b"", LONGEST_ACTION):
         if first := sent.get(key):
             reply: HttpResponse = pickle.loads(seal.decrypt(first))
             return reply
+        # Django's cache hides a failed write. It looks the same, once, when a first sending has just been refused.
+        failed_writes = failed_writes + 1 if first is None else 0
+        if failed_writes == MAX_FAILED_WRITES:
+            message = _(
+                "The database would not store this, so nothing was done. Its disk may be full. "
+                "Try again; if it goes on, tell whoever runs this site."
+            )
+            return render(request, "error.html", {"message": message, "back": came_from(request)}, status=503)
         if time.monotonic() > deadline:
             message = _("This form was sent before, and that has not finished. Reload this page to see its result.")
             return render(request, "error.html", {"message": message}, status=409)

@@ -7,8 +7,9 @@ import gc
 import os
 import socket
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from aiohttp.worker import GunicornUVLoopWebWorker
 from django.conf import settings
@@ -19,7 +20,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.workers.gthread import ThreadWorker
 
-from healthbench_web.front import SMALL, Front
+from healthbench_web.front import PIECE, SMALL, Front
 
 # By name. Each is quick, whatever the project's size.
 SCREEN_ROUTES = {"review", "review-next", "review-shown", "review-sync", "reopen", "task-draft", "idle", "health"}
@@ -31,6 +32,21 @@ def is_for_screen(path: str, body_size: int) -> bool:
         return body_size <= SMALL and (path.startswith(settings.STATIC_URL) or resolve(path).url_name in SCREEN_ROUTES)
     except Resolver404:
         return False
+
+
+def behind_front(django: WSGIApplication) -> WSGIApplication:
+    def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        response = django(environ, start_response)
+        # Gunicorn hangs up on a large body that was left unread, and the front may then lose the reply.
+        while environ["wsgi.input"].read(PIECE):
+            pass
+        if environ["REQUEST_METHOD"] != "HEAD":
+            return response
+        # Gunicorn would log a warning as it dropped the body, at each of a load balancer's checks.
+        response.close()  # type: ignore[attr-defined]
+        return []
+
+    return application
 
 
 class FrontWorker(GunicornUVLoopWebWorker):
@@ -85,6 +101,8 @@ class Server(BaseApplication):  # type: ignore[misc]
             "pre_fork": _give_socket,
             # The front is on this machine, so that is no reason to believe its headers.
             "forwarded_allow_ips": "",
+            # The front has its own limit on the length of an address.
+            "limit_request_line": 0,
             "keepalive": 30,
             "graceful_timeout": 10,
             "preload_app": True,
@@ -104,7 +122,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         get_resolver().reverse_dict  # noqa: B018 - imports every view once, before the workers fork
         connections.close_all()
-        application = get_wsgi_application()
+        application = behind_front(get_wsgi_application())
         # Or each worker would copy the memory that it shares, and be slow to end, by searching it for cycles.
         gc.freeze()
         return application

@@ -1,4 +1,4 @@
-"""What the worker clears up: the rows that a killed process left out of sight, and the traces of erased text."""
+"""What the worker clears up: old uploads, rows that a killed process left hidden, and the traces of erased text."""
 
 import logging
 import threading
@@ -7,7 +7,7 @@ from django.db import connection
 
 from grading.housekeeping import traces
 from reviews.datasets import detached
-from reviews.exchange import undoing
+from reviews.exchange import undoing, uploads
 from reviews.models import Project, Run
 
 logger = logging.getLogger(__name__)
@@ -18,6 +18,7 @@ def keep_clearing(stop: threading.Event) -> None:
     revisions: dict[int, int] = {}
     while not stop.wait(LOOK_EVERY):
         try:
+            uploads.sweep()
             revisions = clear_runs(revisions)
             traces.clear_if_due()
         except Exception as error:  # the next round tries again

@@ -4,13 +4,14 @@ import errno
 import io
 import os
 import shutil
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from django.conf import settings
-from django.db import connection
+from django.db import OperationalError, connection, transaction
 
 from reviews.core.errors import UserError
 
@@ -20,6 +21,8 @@ RESERVE = 256 * MB
 # With less than this, a save may fail.
 LEAST = 2 * MB
 BALLAST = 8 * MB
+# In seconds. PostgreSQL writes far less than the reserve between two looks.
+LOOK_EVERY = 0.02
 NO_ROOM = "The server's disk has no room for this. Ask whoever runs the site to free some space, then try again."
 
 
@@ -78,7 +81,7 @@ def is_full_error(error: BaseException) -> bool:
 def sparing_reserve() -> Iterator[None]:
     """Around a transaction that may write much. If that does not fit it raises DiskFull, and takes up no room."""
     try:
-        with _limited_growth():
+        with _limited_growth() if connection.vendor == "sqlite" else _watched_growth():
             yield
     except Exception as error:
         if not is_full_error(error):
@@ -88,11 +91,32 @@ def sparing_reserve() -> Iterator[None]:
 
 
 @contextmanager
-def _limited_growth() -> Iterator[None]:
-    """PostgreSQL's disk cannot be seen from here."""
-    if connection.vendor != "sqlite":
+def _watched_growth() -> Iterator[None]:
+    """PostgreSQL may share our disk. It has no limit to set, and shuts down if its log finds no room."""
+    writer, is_over, was_cancelled = transaction.get_connection(), threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not is_over.wait(LOOK_EVERY):
+            if writer.in_atomic_block and spare() < 0:
+                was_cancelled.set()
+                with suppress(writer.Database.Error):  # the writer meets a lost server by itself
+                    writer.connection.cancel_safe()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
         yield
-        return
+    except OperationalError as error:
+        if was_cancelled.is_set():
+            raise DiskFull from error
+        raise
+    finally:
+        is_over.set()
+        watcher.join()
+
+
+@contextmanager
+def _limited_growth() -> Iterator[None]:
     usual = _pragma("max_page_count")
     # A new page is written twice: to the log, and from there to the database.
     new_pages = max(spare(), 0) // (2 * _pragma("page_size"))

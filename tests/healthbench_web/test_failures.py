@@ -7,11 +7,12 @@ from pathlib import Path
 import pytest
 from django.core.cache import caches
 from django.core.management import CommandError
-from django.db import IntegrityError, connection
+from django.db import IntegrityError, OperationalError, connection, transaction
 
 from healthbench_web.logs import Discreet
 from reviews.core import disk
-from reviews.models import Assignment, Conversation, Judgment
+from reviews.models import Assignment, Conversation, Judgment, Token
+from tests.support.curation import fields_of
 from tests.support.desk import desk, study  # noqa: F401
 from tests.support.rows import conversation
 
@@ -73,6 +74,21 @@ def test_health_fails_while_the_database_is_lost(client):
     assert client.get("/health/").status_code == 200
 
 
+def test_a_form_that_cannot_be_stored_says_so_at_once_and_can_be_sent_again(admin):
+    def refuse_writes(execute, sql, *args):
+        if sql.startswith("INSERT"):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *args)
+
+    page = "/projects/p/tokens/"
+    fields = fields_of(admin.get(page)) | {"name": "script"}
+    with connection.execute_wrapper(refuse_writes):
+        reply = admin.post(page, fields)
+    assert (reply.status_code, "Its disk may be full" in reply.text) == (503, True)
+    admin.post(page, fields)
+    assert Token.objects.get().name == "script"
+
+
 def test_the_log_names_an_error_without_quoting_it_and_hides_links():
     error = IntegrityError(f"Failing row contains ({PRIVATE})")
     arguments = "/accounts/link/token-1/", "/accounts/password/reset/key/1-token/", error
@@ -100,6 +116,9 @@ def test_nothing_large_reaches_into_the_room_for_saves(admin, load, command, mon
         with pytest.raises(CommandError, match="disk has no room"):
             load([conversation(n) for n in range(200)])
         assert Path(f"{connection.settings_dict['NAME']}-wal").stat().st_size == 0
+    else:
+        with pytest.raises(disk.DiskFull), disk.sparing_reserve(), transaction.atomic():
+            connection.cursor().execute("SELECT pg_sleep(30)")
     monkeypatch.setattr(disk, "spare", lambda: 2**30)
     assert "199 conversations" in load([conversation(n) for n in range(200)])
     monkeypatch.setattr(disk, "free", lambda: 0)

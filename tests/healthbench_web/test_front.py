@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import io
 import random
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
@@ -10,8 +11,9 @@ import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as LoopbackServer
+from django.http import HttpResponse
 
-from healthbench_web import front
+from healthbench_web import front, server
 from reviews.core import disk
 
 # More than the buffers of two loopback connections hold.
@@ -41,7 +43,7 @@ async def served():
         return response
 
     django = web.Application(client_max_size=0)
-    django.router.add_route("*", "/{path:.*}", answer)
+    django.router.add_route("*", "/{path:(?s:.*)}", answer)
     async with LoopbackServer(django) as behind, asyncio.timeout(60):
         runner = await front.Front(lambda *_: behind.port).runner()
         await runner.setup()
@@ -116,3 +118,28 @@ def test_with_no_room_an_upload_is_refused_and_saves_and_downloads_go_on(monkeyp
 
     monkeypatch.setattr(disk, "spare", lambda: -1)
     with_site(check)
+
+
+def test_an_old_client_sees_its_reply_end_and_what_is_not_http_is_refused_without_a_log_line(caplog):
+    async def exchange(site, request):
+        reader, writer = await asyncio.open_connection("127.0.0.1", site.port)
+        writer.write(request)
+        reply = await reader.read()
+        writer.close()
+        return reply
+
+    async def check(site):
+        assert (await exchange(site, b"GET /a%0Ab HTTP/1.0\r\nConnection: keep-alive\r\n\r\n")).endswith(LARGE)
+        assert (await exchange(site, b"GET /a b HTTP/1.1\r\n\r\n")).startswith(b"HTTP/1.0 400")
+        assert caplog.records == []
+
+    with_site(check)
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(("method", "content"), [("POST", b"Unauthorized"), ("HEAD", b"")])
+def test_a_refusal_waits_for_the_whole_request_and_a_head_gets_no_body(method, content):
+    application = server.behind_front(lambda *_: HttpResponse("Unauthorized", status=401))
+    body = io.BytesIO(LARGE[:200_000])
+    assert b"".join(application({"REQUEST_METHOD": method, "wsgi.input": body}, None)) == content
+    assert body.read() == b""

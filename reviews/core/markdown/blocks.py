@@ -9,7 +9,9 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
+from markdown_it.utils import EnvType
 
+from reviews.core.markdown import budget
 from reviews.core.markdown.direction import direction
 
 _ARITHMETIC = re.compile(r"(?<![0-9A-Za-z.])([0-9A-Za-z.]+(?: ?[*^×/=] ?[0-9A-Za-z.]*[0-9A-Za-z])+)")
@@ -38,7 +40,7 @@ def _restore(state: StateCore) -> None:
         elif token.type == "td_open":
             cells += 1
         elif token.type == "tr_close" and cells and row and row.map:
-            restored += _further_cells(lines[row.map[0]], cells)
+            restored += _further_cells(lines[row.map[0]], cells, state.env)
         elif token.type == "inline" and before and before.type == "heading_open" and token.map:
             token.content = _heading(lines[token.map[0]], before.markup)
         elif token.type == "fence" and token.info.strip():
@@ -49,10 +51,11 @@ def _restore(state: StateCore) -> None:
     state.tokens = restored
 
 
-def _further_cells(line: str, shown: int) -> Iterator[Token]:
+def _further_cells(line: str, shown: int, env: EnvType) -> Iterator[Token]:
     """Those beyond the width of the table's header."""
     cells = escapedSplit(line.strip().removeprefix("|"))
     for cell in filter(str.strip, cells[shown:]):
+        budget.spend(env, budget.CELL_STEPS)
         yield Token("td_open", "td", 1, level=1)
         yield Token("inline", "", 0, level=2, content=cell.strip(), children=[])
         yield Token("td_close", "td", -1, level=1)

@@ -5,6 +5,8 @@ import re
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline, emphasis
 
+from reviews.core.markdown import budget
+
 _RUN = re.compile(r"\*+|_+")
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _LINK = re.compile(r"\[([^\[\]\n]{1,300})\]\((https?://[^\s()<>]{1,2000})\)")
@@ -21,9 +23,11 @@ def plugin(parser: MarkdownIt) -> None:
 def _emphasis(state: StateInline, is_asking: bool) -> bool:
     """CommonMark reads `15*20*3` as emphasis, and does not read `**注意：**请` as such."""
     run = _RUN.match(state.src, state.pos, state.posMax)
-    first_new = len(state.delimiters)
-    if run is None or not emphasis.tokenize(state, is_asking):
+    if run is None or is_asking:
         return False
+    budget.spend(state.env, len(run[0]))
+    first_new = len(state.delimiters)
+    emphasis.tokenize(state, is_asking)
     before, after = state.src[run.start() - 1 : run.start()] or " ", state.src[run.end() : run.end() + 1] or " "
     for delimiter in state.delimiters[first_new:]:
         if run[0].startswith("*"):
