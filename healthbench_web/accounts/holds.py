@@ -19,14 +19,15 @@ def is_in_doubt(user: User) -> bool:
     return not user.is_verified or user.holds.exists()
 
 
-def admit(user: User, project: Project) -> None:
-    """Inside the transaction that adds an account that is in doubt, and gives it a new link."""
-    user.links.all().delete()
+def admit(user: User, project: Project) -> bool:
+    """Inside the transaction that adds an account that is in doubt, and gives it a new link. Says if a link ended."""
+    ended, _by_table = user.links.all().delete()
     # Otherwise those links were the only way in.
     if user.last_login or user.has_usable_password():
         user.holds.create(project=project)
     user.is_verified = True
     user.save(update_fields=["is_verified"])
+    return ended > 0
 
 
 def may_confirm(user: User, proved_at: datetime | None) -> bool:

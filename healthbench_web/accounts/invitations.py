@@ -34,6 +34,8 @@ class Invitation:
     way_in: WayIn
     # Empty for someone who was not a member just before.
     earlier_role: str = ""
+    # Joining has ended a link that they had to another project, whether or not the new one reaches them.
+    has_ended_link: bool = False
     is_mailed: bool = False
     failure: Failure | None = None
 
@@ -73,14 +75,15 @@ def invite(
     user = links.locked(links.account(pasting.checked_address(email)))
     _check_may_add(project, user, actor, by_mail=by_mail)
     earlier = project.members.filter(user=user).first()
+    has_ended_link = False
     if earlier is None and holds.is_in_doubt(user):
-        holds.admit(user, project)
+        has_ended_link = holds.admit(user, project)
     member = members.add_member(project, user, role)
     members.give_brief(member, brief)
     way_in = links.to_mail(member) if by_mail else links.to_pass_on(member, actor)
     is_shown = way_in.signs_in and not by_mail
     audit.record(project, actor, f"Invited {user.email} as {role.value}{', with a sign-in link' if is_shown else ''}")
-    return Invitation(member, way_in, earlier.role if earlier and earlier.is_active else "")
+    return Invitation(member, way_in, earlier.role if earlier and earlier.is_active else "", has_ended_link)
 
 
 def _check_may_add(project: Project, user: User, actor: User | None, *, by_mail: bool) -> None:

@@ -1,12 +1,14 @@
 """An admin may keep a link that was meant for someone else. That must never lead them into another project."""
 
 from unittest.mock import Mock
+from urllib.parse import urlencode
 
 import pytest
 from django.core.mail.backends.locmem import EmailBackend
 from django.test import Client
 
 from healthbench_web.accounts import holds, invitations, links
+from healthbench_web.accounts.single_sign_on import InvitedAndVerified
 from reviews.core import deleting
 from reviews.core.errors import UserError
 from reviews.models import Project, Role
@@ -96,6 +98,16 @@ def test_joining_a_second_project_takes_nothing_away(project, other, admin):
     assert (by_password().reply.url, tokens.holder(secret)) == (ASK, first.member)
 
 
+def test_single_sign_on_is_offered_to_confirm_an_account(project, other, admin, monkeypatch):
+    session = opened(invite(project, admin))
+    invite(other)
+    provider = Mock(uses_apps=False, get_login_url=lambda request, **query: f"/sso/?{urlencode(query)}")
+    provider.name = "the hospital"
+    monkeypatch.setattr(InvitedAndVerified, "list_providers", lambda self, request: [provider])
+    page = session.get("/projects/other/", follow=True).text
+    assert ("Confirm with the hospital" in page, "/sso/?next=%2Fprojects%2Fother%2F" in page) == (True, True)
+
+
 def test_deleting_the_second_project_does_not_clear_the_doubt(project, other, admin):
     opened(invite(project, admin))
     invite(other)
@@ -110,11 +122,13 @@ def test_another_projects_admin_can_add_them_only_by_mail(project, other, admin,
     pasted = {"emails": f"first@example.test\n{EMAIL}", "role": "physician"}
     assert "Nobody was invited" in second.post("/projects/other/members/", pasted).text
     assert other.members.count() == 1
+    invite(project, admin)
     settings.SENDS_MAIL = True
     form = {"emails": EMAIL, "role": "physician", "by_mail": "on"}
     with pytest.MonkeyPatch.context() as broken:
         broken.setattr(EmailBackend, "send_messages", Mock(side_effect=ConnectionError))
-        assert links_in(second.post("/projects/other/members/", form).text) == []
+        page = second.post("/projects/other/members/", form).text
+    assert (links_in(page), "has ended their link to another project" in page) == ([], True)
     assert "has yet to confirm" in second.post("/projects/other/members/", form).text
     doctor = Client()
     doctor.post(links_in(mailoutbox[0].body)[0])
