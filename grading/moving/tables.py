@@ -76,7 +76,7 @@ TABLES = [
     Table(m.AuditEvent, only=Q(subject="margin"), left=("actor", "target_kind", "target_id")),
     Table(m.Erasure),
     Table(m.Rater, left=("name_in_sheet",)),
-    Table(m.Membership, left=("user", "is_treating", "full_name", "reminded", *INVITATION)),
+    Table(m.Membership, left=("user", "full_name", "reminded", *INVITATION)),
     Table(Grader, "rater__project", ids={"config": {"members": m.Rater}}, fixed={"by_operator": False}),
     Table(TunedPrompt),
     Table(m.Conversation),

@@ -102,8 +102,10 @@ def test_the_file_names_nobody(studied, command):
 
 
 def test_a_physician_goes_on_once_an_admin_gives_their_address(studied, move, owner):
+    studied.member.project.members.update(is_treating=True)
     move()
     seat = Project.objects.get(slug="copy").members.get()
+    assert seat.is_treating
     assert f"{seat.rater} (no address yet)" in owner.get("/projects/copy/members/").text
     owner.post(f"/projects/copy/members/{seat.pk}/", {"readdress": "", "email": "ann@example.test"})
     studied.client.force_login(links.account("ann@example.test"))
