@@ -81,7 +81,11 @@ def _like_held_out(project: Project) -> list[int]:
 def _copies_of_held_out(items: LabelArrays) -> list[int]:
     """The ids of the responses that the test half has too, word for word, as when two sheets number them apart."""
     responses = Response.objects.filter(pk__among=np.unique(items.response)).exclude(text=None)
-    rows = responses.values_list("pk", "text", "conversation__messages").iterator(200)
+    # Few share their text with another, and only their conversations need be read.
+    hashes = {pk: hash(text) for pk, text in responses.values_list("pk", "text").iterator(200)}
+    counts = Counter(hashes.values())
+    repeated = Response.objects.filter(pk__among=[pk for pk, own in hashes.items() if counts[own] > 1])
+    rows = repeated.values_list("pk", "text", "conversation__messages").iterator(200)
     words = {pk: digest([text, *map(as_text, messages)]) for pk, text, messages in rows}
     held_out = {words.get(pk) for pk in items.response[items.facets["part"].equals(HELD_OUT)].tolist()}
     return [pk for pk, said in words.items() if said in held_out]

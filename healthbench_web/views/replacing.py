@@ -9,12 +9,12 @@ from grading.rendering import links
 from grading.rendering.document import Document
 from grading.replacing import carrying
 from grading.replacing.candidates import Candidate
-from grading.reports.agreement import replacing
+from grading.reports.agreement import on_scores, replacing
 from grading.reports.agreement.query import AgreementQuery
 from healthbench_web.forms.graders import ResumeForm
 from healthbench_web.forms.replacing import CandidatesForm, ReplacementFilters, ServerChoice
 from healthbench_web.routing import ProjectRequest
-from healthbench_web.views.shortcuts import ask_first, go_to, respond
+from healthbench_web.views.shortcuts import ask_first, go_to, respond, wants_fold
 from reviews import judgments
 from reviews.core.errors import UserError
 from reviews.judgments import graders
@@ -32,7 +32,9 @@ def replace_page(request: ProjectRequest) -> HttpResponse:
             return _show(request, old, [*tried, *form.start()])
     document = Document(replacing.TITLE, [])
     if tried:
-        document = AgreementQuery(project, None).report(replacing.build, old, tried)
+        document = AgreementQuery(project, None).report(
+            replacing.build, old, tried, wants_fold(request, on_scores.FOLD)
+        )
     context = {
         "old": old,
         "form": form,

@@ -38,14 +38,20 @@ def predecessor(project: Project) -> Rater | None:
     return project.raters.filter(pk=test.params["replaces"]).first() if test else None
 
 
-def build(query: AgreementQuery, items: LabelArrays, old: Rater | None, candidates: list[Rater]) -> Document:
-    """`query` names no grader, so that `items` are all that have labels."""
+def build(
+    query: AgreementQuery, items: LabelArrays, old: Rater | None, candidates: list[Rater], with_scores: bool = True
+) -> Document:
+    """`query` names no grader, so that `items` are all that have labels.
+
+    A page does without the agreement on scores until that fold is opened.
+    """
     graders = [*filter(None, [old]), *candidates]
     compared = [block for block in side_by_side.blocks(query, items, graders) if not isinstance(block, Answer)]
     folded = [block for block in compared if isinstance(block, Section)]
     shown = [block for block in compared if not isinstance(block, Section)]
     lead = _on_reference(query.project, candidates) or _lead(query.project, candidates)
-    return Document(TITLE, [lead, *shown, *_shifts(old, candidates), *_on_scores(query, items, graders), *folded])
+    scores = [_scores_fold(_on_scores(query, items, graders) if with_scores else [])] if shown else []
+    return Document(TITLE, [lead, *shown, *_shifts(old, candidates), *scores, *folded])
 
 
 def _on_reference(project: Project, candidates: list[Rater]) -> Answer | None:
@@ -100,11 +106,15 @@ def _on_scores(query: AgreementQuery, items: LabelArrays, graders: list[Rater]) 
             link = Link(str(grader), own.url("agreement", section="scores"))
             rows.append([link, found.responses, found.bias, found.mean_absolute_error, found.correlation])
     if not rows:
-        return []
+        return [Text("No response has a score to compare.")]
     heads = columns("Grader", "Responses|number", "Bias|signed", "Mean absolute error|figure", "Correlation|figure")
     note = f"Each on the responses that it has graded, over their labelled criteria. {on_scores.MEANINGS}"
-    table = Table("scores", "Each grader's scores against the physicians'", heads, rows, note=note)
-    return [Section("scores", "Agreement on scores", [table], "Bias, error and correlation for each response")]
+    return [Table("scores", "Each grader's scores against the physicians'", heads, rows, note=note)]
+
+
+def _scores_fold(blocks: list[Block]) -> Section:
+    summary = "Bias, error and correlation for each response"
+    return Section(on_scores.FOLD, "Agreement on scores", blocks, summary, is_deferred=True)
 
 
 def _shifts(old: Rater | None, candidates: list[Rater]) -> list[Block]:

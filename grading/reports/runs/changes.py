@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from django.db.models import QuerySet
 
-from grading.analysis import scored
+from grading.analysis import caching, scored
 from grading.rendering.document import Answer, Cell, Column, Document, Link, Table, columns
 from grading.reports.agreement.answer import with_standing
 from grading.reports.runs.board import Leaderboard
@@ -51,15 +51,23 @@ def _met_rates(run: Run, grader: Rater | None, conversation_ids: Ints) -> _Rates
     lines = graded.lines
     conversation = graded.conversation_id[lines.response]
     keep = np.isin(conversation, conversation_ids)
-    keys = np.column_stack([conversation, lines.criterion, lines.points])[keep]
-    distinct, index = np.unique(keys, axis=0, return_inverse=True)
+    conversation, criterion, points = conversation[keep], lines.criterion[keep], lines.points[keep]
+    first, index = _distinct_rows(conversation, criterion, points)
     _, met = scored.shares_met(index, graded.verdicts[keep])
-    conversations, criteria = distinct[:, :2].astype(np.int64).T
     # One text may stand twice in a rubric, and then its points count twice.
-    repeats = np.bincount(index) / np.bincount(graded.conversation_id)[conversations]
-    return _Rates(conversations, criteria, distinct[:, 2] * repeats, met)
+    repeats = np.bincount(index) / np.bincount(graded.conversation_id)[conversation[first]]
+    return _Rates(conversation[first], criterion[first], points[first] * repeats, met)
 
 
+def _distinct_rows(*keys: Ints | Floats) -> tuple[Ints, Ints]:
+    """Where each first occurs, in sorted order, and which of them each row is. `np.unique` is slow along an axis."""
+    ranks = [np.unique(key, return_inverse=True)[1] for key in keys]
+    combined = np.ravel_multi_index(ranks, [rank.max(initial=0) + 1 for rank in ranks])
+    _, first, index = np.unique(combined, return_index=True, return_inverse=True)
+    return first, index
+
+
+@caching.cached(caching.of_labels)
 def _greatest_changes(board: Leaderboard, tag: str) -> list[_Change]:
     standings = board.standings()
     shared = np.intersect1d(standings.shared_ids, standings.conversations.having(tag)) if tag else standings.shared_ids
