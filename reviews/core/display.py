@@ -15,6 +15,7 @@ UNDEFINED = "not enough data"
 # Those that templates use.
 FILTERS = (
     "cut_to",
+    "first_few",
     "opening",
     "tag",
     "points",
@@ -77,6 +78,11 @@ def mean(value: float | None) -> str:
 
 def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def first_few(names: Sequence[str], count: int = 10) -> str:
+    shown = ", ".join(cut_to(name, 100) for name in names[:count])
+    return f"{shown} and {len(names) - count:,} more" if len(names) > count else shown
 
 
 def signed(value: float | None, digits: int = 3) -> str:

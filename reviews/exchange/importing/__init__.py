@@ -10,7 +10,7 @@ from pathlib import Path
 from django.db import transaction
 
 from reviews.core import bulk, records
-from reviews.core.display import counted
+from reviews.core.display import counted, first_few
 from reviews.core.errors import UserError
 from reviews.core.records import ItemRecord, ResponseRecord
 from reviews.datasets import checklists, conversations, images, names, variants
@@ -271,5 +271,5 @@ def _read(source: Source, progress: ProgressCallback) -> tuple[Contents, Summary
     if file.encoding not in ("", "utf-8", "utf-16"):
         warning += f" Read as {encodings.shown_as(file.encoding)}."
     if file.unread:
-        warning += f" Not read: {records.storable(', '.join(file.unread)[:500])}."
+        warning += f" Not read: {records.storable(first_few(file.unread))}."
     return file, Summary(file.name, file.kind, warning=warning)

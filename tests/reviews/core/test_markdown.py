@@ -141,9 +141,10 @@ def test_text_runs_the_way_of_most_of_its_words():
 
 
 RAGGED = "|a" * 250 + "|\n" + "|-" * 250 + "|\n" + "x\n" * 250
+LABORIOUS = [RAGGED, "[" * 40_000, "- a\n" * 10_001, "$$a=b$$ " * 5001, "a " + "_" * 30_000, "a|b\n-|-\n" + "x|" * 7000]
 
 
-@pytest.mark.parametrize("text", [RAGGED, "[" * 40_000, "- a\n" * 10_000, "$$a=b$$ " * 5000], ids=len)
+@pytest.mark.parametrize("text", LABORIOUS, ids=len)
 def test_text_that_is_too_laborious_to_draw_is_shown_as_typed(text):
     assert render(text).partition(">")[2] == f"{text}</p>"
     assert paragraphs(text) == [text]

@@ -126,3 +126,9 @@ def test_several_sheets_of_answers_must_be_chosen_and_are_a_run_each(bring):
         bring(book, "--sheet", "Third")
     bring(book, "--sheet", "data", "--sheet", "Other")
     assert dict(Response.objects.values_list("run__name", "text")) == {"Data": "A virus.", "Other": "A germ."}
+
+
+def test_columns_that_were_not_read_are_counted_once_they_are_too_many_to_name(bring, project):
+    titles = ["question", "answer", *(f"extra {number}" for number in range(40))]
+    bring("".join(sheets.write(titles, [["Why?", "Because.", *["x"] * 40]])))
+    assert "column “extra 9” and 30 more." in project.imports.get().summary
