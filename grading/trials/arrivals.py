@@ -48,6 +48,8 @@ class FactNews:
     # Such as a result's interpretation. They make it no other fact, so none can be added later under its old date.
     remarks: str = ""
     is_current: bool = False
+    # It counts from its last update, which was long after its own dates.
+    is_updated_later: bool = False
 
 
 @dataclass(slots=True)

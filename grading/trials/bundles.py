@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -15,7 +16,7 @@ from reviews.exchange.files import grids
 
 # The code, or code text, of the Observation that carries the clinician's decision and its time.
 DECISION_CODE = "clinician_decision"
-# A result that became known this long after it was measured says so, or it would pass for a fresh one.
+# What became known this long after it was measured or written says so, or it would pass for a fresh one.
 OLD_DAYS = 2
 
 
@@ -130,15 +131,13 @@ class _Reader:
             if not dating.is_current(entry):
                 yield from self._withdrawal(entry)
         else:
+            age, written = self._age(entry, known), dating.last_own_date(entry, self.zone)
+            is_late = written is not None and known - written > DAY
+            fact = partial(FactNews, *about, known, source=_source(entry), is_updated_later=is_late)
             if line.text:
-                fact = FactNews(*about, known, line.title, line.text + self._age(entry, known), source=_source(entry))
-                fact.remarks, fact.is_current = line.remarks, dating.is_current(entry)
-                yield fact
+                yield fact(line.title, line.text + age, remarks=line.remarks, is_current=dating.is_current(entry))
             for content in _contents(attachments, binaries):
-                if isinstance(content, Unread):
-                    yield content
-                else:
-                    yield FactNews(*about, known, line.title, content.text, content.image, _source(entry))
+                yield content if isinstance(content, Unread) else fact(line.title + age, content.text, content.image)
 
     def _age(self, entry: BundleEntry, known: float) -> str:
         what, moment = dating.happened(entry)
@@ -152,7 +151,7 @@ class _Reader:
 def _lacking(kind: str) -> str:
     if kind == "Observation":
         return "value that is read"
-    return "text of its own" if kind in dating.SAY_WHEN_AMENDED else "name"
+    return "text of its own" if kind in dating.NOTES_AND_RESULTS else "name"
 
 
 def _contents(attachments: list[Any], binaries: list[Any]) -> Iterator[notes.Content | Unread]:

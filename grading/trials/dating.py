@@ -43,14 +43,18 @@ NOT_BEFORE = (
 # When what it tells of took place, and the word for that.
 HAPPENED = {
     "Observation": ("measured", _EFFECTIVE),
+    "DiagnosticReport": ("dated", (*_EFFECTIVE, "issued")),
+    "DocumentReference": ("written", ("date",)),
+    "Media": ("made", ("createdDateTime", "createdPeriod.end", "issued")),
+    "Condition": ("present", ("onsetDateTime", "recordedDate")),
     "MedicationRequest": ("written", ("authoredOn",)),
     "MedicationAdministration": ("given", _EFFECTIVE),
     "MedicationDispense": ("dispensed", ("whenHandedOver",)),
     "Procedure": ("done", WRITTEN["Procedure"]),
     "Immunization": ("given", ("occurrenceDateTime",)),
 }
-# Their status says when they were amended. Any other kind is rewritten in place, with only `lastUpdated` to show it.
-SAY_WHEN_AMENDED = {"Observation", "DiagnosticReport", "DocumentReference", "Media"}
+# `lastUpdated` alone does not date these, since an old one would pass for a fresh one.
+NOTES_AND_RESULTS = {"Observation", "DiagnosticReport", "DocumentReference", "Media"}
 # They hold until a later version ends them.
 LASTING = {"Condition", "AllergyIntolerance", "MedicationRequest", "MedicationStatement"}
 
@@ -96,7 +100,7 @@ def known(entry: BundleEntry, zone: ZoneInfo, binaries: Sequence[Any] = ()) -> f
     None if it was written at an unknown time, perhaps with hindsight.
     """
     is_dated = any(_written(one) for one in lineage(entry))
-    if not is_dated and entry.kind in SAY_WHEN_AMENDED:  # an undated result would pass for a fresh one
+    if not is_dated and entry.kind in NOTES_AND_RESULTS:
         return None
     if (_needs_update_time(entry) or not is_dated) and not _updates(entry):
         return None
@@ -105,17 +109,22 @@ def known(entry: BundleEntry, zone: ZoneInfo, binaries: Sequence[Any] = ()) -> f
 
 def not_before(entry: BundleEntry, zone: ZoneInfo, binaries: Sequence[Any] = ()) -> float | None:
     """The earliest that it can have been written, as it now stands."""
-    moments = [moment for one in lineage(entry) for moment in _written(one) + _lower_bounds(one)]
+    moments = _own_dates(entry)
     moments += [moment for binary in binaries for moment in _at(binary, ["meta.lastUpdated"])]
-    if binaries or _needs_update_time(entry) or any(one.kind not in SAY_WHEN_AMENDED for one in lineage(entry)):
+    if binaries or _needs_update_time(entry) or not _is_issued(entry):
         moments += _updates(entry)
     return max((instant(moment, zone, latest=True) for moment in moments), default=None)
 
 
+def last_own_date(entry: BundleEntry, zone: ZoneInfo) -> float | None:
+    """Without any time of update."""
+    return max((instant(moment, zone, latest=True) for moment in _own_dates(entry)), default=None)
+
+
 def happened(entry: BundleEntry) -> tuple[str, Moment | None]:
     """A word for what took place, and when it did."""
-    if entry.kind in ("Condition", "MedicationStatement"):
-        return "ended", _end(entry)
+    if end := _end(entry):
+        return "ended", end
     word, paths = HAPPENED.get(entry.kind, ("", ()))
     return word, next(iter(_at(entry.resource, paths)), None)
 
@@ -148,8 +157,8 @@ def _needs_update_time(entry: BundleEntry) -> bool:
     if not statuses(entry).isdisjoint(REVISED):
         return True
     match entry.kind:
-        case "Observation":  # its report's time of issue serves only where it has no time of update
-            return _is_unissued_result(entry) and bool(_updates(entry) or not entry.reported)
+        case "Observation":
+            return _is_unissued_result(entry) and not entry.reported
         case "Condition" | "AllergyIntolerance":
             return bool(wording.ending(resource)) and not _end(entry)
         case "MedicationStatement":
@@ -163,9 +172,15 @@ def _needs_update_time(entry: BundleEntry) -> bool:
     return False
 
 
+def _is_issued(entry: BundleEntry) -> bool:
+    """FHIR's `issued` dates this very version. Other dates stay as they are when a note is finished or charted late."""
+    is_result = all(one.kind in NOTES_AND_RESULTS for one in lineage(entry))
+    return is_result and any(getattr(one.resource, "issued", None) for one in lineage(entry))
+
+
 def _is_unissued_result(entry: BundleEntry) -> bool:
     """A laboratory's result comes hours or days after the sample, whose time is the effective one."""
-    if any(getattr(one.resource, "issued", None) for one in lineage(entry)):
+    if _is_issued(entry):
         return False
     return any("laboratory" in wording.codes(category) for category in entry.resource.category or [])
 
@@ -175,6 +190,10 @@ def _end(entry: BundleEntry) -> Moment | None:
     if entry.kind == "MedicationStatement" and entry.resource.status in ("completed", "stopped"):
         return getattr(entry.resource.effectivePeriod, "end", None)
     return wording.abatement(entry.resource) if entry.kind == "Condition" and wording.ending(entry.resource) else None
+
+
+def _own_dates(entry: BundleEntry) -> list[Moment]:
+    return [moment for one in lineage(entry) for moment in _written(one) + _lower_bounds(one)]
 
 
 def _written(entry: BundleEntry) -> list[Moment]:

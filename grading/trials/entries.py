@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from pydantic import ValidationError
 
@@ -76,7 +76,7 @@ class Scope:
     def add(self, given: JsonObject, target: Target) -> None:
         """A name that two different things bear leads to neither."""
         if target.kind in ("Patient", "Encounter", *PARTS):
-            for spelling in (f"{target.kind}?{value}" for value in _identifiers(given)):
+            for spelling in _spellings(given, target.kind):
                 self.targets[spelling] = target if self.targets.get(spelling, target) == target else NOTHING
         if target.kind in PARTS and target.id:
             part = _chosen(given, PARTS[target.kind])
@@ -124,8 +124,9 @@ class BundleEntry:
         if reference is None:
             return ""
         if not (text := reference.reference):
-            value = reference.identifier and reference.identifier.value
-            text = f"{reference.type or kind}?identifier={value}" if value else ""
+            number = reference.identifier
+            token = number and number.value and quote(f"{number.system or ''}|{number.value}")
+            text = f"{reference.type or kind}?identifier={token}" if token else ""
         found = _target(text, kind, self.scope)
         return found.id if found.kind == kind else ""
 
@@ -321,11 +322,27 @@ def _deletion(entry: JsonObject) -> Retraction | Unread | None:
 def _target(reference: str, likely_kind: str, scope: Scope) -> Target:
     path, _, identifier = reference.partition("?identifier=")
     if identifier:
-        value = unquote(identifier).rpartition("|")[2]
-        return scope.targets.get(f"{path}?{value}", Target(path, value))
+        system, _, value = unquote(identifier).rpartition("|")
+        return _identified(path, system, value, scope)
     if reference.startswith("#"):  # it means nothing outside its container
         return scope.targets.get(reference, NOTHING)
     return scope.targets.get(reference) or _split(reference, likely_kind)
+
+
+def _identified(kind: str, system: str, value: str, scope: Scope) -> Target:
+    """Two systems may give one number to two people. Only one that nobody here bears is taken for an id."""
+    for spelling in [f"{kind}?{system}|{value}", f"{kind}?|{value}"] if system else [f"{kind}?{value}"]:
+        if spelling in scope.targets:
+            return scope.targets[spelling]
+    is_anothers = f"{kind}?{value}" in scope.targets or f"{kind}?id:{value}" in scope.targets
+    return NOTHING if is_anothers else Target(kind, value)
+
+
+def _spellings(given: JsonObject, kind: str) -> Iterator[str]:
+    """The keys under which `_identified` looks for it."""
+    for one in _objects(given.get("identifier")):
+        if value := one.get("value"):
+            yield from [f"{kind}?{value}", f"{kind}?{one.get('system') or ''}|{value}", f"{kind}?id:{given.get('id')}"]
 
 
 def _objects(value: Any) -> list[JsonObject]:

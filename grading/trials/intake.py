@@ -15,17 +15,16 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 
 from grading.analysis import caching
-from grading.trials import bundles, deliveries, protocols, sheets
+from grading.trials import bundles, deliveries, facts, protocols, sheets
 from grading.trials.arrivals import EncounterNews, FactNews, News, PatientNews, Retraction, Unread
 from grading.trials.deliveries import SentFile
 from grading.trials.merging import Merged, Windows
-from grading.trials.models import Encounter, Erased, Fact, Patient, Trial
+from grading.trials.models import Encounter, Erased, Patient, Trial
 from grading.trials.protocols import TrialPlan
 from grading.trials.receipts import Receipt
-from reviews.core import bulk, deleting
+from reviews.core import bulk, deleting, disk
 from reviews.core.display import counted
 from reviews.core.errors import UserError
-from reviews.core.records import digest
 from reviews.models import CurationTask, User
 from reviews.people import audit, tokens
 
@@ -83,6 +82,7 @@ def receive_together(
             news.append(part)
     receipt = store(trial, plan, news, actor=actor, route=route)
     receipt.unread = unread + receipt.unread  # which drops the causes that count nothing
+    receipt.updated_later = sum(isinstance(one, FactNews) and one.is_updated_later for one in news)
     if route != ENDPOINT:  # whose many small requests are in the trial's own log
         audit.record(
             trial.project,
@@ -105,26 +105,39 @@ def _read(files: Sequence[SentFile], plan: TrialPlan) -> Iterator[News | Unread]
         yield from bundles.read(fhir, plan)
 
 
-@transaction.atomic
 def store(trial: Trial, plan: TrialPlan, news: list[News], *, actor: User | None = None, route: str) -> Receipt:
-    trial.bump_revision()
     hide = pseudonymiser(trial)
-    keyed = _without_erased(
-        trial,
-        [_Keyed(hide("patient", n.patient_id), hide("encounter", getattr(n, "encounter_id", "")), n) for n in news],
-    )
-    encounters, facts, patients = (
-        [one for one in keyed if isinstance(one.news, kind)] for kind in (EncounterNews, FactNews, PatientNews)
-    )
+    keyed = [_keyed(one, hide) for one in news]  # before the transaction, for which saves may have to wait
+    retracted = {hide("resource", one.source) for one in news if isinstance(one, Retraction)}
+    with disk.sparing_reserve(), transaction.atomic():
+        trial.bump_revision()
+        _retract(trial, retracted)
+        receipt = _store_keyed(trial, plan, keyed)
+        trial.accesses.create(user=actor, action=f"Sent {counted(len(news), 'record')} by {route}")
+    return receipt
+
+
+def _keyed(news: News, hide: Callable[[str, str], str]) -> _Keyed:
+    patient, encounter = hide("patient", news.patient_id), hide("encounter", getattr(news, "encounter_id", ""))
+    if isinstance(news, FactNews):
+        return _Keyed(patient, encounter, facts.row(news, patient or encounter, hide("resource", news.source)))
+    return _Keyed(patient, encounter, news)
+
+
+def _store_keyed(trial: Trial, plan: TrialPlan, sent: list[_Keyed]) -> Receipt:
+    kept = _without_erased(trial, sent)
+    encounters = [one for one in kept if isinstance(one.news, EncounterNews)]
+    patients = [one for one in kept if isinstance(one.news, PatientNews)]
+    rows = [one.news for one in kept if isinstance(one.news, facts.Row)]
     now = time.time()
     receipt = _store_encounters(trial, plan, encounters, now)
-    _retract(trial, {hide("resource", one.source) for one in news if isinstance(one, Retraction)})
-    standing = _without_retracted(trial, facts)
-    _wait_again(trial, _store_facts(trial, standing) | _store_patients(trial, patients), now)
-    receipt.unread["a record of an erased patient or a cancelled encounter"] = len(news) - len(keyed)
-    receipt.unread["a copy of what was entered in error or deleted"] = len(facts) - len(standing)
-    receipt.records = len(news) - receipt.unread.total()
-    trial.accesses.create(user=actor, action=f"Sent {counted(len(news), 'record')} by {route}")
+    standing = _without_retracted(trial, rows)
+    stored = facts.store(trial, standing, now)
+    _wait_again(trial, stored.subjects | _store_patients(trial, patients), now)
+    receipt.unread["an active copy, with no new date, of what was not active"] = stored.outdated
+    receipt.unread["a record of an erased patient or a cancelled encounter"] = len(sent) - len(kept)
+    receipt.unread["a copy of what was entered in error or deleted"] = len(rows) - len(standing)
+    receipt.records = len(sent) - receipt.unread.total()
     return receipt
 
 
@@ -211,32 +224,9 @@ def _wait_again(trial: Trial, subjects: set[str], now: float) -> None:
         Encounter.objects.filter(pk__among=stale).update(state=State.WAITING, updated=now)
 
 
-def _without_retracted(trial: Trial, keyed: list[_Keyed]) -> list[tuple[_Keyed, str]]:
-    """Each fact with the pseudonym of its source."""
-    hide = pseudonymiser(trial)
-    sources = [hide("resource", one.news.source) for one in keyed]
-    retracted = set(trial.erased.filter(key__among=set(sources)).values_list("key", flat=True))
-    return [(one, source) for one, source in zip(keyed, sources, strict=True) if source not in retracted]
-
-
-def _store_facts(trial: Trial, facts: list[tuple[_Keyed, str]]) -> set[str]:
-    """Returns the subjects that have gained any."""
-    rows = {}
-    for (patient, encounter, fact), source in facts:
-        text = f"{fact.text} ({fact.remarks})" if fact.remarks else fact.text
-        content = fact.known, fact.title, text, fact.image, source, fact.is_current
-        rows[patient or encounter, _identity(fact, source)] = content
-    known = set(trial.facts.filter(subject__among={subject for subject, _ in rows}).values_list("subject", "digest"))
-    new = [(trial.pk, *key, *content) for key, content in rows.items() if key not in known]
-    columns = ["trial_id", "subject", "digest", "known", "title", "text", "image", "source", "is_current"]
-    bulk.insert(Fact, columns, new)
-    return {row[1] for row in new}
-
-
-def _identity(fact: FactNews, source: str) -> str:
-    """The same words at the same time are one fact, unless they start or end something that lasts."""
-    lasting = [source] if fact.is_current or not fact.title else []
-    return digest([fact.known, fact.title, fact.text, fact.image, *lasting])
+def _without_retracted(trial: Trial, rows: list[facts.Row]) -> list[facts.Row]:
+    retracted = set(trial.erased.filter(key__among={row.source for row in rows}).values_list("key", flat=True))
+    return [row for row in rows if row.source not in retracted]
 
 
 class Holding(NamedTuple):
@@ -255,9 +245,9 @@ def holding(trial: Trial, patient_id: str) -> Holding:
         )
     patient = pseudonymiser(trial)("patient", patient_id.strip())
     encounters = set(trial.encounters.filter(patient=patient).values_list("key", flat=True))
-    facts = trial.facts.filter(subject__among={patient, *encounters}).count()
-    is_known = bool(encounters or facts) or trial.patients.filter(key=patient).exists()
-    return Holding(len(encounters), facts, is_known, trial.erased.filter(key=patient).exists())
+    fact_count = trial.facts.filter(subject__among={patient, *encounters}).count()
+    is_known = bool(encounters or fact_count) or trial.patients.filter(key=patient).exists()
+    return Holding(len(encounters), fact_count, is_known, trial.erased.filter(key=patient).exists())
 
 
 @transaction.atomic

@@ -1,8 +1,9 @@
 """An attachment as plain text or as a picture."""
 
 import re
+from collections.abc import Iterator
 from email.message import Message
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from reviews.core import records
 from reviews.curation import attachments
@@ -14,6 +15,7 @@ _MEDIA_TYPE = re.compile(r"(application|audio|image|text|video)/[a-z0-9.+-]{1,80
 _STRUCK_RTF = re.compile(r"\\(strike|striked1|deleted)1?(?![a-z0-9])")
 _RAISED_RTF = re.compile(r"\\super(?![a-z0-9]) ?")
 _UNSEEN_STYLE = re.compile(r"line-through|display\s*:\s*none", re.IGNORECASE)
+_STYLED_CLASS = re.compile(r"\.([\w-]++)\s*+(?:,|$)")
 
 
 class Unreadable(Exception):
@@ -69,9 +71,12 @@ def _from_html(markup: str) -> str:
         raise ValueError(error) from None
     if parser.error_log.filter_from_fatals():  # it stopped early, and half a note may mislead
         raise ValueError(parser.error_log)
+    struck = {name for sheet in tree.iter("style") for name in _struck_classes(sheet.text or "")}
     for element in list(tree.iterdescendants(etree.Element)):
-        if element.tag in ("del", "s", "strike") or _UNSEEN_STYLE.search(element.get("style", "")):
+        if _is_withdrawn(element, struck):
             element.drop_tree()
+        elif element.tag == "input" and element.type in ("checkbox", "radio"):  # or its label would read as a finding
+            element.tag, element.text = "span", "[x] " if "checked" in element.attrib else "[ ] "
         elif element.tag == "sup":  # or 10⁹ would read as 109
             element.text = f"^{element.text or ''}"
         elif element.tag in ("td", "th"):
@@ -82,6 +87,24 @@ def _from_html(markup: str) -> str:
         element.attrib.pop("style", None)
     # The default profile puts spaces around every span, which may be half a word.
     return str(Inscriptis(tree, ParserConfig(css=CSS_PROFILES["strict"])).get_text())
+
+
+def _struck_classes(sheet: str) -> Iterator[str]:
+    for rule in sheet.split("}"):
+        selectors, _, declarations = rule.rpartition("{")
+        if "line-through" in declarations.lower():
+            yield from _STYLED_CLASS.findall(selectors)
+
+
+def _is_withdrawn(element: Any, struck_classes: set[str]) -> bool:
+    """Struck out, hidden, or a choice that was not made."""
+    return (
+        element.tag in ("del", "s", "strike")
+        or (element.tag == "option" and "selected" not in element.attrib)
+        or "hidden" in element.attrib
+        or not struck_classes.isdisjoint(element.get("class", "").split())
+        or bool(_UNSEEN_STYLE.search(element.get("style", "")))
+    )
 
 
 def _from_rtf(markup: str) -> str:

@@ -17,6 +17,8 @@ class Receipt:
     outcomes: Counter[str] = field(default_factory=Counter)
     # Its encounters whose window has closed, with only a "no" from before that.
     cut_short: int = 0
+    # Facts that count only from a late `meta.lastUpdated`. If all do, a server's stamp is hiding the charts.
+    updated_later: int = 0
     unread: Counter[str] = field(default_factory=Counter)
 
     def __str__(self) -> str:
@@ -29,6 +31,11 @@ class Receipt:
             text += (
                 f" For {counted(self.cut_short, 'encounter')}, “no” is known only as of a time inside the window. "
                 "To settle that, send it with an outcome_time at or after the window's end."
+            )
+        if self.updated_later:
+            text += (
+                f" Updated over a day after it was written: {counted(self.updated_later, 'record')}. "
+                "The model sees such a record only for decisions after its meta.lastUpdated."
             )
         return f"{text} Not read: {'; '.join(self.not_read)}." if self.unread else text
 

@@ -25,8 +25,11 @@ def line(entry: BundleEntry) -> Line:
 
 
 def words(concept: Any) -> str:
-    coding = (concept and concept.coding) or []
-    return records.storable((concept and concept.text) or next((c.display or c.code or "" for c in coding), ""))
+    if not concept:
+        return ""
+    coding = concept.coding or []
+    names = [concept.text, *(one.display for one in coding), *(one.code for one in coding)]
+    return records.storable(next(filter(None, names), ""))
 
 
 def codes(concept: Any) -> list[str]:
@@ -158,6 +161,16 @@ def _drug(entry: BundleEntry) -> str:
 
 
 def _schedule(timing: Any) -> str:
+    """With its limits: every day “on mon” is once a week, and a course or a single dose does not go on."""
+    if not (repeat := timing and timing.repeat):
+        return _frequency(timing)
+    days, length = _joined(repeat.dayOfWeek or [], " and "), _quantity(repeat.boundsDuration)
+    count = _joined(map(str, filter(None, [repeat.count, repeat.countMax])), " to ")
+    limits = [days and f"only on {days}", length and f"for {length}", count and f"{count} in all"]
+    return _joined([_frequency(timing), *limits])
+
+
+def _frequency(timing: Any) -> str:
     repeat = timing and timing.repeat
     if not (repeat and repeat.period and repeat.periodUnit in _UNITS_OF_TIME):
         return words(timing and timing.code)
@@ -180,7 +193,8 @@ def _instruction(dosage: Any) -> str:
         amounts += [dose and f"dose {dose}", _rate(amount)]
     is_as_needed = dosage.asNeededBoolean or dosage.asNeededCodeableConcept
     need = _qualified("as needed", words(dosage.asNeededCodeableConcept)) if is_as_needed else ""
-    coded = _joined([*amounts, words(dosage.route), _schedule(dosage.timing), need])
+    most = _ratio(dosage.maxDosePerPeriod)
+    coded = _joined([*amounts, words(dosage.route), _schedule(dosage.timing), need, most and f"at most {most}"])
     return _qualified(dosage.text, coded) if dosage.text else coded
 
 
@@ -198,10 +212,10 @@ def _telling(resource: Any) -> str:
 
 
 def _request(entry: BundleEntry) -> Line:
-    """Its status is as of its last update. With no time for that, all that is said is that it was written."""
+    """Its status is as of its last update. With no time for that, “stopped” and “active” may both be hindsight."""
     request = entry.resource
     title = f"Medication {request.intent if request.intent in ('proposal', 'plan', 'option') else 'order'}"
-    status = f"status: {request.status}" if request.meta and request.meta.lastUpdated else ""
+    status = f"status: {request.status}" if request.meta and request.meta.lastUpdated else "may have ended since"
     return _medication(entry, title, _instructions(request.dosageInstruction), status)
 
 

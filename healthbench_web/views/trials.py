@@ -20,6 +20,7 @@ from healthbench_web.forms.base import posted, pressed
 from healthbench_web.forms.trials import ExploreFilters, ProtocolForm, RetrospectiveForm, SendEncountersForm
 from healthbench_web.routing import ProjectRequest
 from healthbench_web.views.shortcuts import ask_first, download, go_to, paginate, respond
+from reviews.core.disk import DiskFull
 from reviews.core.display import counted
 from reviews.core.errors import UserError
 from reviews.people import tokens
@@ -42,9 +43,14 @@ def endpoint(request: HttpRequest, trial_id: int) -> HttpResponse:
     try:
         receipt = intake.receive_together(trial, files, route=intake.ENDPOINT)
     except UserError as error:
-        return JsonResponse({"error": f"{error} Nothing was stored."}, status=422)
+        status = 507 if isinstance(error, DiskFull) else 422  # only the first is worth sending again as it is
+        return JsonResponse({"error": f"{error} Nothing was stored."}, status=status)
     reply: dict[str, Any] = {"stored": receipt.records, "passed_over": receipt.passed_over}
-    further = {"not_read": receipt.not_read, "no_only_before_window_end": receipt.cut_short}
+    further = {
+        "not_read": receipt.not_read,
+        "no_only_before_window_end": receipt.cut_short,
+        "updated_later": receipt.updated_later,
+    }
     return JsonResponse(reply | {name: value for name, value in further.items() if value}, status=202)
 
 

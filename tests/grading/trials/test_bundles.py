@@ -90,6 +90,23 @@ def test_every_form_of_reference_leads_to_the_same_patient(subject):
     assert [news.patient_id for news in read(text)] == ["pat-1", "pat-1"]
 
 
+@pytest.mark.parametrize(
+    ("subject", "patients"),
+    [
+        ({"reference": "Patient?identifier=urn:north|7"}, ["a"]),
+        ({"identifier": {"system": "urn:south", "value": "7"}}, ["b"]),
+        ({"identifier": {"system": "urn:south", "value": "8"}}, []),
+        ({"identifier": {"system": "urn:north", "value": "a"}}, []),
+        ({"identifier": {"value": "7"}}, []),
+    ],
+)
+def test_a_number_in_another_system_is_another_person(subject, patients):
+    north = fhir.patient(id="a", identifier=[{"system": "urn:north", "value": value} for value in "78"])
+    south = fhir.patient(id="b", identifier=[{"system": "urn:south", "value": "7"}])
+    facts = read(bundle(north, south, observation("Sodium", subject=subject, encounter=None)), FactNews)
+    assert [fact.patient_id for fact in facts] == patients
+
+
 def test_a_patient_with_no_id_is_known_by_their_identifier():
     text = bundle(fhir.patient(id=None), decision(subject={"reference": "urn:uuid:0a1b"}), urls=["urn:uuid:0a1b"])
     assert [news.patient_id for news in read(text)] == ["MRN-0042", "MRN-0042"]

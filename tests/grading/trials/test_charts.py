@@ -1,13 +1,14 @@
 """What of a chart reaches the model, in which words, and from when."""
 
 import io
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grading.trials import bundles, knowledge, notes, protocols
+from grading.trials import bundles, intake, knowledge, notes, protocols
 from grading.trials.arrivals import FactNews, Retraction, Unread
 from grading.trials.deliveries import SentFile
 from reviews.core.errors import UserError
@@ -28,7 +29,7 @@ def chart(running):
 def test_allergies_medications_and_procedures_are_read():
     assert [f"{fact.title}: {fact.text}" for fact in read(bundle(*fhir.treatments()))] == [
         "Allergy: Penicillin (criticality high). Reaction: Hives (severe)",
-        "Medication order: Apixaban: dose 5 mg, oral, 2 times every day",
+        "Medication order: Apixaban (may have ended since): dose 5 mg, oral, 2 times every day",
         "Medication reported: Metformin: 500 mg with meals",
         "Medication given: Saline: 500 mL, 125 mL/h",
         "Medication dispensed: Salbutamol",
@@ -67,6 +68,8 @@ def test_nothing_recorded_later_or_not_done_reaches_the_model(running):
         *(fhir.allergy("No", verificationStatus=coded(status)) for status in ("refuted", "entered-in-error")),
         *(fhir.order("No", status=status) for status in ("draft", "cancelled")),
         fhir.allergy("No", clinicalStatus=coded("resolved")),
+        fhir.note("No", docStatus="final", **REWRITTEN),
+        observation("No", **REWRITTEN),
         fhir.allergy("No", lastOccurrence=AFTER),
         fhir.allergy("No", reaction=[{"manifestation": [{"text": "Rash"}], "onset": AFTER}]),
         fhir.order("No", doNotPerform=True),
@@ -87,11 +90,64 @@ def test_nothing_recorded_later_or_not_done_reaches_the_model(running):
     known = [
         fhir.order("Heparin", status="stopped"),
         fhir.procedure("Biopsy", outcome={"text": "No"}, complication=[{"text": "No"}]),
+        observation("Urea", issued=BEFORE, **REWRITTEN),
         observation("Sodium", id="o2", **LABORATORY),
         fhir.report(issued=BEFORE, result=[{"reference": "Observation/o2"}]),
     ]
     running.send(bundle(decision(), *late, *known))
-    assert chart(running) == ["Medication order: Heparin", "Procedure: Biopsy", "Sodium: x"]
+    assert chart(running) == [
+        "Medication order: Heparin (may have ended since)",
+        "Procedure: Biopsy",
+        "Sodium: x",
+        "Urea: x",
+    ]
+
+
+def test_a_change_with_no_new_date_counts_from_its_arrival(running):
+    def record(finding, **ended):
+        form = [fhir.attachment(finding.encode())]
+        return bundle(
+            fhir.report(id="r", issued=BEFORE, conclusion="Clear", presentedForm=form),
+            fhir.allergy("Latex", id="a", verificationStatus=coded(ended.get("allergy", "confirmed"))),
+            fhir.order("Heparin", id="m", status=ended.get("order", "active")),
+        )
+
+    first, changed = record("Draft"), record("Signed", allergy="refuted", order="stopped")
+    running.send(bundle(decision()), first)
+    as_decided = chart(running)
+    running.send(changed, first, changed)
+    assert chart(running) == as_decided
+    assert len(as_decided) == 4
+    running.trial.encounters.update(time=time.time() + 60)
+    assert [line.rpartition("before this entry): ")[2] for line in chart(running)] == ["Clear", "Signed"]
+
+
+def test_the_sender_is_told_what_a_late_stamp_or_a_late_copy_keeps_from_the_model(running):
+    running.send(bundle(decision(), fhir.allergy("Latex", id="a", verificationStatus=coded("refuted"))))
+    sent = bundle(fhir.allergy("Latex", id="a"), fhir.note("Cough", meta={"lastUpdated": "2025-01-01T00:00:00Z"}))
+    receipt = intake.receive(running.trial, io.BytesIO(sent.encode()), "b.json")
+    assert (receipt.updated_later, list(receipt.passed_over.values()), chart(running)) == (1, [1], [])
+    assert "after it was written: 1 record." in str(receipt)
+
+
+def test_what_is_old_or_limited_says_so():
+    touched = {"meta": {"lastUpdated": BEFORE}}
+    repeat = {"period": 1, "periodUnit": "d", "dayOfWeek": ["mon"], "boundsDuration": amount(6, "weeks"), "count": 6}
+    dosage = {"timing": {"repeat": repeat}, "maxDosePerPeriod": {"numerator": amount(25, "mg")}}
+    dosage["maxDosePerPeriod"]["denominator"] = amount(1, "week")
+    infarct = {"coding": [{"code": "I21"}, {"code": "22298006", "display": "Infarct"}]}
+    found = read(
+        bundle(
+            fhir.note("Chest pain", LONG_AGO, type={"text": "Note"}, **touched),
+            fhir.condition("", code=infarct, onsetDateTime=LONG_AGO, **touched),
+            fhir.statement("Methotrexate", dosage=[dosage]),
+        )
+    )
+    assert [f"{fact.title}: {fact.text}" for fact in found] == [
+        "Note (written 1,530 days before this entry): Chest pain",
+        "Condition: Infarct (present 1,530 days before this entry)",
+        "Medication reported: Methotrexate: every day, only on mon, for 6 weeks, 6 in all, at most 25 mg per 1 week",
+    ]
 
 
 def test_what_is_still_active_outlasts_the_look_back_if_the_protocol_says_so(running):
@@ -109,8 +165,8 @@ def test_what_is_still_active_outlasts_the_look_back_if_the_protocol_says_so(run
         fhir.order("Warfarin", LONG_AGO, id="Warfarin", status="stopped", **since),
         fhir.order("Digoxin", LONG_AGO, id="Digoxin", status="stopped"),
     ]
-    running.send(bundle(decision(), *first), bundle(*then))
-    assert [line.partition(": ")[2] for line in chart(running)] == ["Latex", "Nut", "Asthma", "Statin"]
+    running.send(bundle(decision(), *first, *then))
+    assert [line.partition(": ")[2].split()[0] for line in chart(running)] == ["Latex", "Nut", "Asthma", "Statin"]
     assert knowledge.before_decision(running.encounter, PLAN) == []
     with pytest.raises(UserError, match="view of the record cannot be amended"):
         running.amend(shows_current_lists=False)
@@ -126,6 +182,9 @@ def test_what_is_still_active_outlasts_the_look_back_if_the_protocol_says_so(run
         ),
         ("text/html", "<table><tr><th>WBC<td>4 × 10<sup>9</sup><tr><td>K<td>4</table>", "WBC | 4 × 10^9\nK | 4"),
         ("text/html", 'Pain <s>left</s><b style="text-decoration: line-through">both</b> right', "Pain right"),
+        ("text/html", '<style>p .old,i{text-decoration:line-through}</style><b class="a old">No</b> pain', "pain"),
+        ("text/html", "<input type=checkbox>Fever <input type=checkbox checked>Cough", "[ ] Fever [x] Cough"),
+        ("text/html", "Smoker: <select><option>Yes<option selected>No</select><p hidden>Template", "Smoker: No"),
         ("application/xhtml+xml", '<?xml version="1.0" encoding="UTF-8"?><html><p>Fièvre</p></html>', "Fièvre"),
         ("application/rtf", r"{\rtf1\ansi{\fonttbl{\f0 Arial;}}Fi\'e8vre\par 10{\super 9}}", "Fièvre\n10^9"),
     ],

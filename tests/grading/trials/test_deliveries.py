@@ -1,5 +1,6 @@
 """A Bulk Data export, through the command, the page and the endpoint."""
 
+import errno
 import gzip
 import io
 import zipfile
@@ -8,8 +9,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from grading.trials import deliveries, intake
+from grading.trials import deliveries, facts, intake
 from grading.trials.deliveries import SentFile
+from reviews.core import disk
 from reviews.core.errors import UserError
 from tests.grading.trials import fhir
 from tests.grading.trials.fhir import ndjson
@@ -35,7 +37,7 @@ EXPORT = {
 }
 PASSED_OVER = {"Claim resources": 2, "an attachment of type application/pdf": 1, deliveries.NOT_FHIR: 1}
 SAID = "Not read: Claim resources (2); "
-CHART = ["DocumentReference: Cough", "Medication order: Heparin"]
+CHART = ["DocumentReference: Cough", "Medication order: Heparin (may have ended since)"]
 
 
 def zipped(files):
@@ -79,6 +81,16 @@ def test_what_a_later_export_deletes_is_withdrawn_for_good(running):
         reply = post(running, body, token).json()
     assert chart(running) == CHART[1:]
     assert reply["passed_over"]["a copy of what was entered in error or deleted"] == 1
+
+
+def test_a_full_disk_stores_nothing_and_asks_for_the_same_again(running, monkeypatch):
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(facts, "store", fill)
+    reply = post(running, zipped(EXPORT), intake.new_token(running.trial))
+    assert (reply.status_code, reply.json()["error"]) == (507, f"{disk.NO_ROOM} Nothing was stored.")
+    assert not running.trial.encounters.exists()
 
 
 def test_a_damaged_or_oversized_file_is_refused_and_nothing_is_stored(running, monkeypatch):

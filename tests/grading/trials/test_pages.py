@@ -92,7 +92,8 @@ def test_an_adjudicator_sees_the_record_and_nobodys_choice(running, join, admin)
     assert found["tables"]["adjudication"][0]["Model's option appropriate"] == 1
     assert [row["Reason"] for row in found["tables"]["reasons"]] == ["Unwell"] * 2
     log = admin.get(running.url + "log/").text
-    for entry in ("by upload", "Sent 2 encounters to the model", "to adjudicate it", "physician@", "Read an explor"):
+    assert sum(map(int, re.findall(r"Sent (\d) encounters? to the model", log))) == 2  # saved together or one by one
+    for entry in ("by upload", "to adjudicate it", "physician@", "Read an explor"):
         assert entry in log
 
 
