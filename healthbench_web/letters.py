@@ -11,6 +11,7 @@ from healthbench_web import mail
 from healthbench_web.accounts import links
 from reviews.core.display import visible
 from reviews.models import Membership, User
+from reviews.people import access
 
 
 @dataclass(frozen=True)
@@ -53,5 +54,12 @@ def send(letters: Sequence[Letter], *, reply_to: User | None = None) -> Delivery
 
 def _as_mail(letter: Letter, reply_to: User | None) -> EmailMessage:
     subject = visible(" ".join(letter.subject.split()))
-    replies = [reply_to.email] if reply_to and reply_to.email != links.OWNER_EMAIL else []
-    return EmailMessage(subject, letter.body, to=[letter.member.user.email], reply_to=replies)
+    user = letter.member.user
+    return EmailMessage(subject, letter.body, to=[user.email], reply_to=_reply_addresses(user, reply_to))
+
+
+def _reply_addresses(user: User, sender: User | None) -> list[str]:
+    """A reply may quote a sign-in link, so it goes only to someone who could have been given that link."""
+    if sender and sender.email != links.OWNER_EMAIL and access.may_sign_in_as(sender, user):
+        return [sender.email]
+    return []

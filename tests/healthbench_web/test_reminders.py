@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from healthbench_web import reminders
 from healthbench_web.accounts import links
-from reviews.models import Assignment, Membership, Study
+from reviews.models import Assignment, Membership, Project, Study
 from reviews.studies import reminding, roster
 from tests.healthbench_web.test_members import links_in
 from tests.support.desk import desk, study
@@ -103,6 +103,12 @@ def test_a_researcher_gets_neither_a_name_nor_a_link_that_signs_in(team, join, m
     pages += [researcher.get(url).text for url in (page(team), "/projects/p/", "/projects/p/search/?q=cat")]
     assert re.findall("Simulated Cat|cat@|bob@|/accounts/link/", "".join(pages)) == []
     assert not Membership.objects.exclude(reminded=None).exists()
+
+
+def test_no_reply_to_a_reminder_hands_an_admin_a_link_to_another_project(team, admin, join, mailoutbox):
+    join("bob", to=Project.objects.create(slug="other", name="Other"))
+    admin.post(f"{page(team)}remind/", {"mail": "behind"})
+    assert {letter.to[0][:3]: letter.reply_to for letter in mailoutbox} == {"bob": [], "cat": ["admin@example.test"]}
 
 
 def test_no_reply_to_a_reminder_tells_a_researcher_who_a_physician_is(team, join, mailoutbox):
