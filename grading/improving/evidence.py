@@ -60,9 +60,11 @@ def with_remarks(project: Project, item_ids: list[int]) -> set[int]:
 def _remarks(project: Project, item_ids: list[int]) -> Iterator[Remark]:
     imported, given = judgments.counting_labels(project)
     sources = [("A physician", imported), ("A physician", given), ("The adjudicator", judgments.adjudications(project))]
+    # Given the items, the database would look each one up under every physician.
+    wanted = set(item_ids)
     for author, written in sources:
-        with_notes = written.filter(item__among=item_ids).exclude(note="").order_by("pk")
-        yield from (Remark(pk, author, note) for pk, note in with_notes.values_list("item", "note"))
+        notes = written.exclude(note="").order_by("pk").values_list("item", "note")
+        yield from (Remark(pk, author, note) for pk, note in notes if pk in wanted)
     looks = SecondLook.objects.filter(assignment__in=judgments.counting_assignments(project), item__among=item_ids)
     for pk, reason in looks.exclude(reason="").order_by("pk").values_list("item", "reason"):
         yield Remark(pk, "A physician, on a second look", reason)

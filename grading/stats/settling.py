@@ -125,11 +125,11 @@ def of_trust(
     def pulls(figures: Floats) -> Floats:
         return _pulls(expected.met_share, *figures) * math.sqrt(expected.design_effect / items_each)
 
+    nearby = [pulls(truth + STEP * np.reshape(way, (2, 1, 1))) for way in ((0, 0), (1, 0), (0, 1))]
     # Two independent walks, mixed so that the two figures err together as they should.
-    mixing = np.linalg.qr(np.moveaxis(pulls(truth), 0, -1), mode="r")
+    mixing = np.linalg.qr(np.moveaxis(nearby[0], 0, -1), mode="r")
     off = np.einsum("wkf,kwl->fwl", mixing, [_walks(rng, sizes), _walks(rng, sizes)])
     grader, physicians = truth + off
-    nearby = [pulls(truth + STEP * np.reshape(way, (2, 1, 1))) for way in ((0, 0), (1, 0), (0, 1))]
 
     def error(*weights: float) -> Floats:
         """As the study would estimate it. A grader that has been lucky also seems to vary less."""

@@ -1,7 +1,6 @@
 """A run's score as physicians would have given it."""
 
 import numpy as np
-from django.utils.text import Truncator
 
 from grading.analysis import draws
 from grading.rendering import links
@@ -16,7 +15,7 @@ from grading.stats.arrays import Floats, Ints
 from grading.stats.bootstrap import Estimate
 from grading.stats.correction import MIN_CONVERSATIONS, Corrected
 from reviews.core import languages
-from reviews.core.display import counted, figure, interval, percent
+from reviews.core.display import counted, cut_to, figure, interval, percent
 from reviews.models import Rater, Run
 
 
@@ -118,12 +117,15 @@ def _held_up(run: Run, draw: draws.Draw) -> list[Block]:
     if not draw.blocking:
         return []
     ids = [case.response_id for case in draw.blocking]
-    named = run.responses.only("completion_id", "conversation", "run").in_bulk(ids)
-    rows: list[list[Cell]] = []
-    for response, study, cause in draw.blocking:
-        completion_id, conversation = named[response].completion_id, named[response].conversation_id
-        link = Link(Truncator(completion_id).chars(16), links.to(run.project, "conversation", conversation))
-        rows.append([link, cause.value, Link(study.name, links.to(run.project, "study", study.pk))])
+    responses = run.responses.filter(pk__among=ids).values_list("pk", "completion_id", "conversation")
+    named = {
+        pk: Link(cut_to(completion_id, 16), links.to(run.project, "conversation", conversation))
+        for pk, completion_id, conversation in responses
+    }
+    rows: list[list[Cell]] = [
+        [named[response], cause.value, Link(study.name, links.to(run.project, "study", study.pk))]
+        for response, study, cause in draw.blocking
+    ]
     heads = columns("Response", "Why it has no labels", "Study")
     return [why_held_up(draw), Table("passed_over", "Cases that were passed over", heads, rows, shown=20)]
 
