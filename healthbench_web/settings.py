@@ -25,7 +25,13 @@ DEBUG = os.environ.get("HEALTHBENCH_DEBUG") == "1" and not PUBLIC_URL
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
-    if _public.scheme not in ("http", "https") or not _public.hostname or _public.path:
+    if (
+        _public.scheme not in ("http", "https")
+        or not _public.hostname
+        or _public.path
+        or _public.query
+        or _public.fragment
+    ):
         raise ImproperlyConfigured("HEALTHBENCH_URL must look like https://healthbench.example.org")
     ALLOWED_HOSTS.append(_public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
@@ -43,6 +49,7 @@ FILE_UPLOAD_TEMP_DIR = str(DATA_DIR / "uploads")
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
 DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 2**20
 
+_BAD_DATABASE = ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name")
 try:
     _database: dict[str, Any] = dict(
         dj_database_url.parse(os.environ["DATABASE_URL"])
@@ -53,7 +60,9 @@ try:
         }
     )
 except ValueError as error:
-    raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/name") from error
+    raise _BAD_DATABASE from error
+if not _database["ENGINE"].endswith(("postgresql", "sqlite3")) or not (_database["NAME"] or _database.get("OPTIONS")):
+    raise _BAD_DATABASE
 _database |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {
