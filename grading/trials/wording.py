@@ -122,12 +122,18 @@ def _observation(entry: BundleEntry) -> Line:
     return Line(title, text, _joined(remarks, "; "))
 
 
+def _heading(entry: BundleEntry, concept: Any) -> str:
+    """A first reading must not pass for the final one."""
+    status = getattr(entry.resource, "docStatus", entry.resource.status)
+    return _qualified(words(concept) or entry.kind, status if status in ("preliminary", "partial") else "")
+
+
 def _report(entry: BundleEntry) -> Line:
-    return Line(words(entry.resource.code) or entry.kind, entry.resource.conclusion or "")
+    return Line(_heading(entry, entry.resource.code), entry.resource.conclusion or "")
 
 
 def _document(entry: BundleEntry) -> Line:
-    return Line(words(entry.resource.type) or entry.kind, "")
+    return Line(_heading(entry, entry.resource.type), "")
 
 
 def _condition(entry: BundleEntry) -> Line:

@@ -130,7 +130,7 @@ def test_the_sender_is_told_what_a_late_stamp_or_a_late_copy_keeps_from_the_mode
     assert "after it was written: 1 record." in str(receipt)
 
 
-def test_what_is_old_or_limited_says_so():
+def test_what_is_old_limited_or_unfinished_says_so():
     touched = {"meta": {"lastUpdated": BEFORE}}
     repeat = {"period": 1, "periodUnit": "d", "dayOfWeek": ["mon"], "boundsDuration": amount(6, "weeks"), "count": 6}
     dosage = {"timing": {"repeat": repeat}, "maxDosePerPeriod": {"numerator": amount(25, "mg")}}
@@ -141,12 +141,16 @@ def test_what_is_old_or_limited_says_so():
             fhir.note("Chest pain", LONG_AGO, type={"text": "Note"}, **touched),
             fhir.condition("", code=infarct, onsetDateTime=LONG_AGO, **touched),
             fhir.statement("Methotrexate", dosage=[dosage]),
+            fhir.report(status="preliminary", issued=BEFORE, conclusion="No bleed"),
+            fhir.note("Cough", docStatus="preliminary"),
         )
     )
     assert [f"{fact.title}: {fact.text}" for fact in found] == [
         "Note (written 1,530 days before this entry): Chest pain",
         "Condition: Infarct (present 1,530 days before this entry)",
         "Medication reported: Methotrexate: every day, only on mon, for 6 weeks, 6 in all, at most 25 mg per 1 week",
+        "Panel (preliminary): No bleed",
+        "DocumentReference (preliminary): Cough",
     ]
 
 
