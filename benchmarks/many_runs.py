@@ -37,7 +37,7 @@ def build(site: sites.Site, simulation: Simulation, runs: int) -> None:
     meta, verdicts = simulation.write_meta_evaluation(site.folder)
     for file, *named in [rubrics], [results, "--run", "run-1", "--grader", "g"], [meta], [verdicts, "--grader", "g"]:
         site.run("import_data", file, "--project", PROJECT, *named)
-        Path(file).unlink()
+        Path(str(file)).unlink()
     site.run("shell", "-c", f"from benchmarks import simulated_runs; simulated_runs.grow_to({PROJECT!r}, {runs})")
     sites.administer(site.env["DATABASE_URL"], "VACUUM ANALYZE")  # as autovacuum would, in time
 

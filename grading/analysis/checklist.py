@@ -110,7 +110,7 @@ def _load(run: Run, rater: Rater | None) -> dict[Asked, Judged]:
     ids, response, conversation, criterion = loading.by_id(items, "response", "response__conversation", "criterion")
     given = loading.given_on(ids, rater if len(ids) else None)
     judged, is_judged = {}, np.bincount(given.row, minlength=len(ids)) > 0
-    names = checklists.distinct_names(run.project_id, [line.criterion for line in lines.values()])
+    names = checklists.distinct_names(run.project, [line.criterion for line in lines.values()])
     for pk, line in lines.items():
         text, scale = line.criterion.text, line.criterion.levels
         asked = Asked(pk, names[pk], text, scale, line.line.is_harm, bool(line.points), not line.dataset_id)

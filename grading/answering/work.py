@@ -89,7 +89,7 @@ class AnswerWork:
     def _lacking(self, conversation_ids: list[int]) -> dict[int, int]:
         """A call that has failed waits for the next job. A conversation may be withheld or erased at any time."""
         present = Conversation.objects.filter(pk__among=conversation_ids).exclude(messages=[])
-        conversation_ids = sorted(bulk.ids_of(present.exclude(pk__in=conversations.withheld(self.run.project_id))))
+        conversation_ids = sorted(bulk.ids_of(present.exclude(pk__in=conversations.withheld(self.run.project))))
         settled: Counter[int] = Counter()
         for query in [self.run.responses.all(), *([self.job.failures.all()] if self.job.pk else [])]:
             among = query.filter(conversation__among=conversation_ids)

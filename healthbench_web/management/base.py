@@ -24,7 +24,9 @@ from reviews.core.errors import UserError
 class Output(OutputWrapper):
     """Users' text reaches it by many ways, and must not steer the terminal of whoever reads it."""
 
-    def write(self, msg: str = "", style_func: Callable[[str], str] | None = None, ending: str | None = None) -> None:
+    def write(  # type: ignore[override]
+        self, msg: str = "", style_func: Callable[[str], str] | None = None, ending: str | None = None
+    ) -> None:
         super().write(visible(msg), style_func, ending)
 
     def write_file(self, content: str) -> None:

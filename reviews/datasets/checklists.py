@@ -188,7 +188,7 @@ def add_ratings(project: Project, response_ids: Collection[int]) -> None:
 
 def lines_for(run: Run) -> QuerySet[RubricItem]:
     """Its dataset's checklist, and then the ratings, which some of its responses may have."""
-    ids = bulk.ids_of(RubricItem.objects.filter(dataset=run.dataset_id or 0)) | bulk.ids_of(ratings(run.project_id))
+    ids = bulk.ids_of(RubricItem.objects.filter(dataset=run.dataset_id or 0)) | bulk.ids_of(ratings(run.project))
     return RubricItem.objects.filter(pk__in=ids).order_by(F("dataset").asc(nulls_last=True), "position")
 
 

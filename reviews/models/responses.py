@@ -26,7 +26,8 @@ class Run(Archivable, Importable, Separable):
     """One system's responses to a dataset."""
 
     # None while it is being made or deleted in many transactions, so that nothing shows it: see `detached.py`.
-    project: "models.ForeignKey[Project | int | None, Project]" = models.ForeignKey(
+    # It is typed as never None, since nothing but that module loads such a run.
+    project: "models.ForeignKey[Project | int | None, Project]" = models.ForeignKey(  # type: ignore[assignment]
         Project, models.CASCADE, null=True, related_name="runs", db_index=False
     )
     name = models.CharField(max_length=100)

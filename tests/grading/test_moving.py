@@ -14,6 +14,7 @@ from grading.graders import definitions
 from grading.models import Grader
 from grading.moving.tables import TABLES
 from healthbench_web.accounts import links
+from healthbench_web.accounts.models import User
 from reviews.models import Project
 from reviews.studies import opening
 from tests.support import rows
@@ -107,6 +108,7 @@ def test_a_physician_goes_on_once_an_admin_gives_their_address(studied, move, ow
     seat = Project.objects.get(slug="copy").members.get()
     assert seat.is_treating
     assert f"{seat.rater} (no address yet)" in owner.get("/projects/copy/members/").text
+    User.objects.update(is_verified=True)  # no admin has held a link of hers, so she has nothing to confirm
     owner.post(f"/projects/copy/members/{seat.pk}/", {"readdress": "", "email": "ann@example.test"})
     studied.client.force_login(links.account("ann@example.test"))
     assert "Question 1?" in studied.client.get("/projects/copy/review/submitted/").text

@@ -63,9 +63,12 @@ class Levels:
         return f"The file has: {', '.join(values[:12])}{', …' if len(values) > 12 else '.'}"
 
 
-def _by_item_and_rater(labels: QuerySet[Judgment]) -> dict[tuple[int, int], list[tuple[int, int | None]]]:
-    """Each outcome, with the import that brought it."""
-    found = defaultdict(list)
+# By item and rater, each outcome with the import that brought it.
+_Stored = dict[tuple[int, int], list[tuple[int, int | None]]]
+
+
+def _by_item_and_rater(labels: QuerySet[Judgment]) -> _Stored:
+    found: _Stored = defaultdict(list)
     for item, rater, outcome, source in labels.order_by("occurrence").values_list("item", "rater", "outcome", "source"):
         found[item, rater].append((outcome, source))
     return found
@@ -123,7 +126,7 @@ class LabelWriter:
         self.ledger.added["physician"] += len(new)
         self.ids |= zip(new, new_ids, strict=True)
 
-    def _new_labels(self, part: Part, levels: Levels) -> list[tuple[int | None, ...]]:
+    def _new_labels(self, part: Part, levels: Levels) -> list[tuple[int, int, int, int, int | None]]:
         field, is_typed = "binary_labels" if self.file.kind == FileKind.META else "label", self.file.is_typed
         stored = _by_item_and_rater(self.imported.filter(item__among=set(part.item_ids).difference(part.added_ids)))
         seen: Counter[tuple[int, int]] = Counter()
@@ -141,7 +144,7 @@ class LabelWriter:
                         )
                     if first is not record:
                         continue  # a row that was pasted twice
-                occurrence, earlier = seen[key], stored.get(key) or self.given.get(key, ())
+                occurrence, earlier = seen[key], stored.get(key) or self.given.get(key, [])
                 seen[key] += 1
                 if occurrence > MAX_REPEATS:
                     raise record.place.refuse(f"“{name}” labels one item more than {MAX_REPEATS:,} times.")
