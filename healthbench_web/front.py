@@ -49,7 +49,7 @@ class Spool:
     """Bytes that wait their turn. Its file has no name, so a killed server leaves nothing behind."""
 
     def __init__(self) -> None:
-        self.file = tempfile.SpooledTemporaryFile(SMALL, dir=settings.DATA_DIR)  # noqa: SIM115 - see close()
+        self.file = tempfile.SpooledTemporaryFile(SMALL, dir=str(settings.DATA_DIR))  # noqa: SIM115 - see close()
         self.size = self.taken = 0
 
     def add(self, piece: bytes) -> None:

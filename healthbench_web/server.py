@@ -74,7 +74,7 @@ class GeneralWorker(DjangoWorker):
 
 
 # Each kind listens on the socket that is at its own place in `bind`.
-KINDS = (FrontWorker, ScreenWorker, GeneralWorker)
+KINDS: tuple[type[FrontWorker | DjangoWorker], ...] = (FrontWorker, ScreenWorker, GeneralWorker)
 
 
 class Supervisor(Arbiter):  # type: ignore[misc]

@@ -127,7 +127,9 @@ def _refusal(status: int, said: str, detail: str, request: Mapping[str, Any]) ->
     for word, (field, setting) in _SETTINGS.items():
         if word in said and field in request:
             return StopJob(f"The server does not accept {field}. Change this setting: {setting}. {detail}")
-    if status < 400 or status in (404, 405) or _NO_MODEL.search(said):
+    if 300 <= status < 400:
+        return StopJob(f"The server redirects to another address. Check this one, and whether it needs https. {detail}")
+    if status < 300 or status in (404, 405) or _NO_MODEL.search(said):
         or_api = ", or has no Responses API" if "input" in request else ""
         return StopJob(f"The server does not know the model “{request.get('model')}” at this address{or_api}. {detail}")
     if "unsupported_" in said:

@@ -73,6 +73,8 @@ def test_a_model_servers_refusal_is_explained_without_its_key(faults, model_serv
     ]:
         model_server.answer = lambda received, reply=reply: reply
         assert (words in faults(), KEY in faults.printed) == (True, False)
+    model_server.answer = lambda received: Raw(301, headers={"Location": "/sign-in"})
+    assert "redirects to another address" in str(faults())
     model_server.answer = lambda received: Raw(404)
     assert (faults(), "lists no models" in faults.printed) == ("", True)
 
