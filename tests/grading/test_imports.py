@@ -221,7 +221,7 @@ def test_an_import_that_keeps_killing_its_process_is_given_up(project, waiting, 
             worker.work(waiting.pk)
     worker.work(waiting.pk)
     waiting.refresh_from_db()
-    assert (waiting.state, "memory runs out" in waiting.message) == (Job.State.FAILED, True)
+    assert (waiting.state, "memory or the database's disk runs out" in waiting.message) == (Job.State.FAILED, True)
 
 
 @pytest.mark.parametrize(
