@@ -1,6 +1,7 @@
 """Every setting an operator may change comes from the environment; docs/deployment.md lists them."""
 
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -24,16 +25,9 @@ PUBLIC_URL = os.environ.get("HEALTHBENCH_URL", "").rstrip("/")
 DEBUG = os.environ.get("HEALTHBENCH_DEBUG") == "1" and not PUBLIC_URL
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
-    _public = urlsplit(PUBLIC_URL)
-    if (
-        _public.scheme not in ("http", "https")
-        or not _public.hostname
-        or _public.path
-        or _public.query
-        or _public.fragment
-    ):
+    if not re.fullmatch(r"(?i)https?://([^\s/?#@:\[\]]+|\[[0-9a-f]*:[0-9a-f:]+\])(:\d+)?", PUBLIC_URL):
         raise ImproperlyConfigured("HEALTHBENCH_URL must look like https://healthbench.example.org")
-    ALLOWED_HOSTS.append(_public.hostname)
+    ALLOWED_HOSTS.append(str(urlsplit(PUBLIC_URL).hostname))
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 if PUBLIC_URL.startswith("https://"):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True

@@ -131,7 +131,7 @@ class LabelWriter:
         stored = _by_item_and_rater(self.imported.filter(item__among=set(part.item_ids).difference(part.added_ids)))
         seen: Counter[tuple[int, int]] = Counter()
         typed: dict[tuple[int, int], tuple[ItemRecord, int]] = {}
-        new: list[tuple[int | None, ...]] = []
+        new = []
         for record, item in zip(part.records, part.item_ids, strict=True):
             for name, answer in record.labels:
                 key, label = (item, self.ids[name]), levels.of(record, item, answer, field)
