@@ -7,13 +7,15 @@ from django.db import connection
 
 from grading.analysis import caching, loading, scored, usage, workload
 from grading.models import Job
-from grading.reports.agreement import answer
+from grading.reports.agreement import answer, blind_spots, physicians, replacing, side_by_side, summary
+from grading.reports.agreement.query import AgreementQuery
 from grading.reports.runs import board, leaderboard, reliability
 from reviews.core import disk
 from reviews.curation import duplicates
 from reviews.datasets import conversations
 from reviews.judgments import graders
-from reviews.models import Project
+from reviews.models import Project, Role
+from reviews.people import access
 
 logger = logging.getLogger(__name__)
 LOOK_EVERY = 3.0
@@ -35,6 +37,7 @@ def keep_warm(stop: threading.Event) -> None:
                 if not _has_changed(labels, project, caching.of_labels(project)):
                     answer.alone(project, graders.meant(project))
                     if _has_changed(at_rest, project, content[project.pk]):
+                        warm_agreement(project)
                         warm_further(project)
         except Exception as error:  # pages do all this on demand, so a failure here costs only time
             logger.warning("Could not prepare reports: %s", type(error).__name__)
@@ -57,6 +60,19 @@ def warm(project: Project) -> None:
         workload.prepare(run)
     conversations.detect_languages(project)
     duplicates.look_for_missing(project)
+
+
+def warm_agreement(project: Project) -> None:
+    """Each report as its page first shows it. With many labels, they take up to a second each."""
+    query = AgreementQuery(project, graders.meant(project))
+    query.report(summary.build, False)
+    query.report(blind_spots.build)
+    for viewer in None, project.members.filter(role=Role.ADMIN, is_active=True).first():
+        query.on_both_halves().report(physicians.build, access.physician_names(viewer, project))
+    every = list(project.raters.with_verdicts().without_repeats())
+    query.report(side_by_side.build, every[-side_by_side.MAX_SIDE_BY_SIDE :])
+    if tried := replacing.tried_for(project, project.grader):
+        AgreementQuery(project, None).report(replacing.build, project.grader, tried, False)
 
 
 def warm_further(project: Project) -> None:

@@ -86,7 +86,8 @@ def _used_up(run: Run) -> set[int]:
     cases = Case.objects.filter(
         study__in=judgments.uniform_studies(run.project), purpose=Purpose.GRADING, response__run=run
     )
-    return bulk.ids_of(cases.filter(slots=0), "response") - bulk.ids_of(cases.filter(slots__gt=0), "response")
+    unasked = bulk.ids_of(cases.filter(slots=0), "response")
+    return unasked - bulk.ids_of(cases.filter(slots__gt=0, response__among=unasked), "response")
 
 
 def _order(study: Study, run: Run, responses: set[int]) -> list[int]:

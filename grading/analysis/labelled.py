@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
-from django.db.models import QuerySet, Value
+from django.db.models import QuerySet
 from django.db.models.functions import Coalesce
 
 from grading.analysis import caching, loading
@@ -144,7 +144,13 @@ class LabelArrays:
         return {key: own for key, own in loading.subgroups(*self.tag_lists).items() if key not in NOT_SUBGROUPS}
 
     def verdicts(self, grader: Rater | None) -> Ints:
-        return (loading.verdicts_with_set_aside if self.with_set_aside else loading.verdicts_at)(self.ids, grader)
+        return _verdicts(grader, self.ids, self.with_set_aside) if grader else np.full(len(self.ids), MISSING)
+
+
+@caching.cached(caching.of_labels)
+def _verdicts(grader: Rater, item_ids: Ints, with_set_aside: bool) -> Ints:
+    """Every report of a grader's agreement asks for the same ones, some more than once."""
+    return (loading.verdicts_with_set_aside if with_set_aside else loading.verdicts_at)(item_ids, grader)
 
 
 def named_in_files(facet: str, value: str) -> str:
@@ -215,10 +221,8 @@ class _Answers(NamedTuple):
 
 @caching.cached(caching.of_project)
 def _imported(project: Project, with_set_aside: bool) -> tuple[_Answers, "_About"]:
-    """These may be far more than are given here, and need not be read again with each label that a physician adds."""
-    labels = judgments.imported_labels(project, with_set_aside=with_set_aside)
-    answers = _Answers(*loading.integer_columns([labels], "item", "rater", "outcome", Value(0)))
-    return answers, _About.of(np.unique(answers.item))
+    item, outcome, physician = loading.imported_labels(project, with_set_aside)
+    return _Answers(item, physician, outcome, np.zeros_like(item)), _About.of(np.unique(item))
 
 
 def _load(project: Project, filters: LabelFilters, answers: _Answers, known: "_About | None" = None) -> LabelArrays:

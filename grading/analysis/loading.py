@@ -22,6 +22,7 @@ from reviews.studies import designs
 
 # A kind of tag with more values than this makes no breakdown.
 MAX_SUBGROUPS = 100
+LABEL_FIELDS = "item", "outcome", "rater"
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,13 @@ class Facet:
     def equals(self, name: str) -> Bools:
         return np.asarray(self.codes == (self.names.index(name) if name in self.names else -1))
 
+    def occurring(self) -> Ints:
+        """The distinct codes, in order."""
+        return np.flatnonzero(np.bincount(self.codes))
+
     def present(self) -> list[str]:
         """The texts that occur, but for the empty one, with HealthBench's themes in their usual order."""
-        found = [self.names[code] for code in np.unique(self.codes) if self.names[code]]
+        found = [self.names[code] for code in self.occurring() if self.names[code]]
         return [theme for theme in tags.THEMES if theme in found] + [n for n in found if n not in tags.THEMES]
 
 
@@ -104,7 +109,7 @@ def has_tag(lists: Facet, tag: str) -> Bools:
 def subgroups(*lists: Facet) -> dict[str, list[str]]:
     """The tags that occur, by what comes before their colon."""
     found = defaultdict(list)
-    occurring = {tag for one in lists for code in np.unique(one.codes) for tag in orjson.loads(one.names[code])}
+    occurring = {tag for one in lists for code in one.occurring() for tag in orjson.loads(one.names[code])}
     for tag in sorted(occurring):
         found[tag.partition(":")[0]].append(tag)
     return {key: own for key, own in found.items() if key not in own}
@@ -191,7 +196,15 @@ def given_on(item_ids: Ints, rater: Rater | None) -> Given:
 
 @caching.cached(lambda physicians: None)
 def _all_labels(physicians: Rater) -> Ints:
-    return integer_columns(judgments.by(physicians), "item", "outcome", "rater")
+    project, with_set_aside = physicians.project, physicians.has_set_aside
+    _, given = judgments.counting_labels(project, with_set_aside=with_set_aside)
+    return np.hstack([imported_labels(project, with_set_aside), integer_columns([given], *LABEL_FIELDS)])
+
+
+@caching.cached(caching.of_project)
+def imported_labels(project: Project, with_set_aside: bool) -> Ints:
+    """Their `LABEL_FIELDS`. They may be far more than are given here, and need not be read with each new label."""
+    return integer_columns([judgments.imported_labels(project, with_set_aside=with_set_aside)], *LABEL_FIELDS)
 
 
 def tops(criterion_ids: Ints, project: Project) -> Ints:

@@ -127,20 +127,27 @@ def load_lines(run: Run) -> tuple[Ints, Ints, Ints, Lines]:
     item, response, rubric_item = loading.by_id(_but_pointless(items, run), "response", "rubric_item")
     # Samples of one conversation share their rubric items, which are read once.
     distinct, line = np.unique(rubric_item, return_inverse=True)
-    lines_of_rubrics = RubricItem.objects.filter(pk__among=distinct).order_by("pk")
-    criterion, points, tag_lists = loading.transposed(
-        lines_of_rubrics.values_list("criterion", "points", loading.json_as_text("tags")), 3
-    )
+    criterion, points, tags = _rubric_items(run.project, distinct)
     lines = Lines(
         item,
         np.searchsorted(ids, response),
         distinct[line],
-        loading.integers(criterion)[line],
-        np.array(points, float)[line],
-        Facet.of(tag_lists).at(line),
-        loading.tops(loading.integers(criterion), run.project)[line],
+        criterion[line],
+        points[line],
+        tags.at(line),
+        loading.tops(criterion, run.project)[line],
     )
     return ids, conversation, length, lines
+
+
+@caching.cached(caching.of_project)
+def _rubric_items(project: Project, ids: Ints) -> tuple[Ints, Floats, Facet]:
+    """Their criteria, points and tags. The runs of one dataset all ask for the same ones."""
+    rows = RubricItem.objects.filter(pk__among=ids).order_by("pk")
+    criterion, points, tags = loading.transposed(
+        rows.values_list("criterion", "points", loading.json_as_text("tags")), 3
+    )
+    return loading.integers(criterion), np.array(points, float), Facet.of(tags)
 
 
 def _but_pointless(items: QuerySet[Item], run: Run) -> QuerySet[Item]:
@@ -224,7 +231,7 @@ def load_with_tags(run: Run, grader: Rater | None) -> tuple[RunScores, ByTag]:
 def tag_masks(lists: Facet) -> dict[str, Bools]:
     """For each tag, which rows carry it."""
     parsed = [orjson.loads(text) for text in lists.names]
-    every = sorted({tag for code in np.unique(lists.codes) for tag in parsed[code]})
+    every = sorted({tag for code in lists.occurring() for tag in parsed[code]})
     return {tag: np.array([tag in found for found in parsed])[lists.codes] for tag in every}
 
 

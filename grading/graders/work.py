@@ -48,6 +48,10 @@ class Extent(BaseModel):
     conversations: tuple[int, ...] | None = None
     runs: tuple[int, ...] | None = None
 
+    @property
+    def is_of_few_items(self) -> bool:
+        return bool(self.labelled or self.last_item or self.failed_in)
+
     def items(self, project: Project, *, only_first: bool = False) -> QuerySet[Item]:
         """`only_first` says that the caller will take the first few by id."""
         responses = Response.objects.filter(run__project=project).exclude(text=None)
@@ -57,7 +61,7 @@ class Extent(BaseModel):
         if self.runs is not None:
             responses = responses.filter(run__in=self.runs)
         is_of_all_responses = not self.run and self.runs is None and self.conversations is None
-        if is_of_all_responses and (only_first or self.labelled or self.last_item or self.failed_in):
+        if is_of_all_responses and (only_first or self.is_of_few_items):
             # So that the database starts from the few items, and does not list every response.
             items = Item.objects.filter(Exists(responses.filter(pk=OuterRef("response"))))
         else:

@@ -6,8 +6,8 @@ import numpy as np
 
 from grading.analysis import labelled, shuffling
 from grading.analysis.labelled import LabelArrays, LabelFilters
-from grading.graders.work import Extent
 from grading.improving import evidence
+from grading.improving.work import ChosenItems
 from grading.models import Improvement
 from reviews.core import bulk
 from reviews.core.halves import HELD_OUT, TUNING, part_of
@@ -50,7 +50,7 @@ def _in_order(project: Project, items: LabelArrays) -> list[int]:
 
     Every conversation has a response before any has a second, since a new conversation tells more.
     """
-    gradable = bulk.ids_of(Extent().items(project).filter(pk__among=items.ids))
+    gradable = bulk.ids_of(ChosenItems(ids=tuple(items.ids.tolist())).items(project))
     items = items.where(np.isin(items.ids, list(gradable)))
     place = {pk: n for n, pk in enumerate(shuffling.shuffled(project, items.conversation_id).tolist())}
     conversation_of = dict(zip(items.response.tolist(), items.conversation_id.tolist(), strict=True))

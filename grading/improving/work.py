@@ -23,6 +23,10 @@ from reviews.models import Item, Rater
 class ChosenItems(Extent):
     ids: tuple[int, ...]
 
+    @property
+    def is_of_few_items(self) -> bool:
+        return True
+
     def within_limits(self, items: QuerySet[Item]) -> QuerySet[Item]:
         return items.filter(pk__among=self.ids)
 

@@ -9,6 +9,7 @@ from grading.analysis import labelled
 from grading.analysis.labelled import CRITERIA, FACETS, LabelFilters
 from grading.reports.agreement import breakdown, items_behind
 from grading.reports.agreement.query import BREAKDOWNS, AgreementQuery
+from grading.reports.agreement.side_by_side import MAX_SIDE_BY_SIDE
 from healthbench_web.forms.filters import Choice, FilterForm, GraderFilters, Id, Ticks
 from reviews.core import display
 from reviews.core.errors import UserError
@@ -17,7 +18,6 @@ from reviews.datasets.facets import known_tag
 from reviews.judgments import graders
 from reviews.models import Project, Rater, Study
 
-MAX_SIDE_BY_SIDE = 12
 FacetFields: Any = type("FacetFields", (FilterForm,), {name: Choice(title) for name, title in FACETS.items()})
 
 

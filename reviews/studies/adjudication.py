@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Set
 from enum import Enum
 from functools import partial
 
+import orjson
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
@@ -62,7 +63,8 @@ def _votes(project: Project, item_ids: Set[int]) -> dict[int, list[int]]:
 def _outcomes(queries: Iterable[QuerySet[Judgment]]) -> dict[int, list[int]]:
     found = defaultdict(list)
     for query in queries:
-        for item, outcome in query.values_list("item", "outcome"):
+        items, outcomes = (orjson.loads(f"[{text}]") for text in bulk.joined(query, "item", "outcome"))
+        for item, outcome in zip(items, outcomes, strict=True):
             found[item].append(outcome)
     return found
 

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.datasets import checklists, names, versions
 from reviews.judgments import graders
-from reviews.models import Criteria, Item, Project, RubricItem, Run, StudyQuestion
+from reviews.models import Criteria, Criterion, Item, Project, RubricItem, Run, StudyQuestion
 from reviews.studies.plans import TRUSTED_ON, StudyPlan
 
 
@@ -77,7 +78,8 @@ def _has_points(run: Run) -> bool:
 
 def checklist_criteria(project: Project) -> dict[int, str]:
     """By id, the names of those that two runs can be compared on."""
-    found = project.criteria.filter(rubric_items__dataset__in=project.runs.scored().values("dataset")).distinct()
+    lines = RubricItem.objects.filter(dataset__in=project.runs.scored().values("dataset"))
+    found = Criterion.objects.filter(pk__among=bulk.ids_of(lines, "criterion"))
     return checklists.distinct_names(project, list(found.order_by("pk")))
 
 

@@ -16,7 +16,7 @@ from reviews.datasets.responses import retired
 from reviews.judgments import graders
 from reviews.models import IS_DECIDED, Case, Criteria, Item, Project, Purpose, Response, StudyQuestion
 from reviews.studies import stalls
-from reviews.studies.candidates import Candidate, describe_all
+from reviews.studies.candidates import Candidate, describe_all, ids_of
 from reviews.studies.plans import MAX_HELD, StudyPlan
 
 
@@ -30,10 +30,10 @@ def candidates(project: Project, plan: StudyPlan) -> list[Candidate]:
     return _among(project, plan, _fitting(project, plan))
 
 
-def ungraded(project: Project, plan: StudyPlan) -> int:
-    """How many more it would have if its grader had graded them."""
+def ungraded(project: Project, plan: StudyPlan, found: Collection[int]) -> int:
+    """How many more it would have if its grader had graded them. `found` has the ids of its `candidates`."""
     every = _fitting(project, replace(plan, grader=""))
-    return len(_among(project, plan, every.exclude(pk__in=_fitting(project, plan))))
+    return len(_among(project, plan, every.exclude(pk__among=found)))
 
 
 def tests_tuned_grader(project: Project, plan: StudyPlan) -> bool:
@@ -99,11 +99,12 @@ def _found(project: Project, plan: StudyPlan, responses: QuerySet[Response]) -> 
 
 
 def nothing_fits(project: Project, plan: StudyPlan) -> UserError:
-    if used_up(project, plan, candidates(project, plan)):
+    found = candidates(project, plan)
+    if used_up(project, plan, found):
         return UserError(
             "The physicians have been given these responses before, and none is given one twice. Invite another."
         )
-    if plan.question and plan.grader and ungraded(project, plan):
+    if plan.question and plan.grader and ungraded(project, plan, ids_of(found)):
         return UserError(f"{plan.grader} has graded none of these responses. Have it grade them first.", about="grader")
     if tests_tuned_grader(project, plan) and candidates(project, replace(plan, grader="")):
         return UserError(f"The prompt of {plan.grader} was tuned, and none of these responses is in the test half.")

@@ -35,6 +35,8 @@ class Proposal:
     labels_each: float
     # The responses that fit, but that every physician has had. One of a pair is in the pool too, if it was labelled.
     used_up: list[Candidate]
+    # The ids of all the responses that fit, drawn or not.
+    fitting: set[int]
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,8 @@ def propose(project: Project, plan: StudyPlan) -> Proposal:
     study.seconds_each = pace.of(project).seconds(labels_each)
     if progress.affordable(study) < study.per_response * len(pool) / len(drawing.units(pool, plan)):
         raise UserError(f"This budget does not cover one {plan.unit}.", about="budget_hours")
-    return Proposal(study, plan, in_rounds, pool, labels_each, [one for one in found if one.response_id in spent])
+    used_up = [one for one in found if one.response_id in spent]
+    return Proposal(study, plan, in_rounds, pool, labels_each, used_up, ids_of(found))
 
 
 def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) -> Study:

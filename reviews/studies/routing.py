@@ -56,7 +56,11 @@ def new_to(rater_id: int, cases: QuerySet[Case]) -> QuerySet[Case]:
 
 def open_to(member: Membership, study: Study) -> QuerySet[Case]:
     """The cases with room that this physician may be given."""
-    cases = with_room(study)
+    return suiting(member, study, with_room(study))
+
+
+def suiting(member: Membership, study: Study, cases: QuerySet[Case]) -> QuerySet[Case]:
+    """Of these cases, which have room, those that this physician may be given."""
     is_adjudication = study.selection == Study.Selection.DISPUTES
     cases = _uninvolved(member.rater_id, cases) if is_adjudication else new_to(member.rater_id, cases)
     if is_far_ahead(member, study):

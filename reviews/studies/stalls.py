@@ -43,7 +43,8 @@ def unfilled(study: Study) -> Counter[int]:
     for member in physicians:
         if not (study.physician_id or any(member.covers(*one) for one in {audiences[pk] for pk in left})):
             continue
-        left -= Counter(routing.open_to(member, study).filter(pk__among=left).values_list("pk", flat=True))
+        suiting = routing.suiting(member, study, Case.objects.filter(pk__among=left))
+        left -= Counter(suiting.values_list("pk", flat=True))
     return left
 
 
@@ -90,7 +91,8 @@ def takers(project: Project, pool: Sequence[Candidate]) -> Counter[int]:
         audience: {pk for pk, member in physicians.items() if member.covers(*audience)}
         for audience in set(audiences.values())
     }
-    known = set(Response.objects.filter(pk__among=audiences, author__among=physicians).values_list("pk", "author"))
+    written = Response.objects.filter(author__among=physicians).values_list("pk", "author")
+    known = {(response, author) for response, author in written if response in audiences}
     for model in Assignment, Exposure:
         known.update(
             model.objects.filter(response__among=audiences, rater__among=physicians).values_list("response", "rater")

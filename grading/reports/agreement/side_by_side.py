@@ -36,6 +36,8 @@ from grading.stats.contrasts import LEVEL
 from grading.stats.matched import MIN_CONVERSATIONS, Matched
 from reviews.models import Rater
 
+MAX_SIDE_BY_SIDE = 12
+
 
 @dataclass(frozen=True)
 class GraderResult:

@@ -58,7 +58,7 @@ def on_ungraded(proposal: Proposal) -> list[Block]:
     study, plan = proposal.study, proposal.plan
     if not (plan.question and study.grader):
         return []
-    count = drawing.ungraded(study.project, plan)
+    count = drawing.ungraded(study.project, plan, proposal.fitting)
     text = f"It leaves out {counted(count, 'response')} that {study.grader} has not graded."
     link = Link("Grade them first.", links.to(study.project, "grader", study.grader.pk, run=plan.run))
     return [Text(text, "notice", link if study.grader.is_configured else None)] if count else []
