@@ -17,9 +17,13 @@ from reviews.studies import leases
 # A file of up to this many bytes is rewritten within half a second.
 SMALL = 32 * 2**20
 REST_MINUTES = 10
-PUT_OFF = (
+AT_WORK = (
     "Physicians are at work, so the database's file may hold stray copies of its text until they have paused for "
     f"{REST_MINUTES} minutes. The site then rewrites the file."
+)
+NO_ROOM = (
+    "The server's disk has no room to rewrite the database's file, which may hold stray copies of its text. "
+    "The site does that once there is room."
 )
 
 
@@ -27,7 +31,7 @@ def clear() -> None:
     """Outside a transaction."""
     if connection.vendor == "sqlite":
         _reminder().touch()
-        if _size() > SMALL and _is_anyone_at_work():
+        if not _has_room() or (_size() > SMALL and _is_anyone_at_work()):
             disk.empty_log()
             return
     deleting.leave_no_trace()
@@ -36,6 +40,13 @@ def clear() -> None:
 
 def is_due() -> bool:
     return _reminder().exists()
+
+
+def why_put_off() -> str:
+    """Just after an erasure. Empty if it left no trace."""
+    if not is_due():
+        return ""
+    return AT_WORK if _has_room() else NO_ROOM
 
 
 def clear_if_due() -> None:
@@ -51,6 +62,11 @@ def _size() -> int:
     with connection.cursor() as cursor:
         cursor.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
         return int(cursor.fetchone()[0])
+
+
+def _has_room() -> bool:
+    """The whole file is written twice: to a temporary one, and to the log."""
+    return disk.spare() >= 2 * _size()
 
 
 def _is_anyone_at_work() -> bool:

@@ -45,7 +45,7 @@ def erase(request: ProjectRequest, conversation_id: int) -> HttpResponse:
     if form.is_valid():
         erasing.erase(conversation, actor=request.user)
         said = "The conversation is erased. Earlier backups and exports still have it."
-        return go_to(request, "project", say=f"{said} {traces.PUT_OFF}" if traces.is_due() else said)
+        return go_to(request, "project", say=f"{said} {traces.why_put_off()}".strip())
     if pressed(request, "release"):
         withholding.release(conversation, actor=request.user)
         return go_to(request, "conversation", conversation.pk, say="It is released.")

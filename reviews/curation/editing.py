@@ -172,7 +172,8 @@ def with_changes(edits: Sequence[Edit]) -> list[tuple[Edit, list[LineChange]]]:
 
 def impact(entry: Entry, lines: Sequence[RubricLine]) -> Impact:
     old, new = (Counter(line.criterion for line in side) for side in (rubrics.lines_of(entry.rubric_id), lines))
-    answers = entry.conversation.responses.filter(run__dataset__name=entry.dataset.name, run__carried_to=None)
+    runs = entry.dataset.project.runs.filter(dataset__name=entry.dataset.name, carried_to=None)
+    answers = entry.conversation.responses.filter(run__in=runs)
     dropped = Item.objects.filter(response__in=answers, criterion__text__in=old - new)
     labels = sum(query.filter(item__in=dropped).count() for query in judgments.counting_labels(entry.dataset.project))
     return Impact((new - old).total(), answers.count(), labels)

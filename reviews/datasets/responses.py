@@ -73,10 +73,10 @@ def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
 
 
 def retired() -> QuerySet[Response]:
-    """No physician is given these: they are withheld or lack their text, archived, or withdrawn."""
+    """No physician is given these: they are withheld or lack their text, archived, withdrawn, or of a half-made run."""
     is_archived = Q(run__is_archived=True) | Q(run__dataset__is_archived=True)
     is_withdrawn = Q(conversation__withdrawals__dataset__name=F("run__dataset__name"))
-    return Response.objects.filter(Q(text=None) | is_archived | is_withdrawn)
+    return Response.objects.filter(Q(text=None) | is_archived | is_withdrawn | Q(run__project=None))
 
 
 def is_retired(field: str = "response") -> Coalesce:

@@ -13,12 +13,12 @@ from grading.models import Job, JobChunk
 from reviews import judgments
 from reviews.core import deleting, disk
 from reviews.core.errors import UserError
-from reviews.curation import carrying
+from reviews.curation import carrying, editing
 from reviews.datasets import detached, reading_first, withholding
 from reviews.exchange import undoing
 from reviews.judgments import exposure, graders
-from reviews.models import Assignment, Exposure, Item, Judgment, Response, Run
-from reviews.studies import opening
+from reviews.models import Assignment, Exposure, Item, Judgment, Outcome, Response, Run
+from reviews.studies import adjudication, opening
 from tests.support import rows
 from tests.support.curation import Editor
 from tests.support.desk import Desk
@@ -98,6 +98,17 @@ def test_copy_that_a_kill_left_half_made_shows_nowhere_and_is_cleared(carry, bet
     assert detached.of(project).exists()
     assert leftovers.clear_runs(first_look) == {}
     assert Judgment.objects.count() == count
+
+
+def test_half_made_copy_has_no_dispute_and_no_part_in_an_edit(carry, between_turns, project):
+    Judgment.objects.update(outcome=Outcome.CANNOT_JUDGE)
+    ties = adjudication.disputes(project)
+    between_turns(carrying, kill)
+    with pytest.raises(Killed):
+        carry()
+    assert adjudication.disputes(project) == ties != {}
+    entry = project.datasets.latest("pk").entries.get(conversation__prompt_id="q0")
+    assert editing.impact(entry, []).responses == 1
 
 
 def test_conversation_withheld_during_a_carry_leaves_no_copy(carry, between_turns, project, admin):
@@ -203,3 +214,15 @@ def test_large_sqlite_file_is_rewritten_after_an_erasure_once_physicians_rest(im
     Assignment.objects.update(expires=project.studies.get().created)
     traces.clear_if_due()
     assert (traces.is_due(), rewrites) == (False, [1])
+
+
+def test_sqlite_file_is_not_rewritten_into_the_room_for_saves(project, monkeypatch):
+    rewrites, is_sqlite = [], connection.vendor == "sqlite"
+    monkeypatch.setattr(deleting, "leave_no_trace", lambda: rewrites.append(1))
+    with monkeypatch.context() as short:
+        short.setattr(disk, "spare", lambda: 1000)
+        traces.clear()
+        traces.clear_if_due()
+        assert (traces.why_put_off(), rewrites) == ((traces.NO_ROOM, []) if is_sqlite else ("", [1]))
+    traces.clear_if_due()
+    assert (traces.why_put_off(), rewrites) == ("", [1])

@@ -24,5 +24,5 @@ class Command(ProjectCommand):
         erasing.erase(conversation)
         self.stdout.write(f"Erased “{conversation.prompt_id}”: {goes}.")
         self.say("Earlier backups and exports still have it.")
-        if traces.is_due():
-            self.say(traces.PUT_OFF)
+        if put_off := traces.why_put_off():
+            self.say(put_off)
