@@ -87,9 +87,14 @@ def named(project: Project, prompt_id: str) -> Conversation:
     return found
 
 
-@transaction.atomic
 def erase(conversation: Conversation, *, actor: User | None = None) -> None:
     """Every figure becomes what it would be had the project never had the conversation."""
+    published = versions.published_with(withholding.with_variants(conversation))
+    _erase(conversation, versions.hash_ahead(published), actor)
+
+
+@transaction.atomic
+def _erase(conversation: Conversation, hashes: versions.RowHashes, actor: User | None) -> None:
     project = conversation.project
     tries = list(project.jobs.exclude(exchanges=[]).select_for_update(no_key=True).order_by("pk"))
     project.bump_revision()
@@ -107,6 +112,7 @@ def erase(conversation: Conversation, *, actor: User | None = None) -> None:
     _clear_jobs(project, extent, tries)
     _rename_studies(project, extent)
     Run.bump_revision(bulk.ids_of(extent.responses, "run"))
+    published = bulk.ids_of(versions.published_with(ids))
     entries = Entry.objects.filter(conversation__among=ids)
     for dataset in entries.exclude(dataset__published=None).values_list("dataset", flat=True):
         project.datasets.filter(pk=dataset).update(erased=F("erased") + 1)
@@ -119,7 +125,7 @@ def erase(conversation: Conversation, *, actor: User | None = None) -> None:
         deleting.purge(rows)
     deleting.purge(Criterion.objects.filter(pk__among=[criterion.pk for criterion in extent.criteria]))
     deleting.purge(project.frozen_reports.filter(pk__in=[report.pk for report in extent.reports]))
-    versions.hash_again(project.datasets.all())
+    versions.hash_again(project.datasets.filter(pk__in=published), hashes)
     audit.record(project, actor, description)
     transaction.on_commit(lambda: clear_files(project))
 

@@ -17,6 +17,9 @@ from reviews.datasets.reading_first import after_reading
 from reviews.models import Conversation, Dataset, Entry, Project, Status, User
 from reviews.people import audit
 
+# From the hash of a row as it is stored, where each image is named by its content, to its hash with the images in it.
+RowHashes = dict[bytes, bytes]
+
 
 def newest(project: Project, name: str) -> Dataset | None:
     return project.datasets.filter(name=name).order_by("version").last()
@@ -116,18 +119,45 @@ def make_hard_subset(source: Dataset, name: str, conversation_ids: list[int], *,
     return subset
 
 
-def content_hash(dataset: Dataset) -> str:
+def content_hash(dataset: Dataset, known: RowHashes | None = None) -> str:
     """SHA-256 over each conversation's id, messages and rubric, and its checklist: the same in any project."""
-    rows = dataset.entries.values_list("conversation__prompt_id", "conversation__messages", "rubric__digest")
-    whole = ((prompt_id, images.put_back(messages), rubric) for prompt_id, messages, rubric in rows.iterator(500))
-    parts = sorted(hashlib.sha256(orjson.dumps(row, option=orjson.OPT_SORT_KEYS)).digest() for row in whole)
+    parts = sorted(_row_hashes(dataset, {} if known is None else known))
     return hashlib.sha256(b"".join([*parts, *map(orjson.dumps, _checklist(dataset))])).hexdigest()
 
 
-def hash_again(datasets: QuerySet[Dataset]) -> None:
+def _row_hashes(dataset: Dataset, known: RowHashes) -> list[bytes]:
+    """`known` gains those that it lacks."""
+    rows = dataset.entries.values_list("conversation__prompt_id", "conversation__messages", "rubric__digest")
+    hashes = []
+    for prompt_id, messages, rubric in rows.iterator(500):
+        stored = _hash_row(prompt_id, messages, rubric)
+        if stored not in known:
+            known[stored] = _hash_row(prompt_id, images.put_back(messages), rubric)
+        hashes.append(known[stored])
+    return hashes
+
+
+def _hash_row(*row: object) -> bytes:
+    return hashlib.sha256(orjson.dumps(row, option=orjson.OPT_SORT_KEYS)).digest()
+
+
+def published_with(conversation_ids: set[int]) -> QuerySet[Dataset]:
+    return Dataset.objects.filter(entries__conversation__among=conversation_ids).exclude(published=None).distinct()
+
+
+def hash_ahead(datasets: QuerySet[Dataset]) -> RowHashes:
+    """For `hash_again`, before its transaction, which then reads the images only of rows that have changed since."""
+    known: RowHashes = {}
+    with bulk.snapshot():
+        for dataset in datasets:
+            _row_hashes(dataset, known)
+    return known
+
+
+def hash_again(datasets: QuerySet[Dataset], known: RowHashes) -> None:
     """Of those that have lost a conversation to erasure since they were published."""
-    for dataset in datasets.filter(erased__gt=0).distinct():
-        Dataset.objects.filter(pk=dataset.pk).update(digest=content_hash(dataset))
+    for dataset in datasets.filter(erased__gt=0):
+        Dataset.objects.filter(pk=dataset.pk).update(digest=content_hash(dataset, known))
 
 
 def following(dataset: Dataset, source: int | None = None) -> Dataset:

@@ -107,15 +107,20 @@ def take_remarks(conversation_ids: set[int]) -> None:
     kept.keep()
 
 
-@transaction.atomic
 def release(conversation: Conversation, *, actor: User) -> None:
     """It holds no patient's details after all."""
+    rehashed = versions.published_with(with_variants(conversation)).filter(erased__gt=0)
+    _release(conversation, versions.hash_ahead(rehashed), actor)
+
+
+@transaction.atomic
+def _release(conversation: Conversation, hashes: versions.RowHashes, actor: User) -> None:
     project = conversation.project
     project.bump_revision()
     ids = with_variants(conversation)
     if Flag.objects.withholding().filter(conversation__among=ids).update(is_resolved=True):
         ledger.restore(_taken(ids))
-        versions.hash_again(project.datasets.filter(entries__conversation__among=ids))
+        versions.hash_again(versions.published_with(ids), hashes)
         _bump_runs(ids)
         audit.record(project, actor, f"Released “{conversation.prompt_id}”, which was withheld for patient details")
 

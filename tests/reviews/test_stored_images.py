@@ -8,6 +8,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 from django.core.management import CommandError
+from django.db import connection
 
 from grading.graders import definitions, grading
 from grading.housekeeping import erasing
@@ -114,6 +115,29 @@ def test_an_image_goes_with_the_last_thing_that_shows_it(illustrated, project, a
     for _ in project.imports.all():
         command("undo_import", "--project", "p")
     assert held() == set()
+
+
+def test_erasing_and_releasing_hash_a_publication_without_reading_images_in_the_transaction(
+    illustrated, project, load, admin, monkeypatch
+):
+    load([rows.conversation(3, prompt=asked(CHART, text="And this?"))])
+    dataset = project.datasets.get()
+    versions.publish(dataset, seen=versions.fingerprint(dataset), actor=admin.member.user)
+    withheld = project.conversations.get(prompt_id="q3")
+    withholding.withhold(withheld, admin.member.rater_id, "", actor=admin.member.user)
+    depth, find, read_inside = len(connection.atomic_blocks), images.find, []
+
+    def watched(reference):
+        if len(connection.atomic_blocks) > depth:
+            read_inside.append(reference)
+        return find(reference)
+
+    monkeypatch.setattr(images, "find", watched)
+    erasing.erase(illustrated)
+    assert project.datasets.get().digest == versions.content_hash(dataset) != dataset.digest
+    withholding.release(withheld, actor=admin.member.user)
+    assert project.datasets.get().digest == versions.content_hash(dataset)
+    assert read_inside == [reference_to(CHART)]  # which came back with the release
 
 
 def test_undoing_the_import_that_gave_a_conversation_its_text_takes_its_image(project, load, command):
