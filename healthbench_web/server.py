@@ -20,6 +20,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
 from gunicorn.workers.gthread import ThreadWorker
 
+from grading import preloading
 from healthbench_web.front import PIECE, SMALL, Front
 
 # By name. Each is quick, whatever the project's size.
@@ -121,6 +122,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Any:
         get_resolver().reverse_dict  # noqa: B018 - imports every view once, before the workers fork
+        preloading.import_libraries()
         connections.close_all()
         application = behind_front(get_wsgi_application())
         # Or each worker would copy the memory that it shares, and be slow to end, by searching it for cycles.

@@ -4,11 +4,13 @@ A study is given out in random order, so any start of it is a random sample. Cas
 since they may be the hard ones.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from enum import Enum
 from itertools import accumulate
 from typing import NamedTuple
+
+from django.db.models import Q
 
 from reviews import judgments
 from reviews.core import bulk
@@ -71,13 +73,11 @@ def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
     for study, whole_order in orders.items():
         order = [response for response in whole_order if groups[response] not in lacking]
         start, reached = _usable_start(order, labelled), _reached(order, labelled)
-        causes = _causes(study, run, set(order) - labelled)
         sampled |= labelled.intersection(start)
         given |= labelled.intersection(order)
         in_the_way = set(reached) if len(start) < len(reached) else set()
-        for response, cause in causes.items():
-            if response in in_the_way or cause == Cause.CANNOT_JUDGE:
-                blocking[response] = Unlabelled(response, study, cause)
+        for response, cause in _causes(study, run, set(order) - labelled, in_the_way).items():
+            blocking[response] = Unlabelled(response, study, cause)
     held_up = len(given - sampled)
     return Draw(sampled, dict(out_of_reach), used_up, held_up, list(blocking.values()))
 
@@ -114,19 +114,22 @@ def _passed_over_groups(orders: list[list[int]], groups: dict[int, Audience], la
     return {group for group, done in done_by_group.items() if sum(done) < MIN_COMPLETE * len(done)}
 
 
-def _causes(study: Study, run: Run, unlabelled: set[int]) -> dict[int, Cause]:
+def _causes(study: Study, run: Run, unlabelled: set[int], in_the_way: set[int]) -> dict[int, Cause]:
+    """Of the unlabelled responses that are in the way, or that could not be judged."""
     if not unlabelled:
         return {}
-    unfilled = stalls.unfilled(study)
+    unfilled = stalls.unfilled(study) if study.is_open and in_the_way else Counter()
     held = set(study.cases.filter(assignments__state=Assignment.State.OPEN).values_list("pk", flat=True))
     has_physicians = run.project.members.filter(grades=True, is_active=True).exists()
     causes = {}
-    cases = study.cases.filter(response__run=run).order_by("position")
+    cases = study.cases.filter(Q(open_slots=0) | Q(response__among=in_the_way), response__run=run).order_by("position")
     for case, response, slots in cases.values_list("pk", "response", "open_slots"):
         if response not in unlabelled:
             continue
         if not slots and case not in held:
             causes[response] = Cause.CANNOT_JUDGE
+        elif response not in in_the_way:
+            continue
         elif not study.is_open:
             causes[response] = Cause.CLOSED
         elif has_physicians and case not in held and unfilled[case] == slots:
