@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import orjson
 from django.db.models import Max, QuerySet
 
 from reviews.core import bulk, tags
@@ -28,7 +29,8 @@ def describe(responses: Sequence[int]) -> list[Candidate]:
 
 def describe_all(responses: QuerySet[Response]) -> list[Candidate]:
     """In the order of their ids. Each conversation is read once, however many runs have answered it."""
-    conversation_of = dict(responses.values_list("pk", "conversation").iterator(10_000))
+    response_ids, conversation_ids = (orjson.loads(f"[{ids}]") for ids in bulk.joined(responses, "pk", "conversation"))
+    conversation_of = dict(zip(response_ids, conversation_ids, strict=True))
     conversations = Conversation.objects.filter(pk__among=set(conversation_of.values()))
     facts = {}
     for pk, own, language in conversations.values_list("pk", "tags", "language"):

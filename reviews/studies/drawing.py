@@ -2,8 +2,9 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
@@ -128,10 +129,19 @@ def pick(project: Project, completion_ids: Sequence[str]) -> list[int] | None:
 
 def units(pool: Iterable[Candidate], plan: StudyPlan) -> dict[int, list[Candidate]]:
     """What is drawn together, by the id of its first response."""
-    found = defaultdict(list)
+    found, unit_of = defaultdict(list), _unit_id(plan)
     for candidate in pool:
-        found[candidate.conversation_id if plan.by_question else candidate.response_id].append(candidate)
+        found[unit_of(candidate)].append(candidate)
     return {together[0].response_id: together for together in found.values()}
+
+
+def _unit_id(plan: StudyPlan) -> Callable[[Candidate], int]:
+    return attrgetter("conversation_id" if plan.by_question else "response_id")
+
+
+def _firsts(pool: list[Candidate], plan: StudyPlan) -> list[Candidate]:
+    """One response to stand for each unit."""
+    return [first for first, *_ in units(pool, plan).values()] if plan.by_question else list(pool)
 
 
 def used_up(project: Project, plan: StudyPlan, found: list[Candidate]) -> set[int]:
@@ -163,20 +173,22 @@ def draw(
     """In the order in which they are to be given out. `taken` has the ids to pass over, and `spent` is `used_up`."""
     rng = random.Random(plan.seed)
     passed_over = {*taken, *_unusable(project, plan, found, spent)}
-    drawn = units((one for one in found if one.response_id not in passed_over), plan)
-    firsts = [first for first, *_ in drawn.values()]
+    usable = [one for one in found if one.response_id not in passed_over]
+    firsts = _firsts(usable, plan)
     if plan.sample and plan.sample > len(firsts):
         raise UserError(
             f"Only {len(firsts):,} {plan.unit}s fit, fewer than the sample of {plan.sample:,}.", about="sample"
         )
     if plan.question:
-        every = [first for first, *_ in units(found, plan).values()]
-        firsts = [first for first in spread(every, rng) if first.response_id in drawn]
-        firsts = _short_handed_last(project, plan, firsts)[: plan.sample or MAX_HELD]
+        order, ids = spread(_firsts(found, plan), rng), ids_of(firsts)
+        firsts = _start_of(project, plan, [first for first in order if first.response_id in ids])
     else:
         firsts = stratified_sample(firsts, plan.sample, rng) if plan.sample else firsts
         # In random order, the finished part of an unfinished study is a fair sample of it.
         rng.shuffle(firsts)
+    unit_of = _unit_id(plan)
+    chosen = set(map(unit_of, firsts))
+    drawn = units((one for one in usable if unit_of(one) in chosen), plan)
     pool = []
     for first in firsts:
         rng.shuffle(drawn[first.response_id])  # so that no run is always read first
@@ -189,7 +201,8 @@ def stratified_sample(pool: Sequence[Candidate], size: int, rng: random.Random) 
 
     Every response has the same chance, and each theme gets its share to within one, so nothing needs weights.
     """
-    ordered = sorted(pool, key=lambda candidate: (candidate.theme, rng.random()))
+    ordered = sorted(pool, key=lambda _: rng.random())
+    ordered.sort(key=attrgetter("theme"))
     start = rng.randrange(len(pool))
     return [ordered[(start + step * len(pool)) // size] for step in range(size)]
 
@@ -212,9 +225,20 @@ def spread(pool: Sequence[Candidate], rng: random.Random) -> list[Candidate]:
     return sorted(pool, key=lambda candidate: places[candidate.response_id])
 
 
-def _short_handed_last(project: Project, plan: StudyPlan, order: list[Candidate]) -> list[Candidate]:
-    """One physician's time on a response is lost to a test of the grader if no second can follow."""
+def _start_of(project: Project, plan: StudyPlan, order: list[Candidate]) -> list[Candidate]:
+    """As many as the study holds.
+
+    One physician's time on a response is lost to a test of the grader if no second can follow, so those come last.
+    """
+    size = plan.sample or MAX_HELD
     if plan.question != StudyQuestion.TRUST:
-        return order
-    takers = stalls.takers(project, order)
-    return sorted(order, key=lambda candidate: takers[candidate.response_id] < plan.per_response)
+        return order[:size]
+    staffed: list[Candidate] = []
+    short_handed: list[Candidate] = []
+    for chunk in bulk.chunks(order, MAX_HELD):
+        takers = stalls.takers(project, chunk)
+        staffed += [one for one in chunk if takers[one.response_id] >= plan.per_response]
+        short_handed += [one for one in chunk if takers[one.response_id] < plan.per_response]
+        if len(staffed) >= size:
+            break
+    return (staffed + short_handed)[:size]

@@ -6,8 +6,9 @@ from django.core.management import CommandError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reviews.models import Study
-from reviews.studies import drawing, opening
+from reviews.models import Study, StudyQuestion
+from reviews.studies import drawing, opening, stalls
+from reviews.studies.plans import StudyPlan
 from tests.support import rows
 
 
@@ -134,3 +135,22 @@ def test_every_response_is_as_likely_to_come_early_in_a_spread_order():
     pool = [drawing.Candidate(n, "ab"[pk % 2], "", "", pk, ()) for n, pk in enumerate(conversations)]
     early = Counter(candidate for _ in range(1500) for candidate in drawing.spread(pool, rng)[:10])
     assert [early[candidate] / 1500 for candidate in pool] == pytest.approx([0.25] * len(pool), abs=0.05)
+
+
+def test_a_test_of_a_grader_asks_who_can_take_only_the_responses_that_it_comes_to(monkeypatch):
+    asked_about = []
+
+    def takers(project, pool):
+        asked_about.extend(pool)
+        return Counter({one.response_id: 1 + one.response_id % 2 for one in pool})
+
+    monkeypatch.setattr(stalls, "takers", takers)
+    monkeypatch.setattr(drawing, "MAX_HELD", 10)
+    found = pool_of("ab" * 50)
+
+    def staffed(sample):
+        plan = StudyPlan(question=StudyQuestion.TRUST, sample=sample, seed=1)
+        return [one.response_id % 2 for one in drawing.draw(None, plan, found, (), set())]
+
+    assert (staffed(8), len(asked_about)) == ([1] * 8, 20)
+    assert staffed(60) == [1] * 50 + [0] * 10
