@@ -105,14 +105,15 @@ def save(dataset: Dataset, lines: Sequence[RubricLine], *, seen: str, actor: Use
         return newest
     target = versions.following(newest) if why_new_version(newest, lines) else newest
     known = bulk.ids_of(project.criteria.filter(text__in=[line.criterion for line in lines]))
-    ledger, used = Ledger(), orphans.Used(criteria=bulk.ids_of(target.checklist.all(), "criterion"))
+    had = bulk.ids_of(target.checklist.all(), "criterion")
+    ledger, used = Ledger(), orphans.Used(criteria=set(had))
     ids = _put(target, lines, ledger)
     project.criteria.filter(pk__in=set(ids) - known).update(origin=Origin.EDITOR)
     dropped = target.checklist.exclude(criterion__in=ids)
     deleting.purge(Item.objects.filter(rubric_item__in=dropped))
     deleting.purge(dropped)
     used.sweep()
-    responses.complete(target, ledger)
+    responses.extend_checklist(target, ledger, set(ids) - had)
     audit.record(project, actor, f"Gave {target} a checklist of {counted(len(lines), 'criterion,criteria')}")
     return target
 
@@ -133,8 +134,8 @@ def add_imported(dataset: Dataset, records: Collection[ChecklistRecord], ledger:
         if dataset != versions.newest(dataset.project, dataset.name):
             raise new[0].place.refuse(f"{dataset.exact} has a later version. Name that.", about="dataset")
         dataset = versions.following(dataset, ledger.source)
-    _put(dataset, lines, ledger)
-    responses.complete(dataset, ledger)
+    ids = _put(dataset, lines, ledger)
+    responses.extend_checklist(dataset, ledger, set(ids[len(old) :]))
     ledger.added["checklist criterion,checklist criteria"] += len(new)
     return dataset
 

@@ -139,20 +139,30 @@ def _add_items(run: Run, by_id: dict[int, NewResponse], ledger: Ledger) -> None:
     bulk.insert(Item, ITEM_COLUMNS, rows)
 
 
-def complete(dataset: Dataset, ledger: Ledger, conversation_ids: Collection[int] | None = None) -> None:
-    """Once its checklist has grown, or these conversations have got their rubrics: give its responses the new items."""
-    entries = (
-        dataset.entries.all()
-        if conversation_ids is None
-        else dataset.entries.filter(conversation__among=conversation_ids)
-    )
-    rubric_of = dict(entries.values_list("conversation", "rubric"))
+def complete(dataset: Dataset, ledger: Ledger, conversation_ids: Collection[int]) -> None:
+    """Once these conversations have got their rubrics: give their responses the new items."""
+    rubric_of = dict(dataset.entries.filter(conversation__among=conversation_ids).values_list("conversation", "rubric"))
+    _complete(dataset, rubric_of, ledger)
+
+
+def extend_checklist(dataset: Dataset, ledger: Ledger, criterion_ids: Collection[int]) -> None:
+    """Once its checklist has gained these criteria: give its responses their items, without reading any others."""
+    if criterion_ids:
+        _complete(dataset, dict(dataset.entries.values_list("conversation", "rubric")), ledger, only=criterion_ids)
+
+
+def _complete(
+    dataset: Dataset, rubric_of: Mapping[int, int], ledger: Ledger, only: Collection[int] | None = None
+) -> None:
     answers = Response.objects.filter(run__dataset=dataset, conversation__among=rubric_of)
     conversation_of = dict(answers.values_list("pk", "conversation"))
     if not conversation_of:
         return
     _keep_what_was_asked(conversation_of, ledger)
     lines = _lines(dataset.pk, set(rubric_of.values()))
+    if only is not None:
+        for own in lines.values():
+            own[:] = [line for line in own if line.criterion_id in only]
     add_missing_items({pk: lines[rubric_of[conversation]] for pk, conversation in conversation_of.items()}, ledger)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from reviews.datasets import checklists
+from reviews.datasets import checklists, responses
 from reviews.models import Item
 
 
@@ -30,6 +30,22 @@ def test_a_starter_is_asked_of_every_response_and_leads_to_a_study(edit):
     assert "The checklist has 5 criteria" in edit(starter="five-dimensions")
     edit(starter="five-dimensions")
     assert Item.objects.count() == 100
+
+
+def test_only_the_items_of_a_new_criterion_are_looked_for(edit, monkeypatch):
+    edit(save="", name0="Tone", text0="How kind is it?", levels0="1-3")
+    add, sought = responses.add_missing_items, []
+
+    def watched(wanted, ledger):
+        sought.append(sum(map(len, wanted.values())))
+        add(wanted, ledger)
+
+    monkeypatch.setattr(responses, "add_missing_items", watched)
+    renamed = {"name0": "Kindness", "text0": "How kind is it?", "levels0": "1-3"}
+    edit(save="", **renamed)
+    edit(save="", **renamed, name1="Length", levels1="1-3")
+    assert sought == [20]
+    assert Counter(Item.objects.values_list("criterion__name", flat=True)) == {"Kindness": 20, "Length": 20}
 
 
 def test_a_starter_joins_what_was_typed(edit, dataset):
