@@ -194,7 +194,7 @@ def fall_idle(page):
 def test_an_idle_screen_is_cleared_and_loses_neither_an_answer_nor_a_correction(shared):
     page = shared.page
     shared.press("y")
-    with page.expect_request(lambda request: request.url.endswith("/accounts/idle/") and request.method == "POST"):
+    with page.expect_response(lambda reply: reply.url.endswith("/accounts/idle/") and reply.request.method == "POST"):
         page.clock.fast_forward("00:30")
     page.route("**/review/sync/", lambda route: route.abort())
     shared.press("n")
