@@ -62,7 +62,8 @@ def separate(made: SetAside, extent: Extent) -> None:
     hold_physicians(project)
     runs = project.runs.filter(pk__in=extent.responses, set_aside=None)
     whole_runs = [run for run in runs if not _split(made, run, extent.responses[run.pk])]
-    for holder in [*whole, *whole_runs]:  # it goes itself, and leaves its name for the right file
+    holders: list[Run | Rater] = [*whole, *whole_runs]
+    for holder in holders:  # it goes itself, and leaves its name for the right file
         _siblings(holder).filter(pk=holder.pk).update(**_marks(made, holder))
     unanswered = _unanswered(made.imported)
     for name in set(unanswered.values_list("dataset__name", flat=True)):
