@@ -63,10 +63,11 @@ async def measure(site: sites.Site, options: argparse.Namespace) -> None:
             start = time.perf_counter()
             async with researcher.http.get(f"{site.url}{ROOT}studies/", raise_for_status=True):
                 print(f"  a researcher's page then took {1000 * (time.perf_counter() - start):.0f} ms")
-        readers = asyncio.gather(*(read_reports(site, researcher) for _ in range(READERS)))
-        await time_saves(f"with {READERS} readers of reports", team, options.seconds)
-        if not readers.cancel():
-            readers.result()
+        async with asyncio.TaskGroup() as group:
+            readers = [group.create_task(read_reports(site, researcher)) for _ in range(READERS)]
+            await time_saves(f"with {READERS} readers of reports", team, options.seconds)
+            for reader in readers:
+                reader.cancel()
     finally:
         await asyncio.gather(*(one.http.close() for one in (researcher, *team)))
 

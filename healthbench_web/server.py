@@ -26,6 +26,8 @@ from healthbench_web.front import PIECE, SMALL, Front
 # By name. Each is quick, whatever the project's size.
 SCREEN_ROUTES = {"review", "review-next", "review-shown", "review-sync", "reopen", "task-draft", "idle", "health"}
 PROCESSES = min(os.cpu_count() or 1, 4)
+# Of reports and jobs, so that on a busy machine a save gets the processor first.
+NICENESS = 10
 
 
 def is_for_screen(path: str, body_size: int) -> bool:
@@ -72,6 +74,10 @@ class ScreenWorker(DjangoWorker):
 
 class GeneralWorker(DjangoWorker):
     THREADS = 8
+
+    def init_process(self) -> None:
+        os.nice(NICENESS)
+        super().init_process()
 
 
 # Each kind listens on the socket that is at its own place in `bind`.

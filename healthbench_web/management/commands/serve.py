@@ -113,6 +113,7 @@ class _Worker:
         search_path = os.pathsep.join(filter(None, [str(settings.PACKAGE.parent), os.environ.get("PYTHONPATH")]))
         environment = os.environ | {"PYTHONPATH": search_path}
         self.process = subprocess.Popen([sys.executable, "-P", "-m", "healthbench_web", "work"], env=environment)
+        os.setpriority(os.PRIO_PROCESS, self.process.pid, os.nice(0) + server.NICENESS)
         threading.Thread(target=self._replace, args=[self.process], daemon=True).start()
 
     def stop(self) -> None:
