@@ -124,7 +124,7 @@ def cancel(job: Job, *, actor: User | None = None) -> None:
         audit.record(job.project, actor, f"Cancelled the job “{job.title}”")
     unclaimed = job.chunks.filter(job__state=Job.State.CANCELLED, worker="")
     for keys in in_turns(sorted(bulk.ids_of(unclaimed, "key")), JobChunk.A_TURN):
-        deleting.purge(unclaimed.filter(key__among=keys))
+        deleting.purge(unclaimed.filter(key__range=(keys[0], keys[-1])))
     try:
         specs.of(job).cancel(job)
     except UserError as error:

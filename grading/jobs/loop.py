@@ -41,8 +41,11 @@ def _plan(lease: Lease, work: JobWork, *, is_whole: bool) -> None:
         with lease.renewed() as job:
             if not _awaits_plan(job) or lease.is_called_off():
                 return
-            job.chunks.filter(worker="", key__among=changed).delete()
-            bulk.insert(JobChunk, ["job_id", "key"], ((job.pk, key) for key in changed if key in wanted))
+            # By a range: PostgreSQL does not know yet how many there are, and would read them all for each of a list.
+            present = bulk.ids_of(job.chunks.filter(key__range=(changed[0], changed[-1])), "key")
+            job.chunks.filter(worker="", key__in=present.intersection(changed) - wanted).delete()
+            missing = (key for key in changed if key in wanted and key not in present)
+            bulk.insert(JobChunk, ["job_id", "key"], ((job.pk, key) for key in missing))
     with lease.renewed() as job:
         if _awaits_plan(job):
             job.total = max(job.handled + units, 0 if is_whole else job.total)
