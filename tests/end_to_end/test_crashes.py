@@ -124,7 +124,7 @@ def test_two_celery_workers_finish_a_job_though_one_of_them_serve_and_redis_are_
         site.serve()
 
         def is_calling(worker):
-            sockets = psutil.Process(worker.pid).net_connections()
+            sockets = [socket for socket in psutil.net_connections() if socket.pid == worker.pid]
             return any(socket.raddr and socket.raddr.port == model_server.server_port for socket in sockets)
 
         command = start_grading(site)
