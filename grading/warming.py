@@ -1,11 +1,9 @@
 """Work that is done while nobody waits, so that the first reader of a leaderboard or a work list finds it done."""
 
-import logging
-import threading
-
-from django.db import connection
+from dataclasses import dataclass, field
 
 from grading.analysis import caching, loading, scored, usage, workload
+from grading.jobs.chores import Routine
 from grading.models import Job
 from grading.reports.agreement import answer, blind_spots, physicians, replacing, side_by_side, summary
 from grading.reports.agreement.query import AgreementQuery
@@ -17,31 +15,35 @@ from reviews.judgments import graders
 from reviews.models import Project, Role
 from reviews.people import access
 
-logger = logging.getLogger(__name__)
 LOOK_EVERY = 3.0
 MANY_RUNS = 10
 
 
-def keep_warm(stop: threading.Event) -> None:
-    """A project with a job at work is left until it rests, and so is the answer while physicians work."""
-    content: dict[int, object] = {}
-    labels: dict[int, object] = {}
-    at_rest: dict[int, object] = {}
-    while not stop.wait(LOOK_EVERY):
+def routine() -> Routine:
+    """Pages do all this on demand, so a failure here costs only time."""
+    return Routine({"prepare reports": Warmer().warm_changed}, LOOK_EVERY)
+
+
+@dataclass
+class Warmer:
+    """Remembers each project's revisions from one look to the next."""
+
+    content: dict[int, object] = field(default_factory=dict)
+    labels: dict[int, object] = field(default_factory=dict)
+    at_rest: dict[int, object] = field(default_factory=dict)
+
+    def warm_changed(self) -> None:
+        """A project with a job at work is left until it rests, and so is the answer while physicians work."""
         if disk.spare() <= 0:  # nothing would be cached
-            continue
-        try:
-            for project in Project.objects.listed().exclude(jobs__state__in=Job.ACTIVE):
-                if _has_changed(content, project, caching.of_content(project)):
-                    warm(project)
-                if not _has_changed(labels, project, caching.of_labels(project)):
-                    answer.alone(project, graders.meant(project))
-                    if _has_changed(at_rest, project, content[project.pk]):
-                        warm_agreement(project)
-                        warm_further(project)
-        except Exception as error:  # pages do all this on demand, so a failure here costs only time
-            logger.warning("Could not prepare reports: %s", type(error).__name__)
-            connection.close()
+            return
+        for project in Project.objects.listed().exclude(jobs__state__in=Job.ACTIVE):
+            if _has_changed(self.content, project, caching.of_content(project)):
+                warm(project)
+            if not _has_changed(self.labels, project, caching.of_labels(project)):
+                answer.alone(project, graders.meant(project))
+                if _has_changed(self.at_rest, project, self.content[project.pk]):
+                    warm_agreement(project)
+                    warm_further(project)
 
 
 def _has_changed(seen: dict[int, object], project: Project, revisions: object) -> bool:

@@ -1,40 +1,25 @@
 """What the worker does for studies while nobody is looking: it stops them, and sends their mail."""
 
-import logging
-import threading
-import time
-from collections.abc import Callable
-
-from django.db import connection
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
 
 from grading import stopping
+from grading.jobs.chores import Routine
 from grading.rendering import links
 from healthbench_web import address, letters, reminders
 from healthbench_web.letters import Letter
-from reviews.core import disk
 from reviews.models import Role, Study
 from reviews.studies import ending, progress
 
-logger = logging.getLogger(__name__)
-LOOK_EVERY = 3.0
-# It rests this many times as long as it has computed, which leaves the processor to the physicians' requests.
-REST_FACTOR, LONGEST_REST = 30, 60.0
+LOOK_EVERY, REST_FACTOR = 3.0, 30
 
 
-def keep_tending(stop: threading.Event) -> None:
-    chores: list[Callable[[], None]] = [disk.tend_ballast, stopping.check_all, tell_of_endings, reminders.send_due]
-    rest = LOOK_EVERY
-    while not stop.wait(rest):
-        start = time.thread_time()
-        for chore in chores:
-            try:
-                chore()
-            except Exception as error:  # the next round tries again
-                logger.warning("Could not %s: %s", chore.__name__.replace("_", " "), type(error).__name__)
-                connection.close()
-        rest = min(max(REST_FACTOR * (time.thread_time() - start), LOOK_EVERY), LONGEST_REST)
+def routine() -> Routine:
+    return Routine(
+        {"stop studies": stopping.check_all, "tell of endings": tell_of_endings, "send reminders": reminders.send_due},
+        LOOK_EVERY,
+        REST_FACTOR,
+    )
 
 
 def tell_of_endings() -> None:

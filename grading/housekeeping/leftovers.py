@@ -1,29 +1,34 @@
-"""What the worker clears up: old uploads, rows that a killed process left hidden, and the traces of erased text."""
+"""What the worker clears up: old uploads, rows that a killed process left hidden, and the traces of erased text.
 
-import logging
-import threading
-
-from django.db import connection
+It also keeps the disk's ballast.
+"""
 
 from grading.housekeeping import traces
+from grading.jobs.chores import Routine
+from reviews.core import disk
 from reviews.datasets import detached
 from reviews.exchange import undoing, uploads
 from reviews.models import Project, Run
 
-logger = logging.getLogger(__name__)
 LOOK_EVERY = 60.0
 
 
-def keep_clearing(stop: threading.Event) -> None:
+def routine() -> Routine:
     revisions: dict[int, int] = {}
-    while not stop.wait(LOOK_EVERY):
-        try:
-            uploads.sweep()
-            revisions = clear_runs(revisions)
-            traces.clear_if_due()
-        except Exception as error:  # the next round tries again
-            logger.warning("Could not clear leftovers: %s", type(error).__name__)
-            connection.close()
+
+    def clear_stalled_runs() -> None:
+        nonlocal revisions
+        revisions = clear_runs(revisions)
+
+    return Routine(
+        {
+            "tend the ballast": disk.tend_ballast,
+            "clear old uploads": uploads.sweep,
+            "clear hidden runs": clear_stalled_runs,
+            "clear the traces of erased text": traces.clear_if_due,
+        },
+        LOOK_EVERY,
+    )
 
 
 def clear_runs(earlier: dict[int, int]) -> dict[int, int]:

@@ -1,16 +1,15 @@
 """Asking the model about encounters, afterwards and out of everyone's sight."""
 
-import logging
-import threading
 import time
 from functools import cached_property
 from typing import ClassVar
 
 import orjson
-from django.db import DatabaseError, InterfaceError, connection, transaction
+from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from grading.jobs import control, specs
+from grading.jobs.chores import Routine
 from grading.llm import json_objects, servers
 from grading.llm.calls import Call, Result
 from grading.llm.config import ModelConfig
@@ -22,12 +21,10 @@ from grading.trials import knowledge, protocols
 from grading.trials.models import Encounter, Trial
 from grading.trials.protocols import TrialPlan
 from reviews.core.display import counted
-from reviews.core.errors import UserError
 from reviews.core.records import Message, storable
 from reviews.models import User
 
 State = Encounter.State
-logger = logging.getLogger(__name__)
 CONCURRENCY, LOOK_EVERY, RETRY_SECONDS = 32, 1.0, 30
 MAX_RETRY_SECONDS = 24 * 3600
 INELIGIBLE, UNKNOWN = "Not eligible", "Nothing known before the decision"
@@ -57,13 +54,8 @@ def ask_again(trial: Trial, *, actor: User) -> int:
     return count
 
 
-def keep_asking(stop: threading.Event) -> None:
-    while not stop.wait(LOOK_EVERY):
-        try:
-            start_due()
-        except (DatabaseError, InterfaceError, UserError) as error:
-            logger.warning("Cannot start the trials' jobs: %s", error)
-            connection.close()
+def routine() -> Routine:
+    return Routine({"start the trials' jobs": start_due}, LOOK_EVERY)
 
 
 def start_due() -> None:

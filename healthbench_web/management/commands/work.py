@@ -16,6 +16,6 @@ class Command(SiteCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for signum in (signal.SIGINT, signal.SIGTERM):
             signal.signal(signum, lambda *_: leases.shutdown.set())
-        for loop in warming.keep_warm, recommending.keep_asking, tending.keep_tending, leftovers.keep_clearing:
-            threading.Thread(target=loop, args=[leases.shutdown], daemon=True).start()
+        for routine in warming.routine(), recommending.routine(), tending.routine(), leftovers.routine():
+            threading.Thread(target=routine.repeat, args=[leases.shutdown], daemon=True).start()
         watch.watch()
