@@ -18,6 +18,7 @@ from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, build_opener
 
 import psutil
+import psycopg
 
 from benchmarks import importing
 from benchmarks.simulate import Simulation
@@ -73,13 +74,23 @@ def _contradicting(verdicts: Path, share: float) -> Path:
     return path
 
 
-def wait_for_rest(server: psutil.Process) -> None:
+def wait_for_rest(site: sites.Site) -> None:
     """After an import the site's worker prepares other reports, which would share the processor."""
+    server = psutil.Process(site.server.pid)
     family, quiet = [server, *server.children(recursive=True)], 0
     while quiet < 5:
         used = sum(process.cpu_percent() for process in family)
-        quiet = quiet + 1 if used < 10 else 0
+        quiet = quiet + 1 if used < 10 and not _is_querying(site) else 0
         time.sleep(1)
+
+
+def _is_querying(site: sites.Site) -> bool:
+    """A process that waits for PostgreSQL uses no processor time of its own."""
+    if not (url := site.env["DATABASE_URL"]):
+        return False
+    others = "datname = current_database() AND pid <> pg_backend_pid()"
+    with psycopg.connect(url) as connection:
+        return bool(connection.execute(f"SELECT FROM pg_stat_activity WHERE state = 'active' AND {others}").rowcount)
 
 
 def peak_megabytes(server: psutil.Process) -> float:
@@ -95,7 +106,7 @@ def run(site: sites.Site, repeats: int) -> None:
 
     researcher = Researcher(site, site.serve())
     server = psutil.Process(site.server.pid)
-    wait_for_rest(server)
+    wait_for_rest(site)
     first = researcher.milliseconds("", empty_cache)
     figures = json.loads(researcher.read("?format=json"))
     print(f"{figures['labels']:,} labels on {figures['items']:,} items")

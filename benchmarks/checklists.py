@@ -12,8 +12,6 @@ import shutil
 import statistics
 from pathlib import Path
 
-import psutil
-
 from benchmarks import agreement, everything
 from tests.support import sites
 
@@ -50,7 +48,7 @@ def measure(site: sites.Site, labels: int) -> dict[str, float]:
     site.run("import_data", rated, "--project", agreement.PROJECT, "--scale", "1-5")
     site.run("import_data", graded, "--project", agreement.PROJECT, "--grader", "g")
     researcher = agreement.Researcher(site, site.serve(), area="")
-    agreement.wait_for_rest(psutil.Process(site.server.pid))
+    agreement.wait_for_rest(site)
 
     def empty_cache() -> None:
         shutil.rmtree(site.folder / "data" / "cache", ignore_errors=True)

@@ -18,8 +18,6 @@ import time
 from collections import deque
 from pathlib import Path
 
-import psutil
-
 from benchmarks import agreement, engine
 from benchmarks.simulate import Simulation
 from tests.support import sites
@@ -127,7 +125,7 @@ def measure(postgres_url: str, simulation: Simulation) -> Times:
         with engine.loopback_model(site, 0) as model_url:
             run_commands(site, simulation, f"{model_url}/v1", times)
         link = site.serve()
-        agreement.wait_for_rest(psutil.Process(site.server.pid))
+        agreement.wait_for_rest(site)
         asyncio.run(visit(site, link, times))
     return times
 

@@ -85,7 +85,7 @@ class Admin(Visitor):
         return (await asyncio.to_thread(self.site.run, *command, "--project", PROJECT)).stdout
 
     async def wait_for_rest(self) -> None:
-        await asyncio.to_thread(agreement.wait_for_rest, self.server)
+        await asyncio.to_thread(agreement.wait_for_rest, self.site)
 
     def forget_peak_memory(self) -> None:
         for process in self.server.children():
