@@ -1,7 +1,7 @@
 """A project's data in the formats that import it again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -68,6 +68,9 @@ HISTORY_COLUMNS = {
     "canary": "item__response__conversation__canary",
     "scale": "item__criterion__scale",
 }
+HISTORY_ROWS_AT_ONCE = 10_000
+# Records that the reader is sent these. A file may have millions, so it is called on each part before that is sent.
+Fetch = Callable[[QuerySet[Judgment]], QuerySet[Judgment]]
 
 
 @dataclass(frozen=True)
@@ -103,31 +106,33 @@ def export(
     )
     _check_any([responses], f"there is no response{where}")
 
-    def fetched(queries: list[QuerySet[Judgment]], lack: str = "") -> list[QuerySet[Judgment]]:
+    def on_responses(queries: list[QuerySet[Judgment]], lack: str) -> list[QuerySet[Judgment]]:
         wanted = [query.filter(item__response__in=responses) for query in queries]
-        if lack:
-            _check_any(wanted, f"{lack} on any response{where}")
-        if reader:
-            for query in wanted:
-                exposure.fetch(reader.rater_id, query, route="export")
-        return queries
+        _check_any(wanted, f"{lack} on any response{where}")
+        return wanted
+
+    def fetch(wanted: QuerySet[Judgment]) -> QuerySet[Judgment]:
+        return exposure.fetch(reader.rater_id, wanted, route="export") if reader else wanted
 
     if chosen_run and kind == "run":
         rater = graders.meant_by_script(project, grader, graders.on_run(chosen_run))
-        (verdicts,) = fetched([judgments.verdicts(rater) if rater else Judgment.objects.none()])
+        verdicts = judgments.verdicts(rater) if rater else Judgment.objects.none()
         origin, readable = _origin(chosen or chosen_run.dataset, chosen_run, rater), responses.exclude(text=None)
         _check_any([readable], f"no response{where} has its text here")
-        return Export(f"{chosen_run.name}_allresults.json", _run(readable, verdicts, origin))
+        return Export(f"{chosen_run.name}_allresults.json", _run(readable, verdicts, fetch, origin))
     if kind == "verdicts":
         rater = graders.required_by_script(project, grader)
-        (verdicts,) = fetched([judgments.verdicts(rater)], f"“{rater}” has no verdict")
-        return Export(f"verdicts-{rater.name}.jsonl", _verdicts(project, responses, verdicts, _origin(grader=rater)))
+        verdicts = judgments.verdicts(rater)
+        on_responses([verdicts], f"“{rater}” has no verdict")
+        chunks = _verdicts(project, responses, verdicts, fetch, _origin(grader=rater))
+        return Export(f"verdicts-{rater.name}.jsonl", chunks)
     if kind == "history":
-        (given,) = fetched([Judgment.objects.filter(item__response__in=responses)], "there is no judgment")
-        return Export("history.csv", _history(given))
-    labelled = _labelled(
-        project, responses, fetched(judgments.counting_labels(project), "there is no label that counts")
-    )
+        (given,) = on_responses([Judgment.objects.all()], "there is no judgment")
+        return Export("history.csv", _history(given, fetch))
+    labels = judgments.counting_labels(project)
+    for query in on_responses(labels, "there is no label that counts"):
+        fetch(query)
+    labelled = _labelled(project, responses, labels)
     return (
         Export("labels.csv", _labels(project, labelled))
         if kind == "labels"
@@ -209,11 +214,13 @@ def _eval(entries: QuerySet[Entry], origin: dict[str, Any]) -> Iterator[bytes]:
             yield line(_about(stored[pk]) | row | {"ideal_completions_data": ideals.get(pk)} | origin)
 
 
-def _run(responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[str, Any]) -> Iterator[bytes]:
+def _run(
+    responses: QuerySet[Response], given: QuerySet[Judgment], fetch: Fetch, origin: dict[str, Any]
+) -> Iterator[bytes]:
     yield b'{"metadata": {"example_level_metadata": [\n'
     separator = b""
     for chunk in bulk.chunks(responses.order_by("pk").values_list("pk", flat=True), 500):
-        verdicts = _verdicts_on(chunk, given)
+        verdicts = _verdicts_on(chunk, given, fetch)
         rubrics: dict[int, list[Any]] = defaultdict(list)
         on_checklist: dict[int, list[Any]] = defaultdict(list)
         items = Item.objects.filter(response__in=chunk).exclude(rubric_item=None).exclude(IS_RATING)
@@ -235,8 +242,8 @@ def _run(responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[
     yield b"]}}\n"
 
 
-def _verdicts_on(response_ids: list[int], given: QuerySet[Judgment]) -> dict[int, tuple[int, str]]:
-    query = given.filter(item__in=Item.objects.filter(response__in=response_ids))
+def _verdicts_on(response_ids: list[int], given: QuerySet[Judgment], fetch: Fetch) -> dict[int, tuple[int, str]]:
+    query = fetch(given.filter(item__in=Item.objects.filter(response__in=response_ids)))
     return {item: (level, note) for item, level, note in query.values_list("item", "outcome", "note")}
 
 
@@ -287,10 +294,10 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
 
 
 def _verdicts(
-    project: Project, responses: QuerySet[Response], given: QuerySet[Judgment], origin: dict[str, Any]
+    project: Project, responses: QuerySet[Response], given: QuerySet[Judgment], fetch: Fetch, origin: dict[str, Any]
 ) -> Iterator[bytes]:
     for chunk in _identified(project, responses):
-        verdicts = _verdicts_on(list({response for _, response, _ in chunk}), given)
+        verdicts = _verdicts_on(list({response for _, response, _ in chunk}), given, fetch)
         rows = (fields | _verdict(verdicts[pk], fields.get("scale", "")) for pk, _, fields in chunk if pk in verdicts)
         yield b"".join(line(row | origin) for row in rows)
 
@@ -348,12 +355,20 @@ def _labels(project: Project, labelled: Iterator[list[_Labelled]]) -> Iterator[b
     return map(str.encode, sheets.write([*LABEL_COLUMNS, *further], rows))
 
 
-def _history(given: QuerySet[Judgment]) -> Iterator[bytes]:
+def _history(given: QuerySet[Judgment], fetch: Fetch) -> Iterator[bytes]:
     words = {outcome.value: outcome.name.lower().replace("_", " ") for outcome in Outcome}
 
     def in_words(outcome: int, scale: str) -> str:
         return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
 
-    found = given.order_by("pk").values(*HISTORY_COLUMNS.values()).iterator(2000)
+    found = (row for part in _in_parts(given) for row in fetch(part).order_by("pk").values(*HISTORY_COLUMNS.values()))
     rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))
+
+
+def _in_parts(given: QuerySet[Judgment]) -> Iterator[QuerySet[Judgment]]:
+    """In the order of their ids. No cursor stays open in between, since SQLite could not write beside it."""
+    ids, last = given.order_by("pk").values_list("pk", flat=True), 0
+    while part := list(ids.filter(pk__gt=last)[:HISTORY_ROWS_AT_ONCE]):
+        yield Judgment.objects.filter(pk__among=part)
+        last = part[-1]

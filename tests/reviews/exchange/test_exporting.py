@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 from itertools import permutations
 
 import pytest
@@ -210,8 +211,23 @@ def test_a_download_is_an_exposure_to_the_judgments_in_it(load, admin, export, k
     load([labelled(2, {"a": 1})])
     response = admin.post("/projects/p/export/", {"kind": kind})
     assert "attachment" in response["Content-Disposition"]
-    assert sorted(Exposure.objects.values_list("response__completion_id", flat=True)) == exposed
     assert response.getvalue().decode() == export(kind)
+    assert sorted(Exposure.objects.values_list("response__completion_id", flat=True)) == exposed
+
+
+@pytest.mark.parametrize("kind", ["run", "verdicts", "history"])
+def test_verdicts_are_on_record_as_seen_before_they_are_sent_however_late_they_came(load, admin, kind, monkeypatch):
+    monkeypatch.setattr(exporting, "HISTORY_ROWS_AT_ONCE", 2)
+    load([answered(n) for n in (1, 2)])
+    load(verdicts(1, True))
+    response = admin.post("/projects/p/export/", {"kind": kind})
+    assert not Exposure.objects.exists()
+    load(verdicts(2, True))
+    sent = set()
+    for chunk in response.streaming_content:
+        sent.update(re.findall(r"\br[12]\b", chunk.decode()))
+        assert sent <= set(Exposure.objects.values_list("response__completion_id", flat=True))
+    assert sent == {"r1", "r2"}
 
 
 def test_the_page_asks_for_a_name_that_could_be_several_things(load, admin):
