@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
+from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet, Subquery, Sum
 from pydantic import BaseModel, ConfigDict
 
 from grading.graders import definitions, layouts, panels, prompts, verdicts
@@ -66,6 +66,10 @@ class Extent(BaseModel):
             items = Item.objects.filter(Exists(responses.filter(pk=OuterRef("response"))))
         else:
             items = Item.objects.filter(response__in=responses)
+        if self.run:  # the range keeps PostgreSQL from reading through every other run's
+            own = Response.objects.filter(run=self.run).values("run")
+            first, last = (Subquery(own.annotate(end=end("pk")).values("end")) for end in (Min, Max))
+            items = items.filter(response__gte=first, response__lte=last)
         if self.labelled:
             imported, given = (labels.values("item") for labels in judgments.counting_labels(project))
             items = items.filter(pk__in=imported) | items.filter(pk__in=given)

@@ -195,7 +195,8 @@ def _runs(entry: Import) -> Iterator[str]:
     for source, name in later.values_list("source", "run__name").distinct():
         yield from _imports([source]) if source else [f"the run “{name}”"]
     runs = entry.project.runs.exclude(source=entry)
-    for run in runs.filter(Q(dataset__source=entry, responses=None) | Q(started_from__source=entry)).distinct():
+    is_empty = ~Exists(Response.objects.filter(run=OuterRef("pk")))
+    for run in runs.filter(Q(is_empty, dataset__source=entry) | Q(started_from__source=entry)).distinct():
         yield f"the run “{run}”"
 
 
