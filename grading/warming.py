@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from grading.analysis import caching, loading, scored, usage, workload
+from grading.analysis import caching, eligible, loading, scored, usage, workload
 from grading.jobs.chores import Routine
 from grading.models import Job
 from grading.reports.agreement import answer, blind_spots, physicians, replacing, side_by_side, summary
@@ -57,6 +57,7 @@ def warm(project: Project) -> None:
         for grader in scored.graders_of(run):
             scored.prepare(run, grader)
     if usual := board.usual(project):
+        scored.scorers_on(project, usual.runs)
         usual.report(leaderboard.ranking)
     for run in project.runs.listed():
         workload.prepare(run)
@@ -87,3 +88,4 @@ def warm_further(project: Project) -> None:
         for by in "", *leaderboard.BREAKDOWNS:
             usual.report(leaderboard.breakdown, by)
         usual.report(reliability.charts)
+    eligible.prepare(project)

@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 from django.db import models, transaction
@@ -15,7 +16,7 @@ from reviews.core import bulk, tags
 from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
 from reviews.datasets.ledger import Ledger
-from reviews.models import IS_RATING, Assignment, Case, Dataset, Item, Response, RubricItem, Run, User
+from reviews.models import IS_RATING, Assignment, Case, Dataset, Item, Project, Response, RubricItem, Run, User
 from reviews.people import audit
 
 # Holds the responses that came with labels and belong to no other run.
@@ -72,11 +73,22 @@ def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
     return items.order_by(models.Case(on_checklist).asc(nulls_first=True), "pk")
 
 
+WAYS_TO_RETIRE = (
+    Q(text=None),
+    Q(run__is_archived=True) | Q(run__dataset__is_archived=True),
+    Q(conversation__withdrawals__dataset__name=F("run__dataset__name")),
+    Q(run__project=None),
+)
+
+
 def retired() -> QuerySet[Response]:
     """No physician is given these: they are withheld or lack their text, archived, withdrawn, or of a half-made run."""
-    is_archived = Q(run__is_archived=True) | Q(run__dataset__is_archived=True)
-    is_withdrawn = Q(conversation__withdrawals__dataset__name=F("run__dataset__name"))
-    return Response.objects.filter(Q(text=None) | is_archived | is_withdrawn | Q(run__project=None))
+    return Response.objects.filter(reduce(or_, WAYS_TO_RETIRE))
+
+
+def retired_ids(project: Project) -> set[int]:
+    """A query for each way, since each has an index of its own and their union has none."""
+    return {pk for way in WAYS_TO_RETIRE for pk in bulk.ids_of(Response.objects.filter(way, run__project=project))}
 
 
 def is_retired(field: str = "response") -> Coalesce:

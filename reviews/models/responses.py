@@ -78,7 +78,11 @@ class Response(Importable):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["completion_id", "run", "occurrence"], name="one_response")]
-        indexes = [where_set("source", "imported_responses"), where_set("author", "response_authors")]
+        indexes = [
+            where_set("source", "imported_responses"),
+            where_set("author", "response_authors"),
+            models.Index(fields=["run"], condition=Q(text=None), name="textless_responses"),
+        ]
 
 
 # Of an item: a study's ratings brought it, and no rubric or checklist.

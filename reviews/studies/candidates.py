@@ -4,10 +4,21 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import orjson
-from django.db.models import Max, QuerySet
+from django.db.models import Max, TextField
+from django.db.models.functions import Cast
 
 from reviews.core import bulk, tags
 from reviews.models import Case, Conversation, Purpose, Response, Study
+
+
+class Subject(NamedTuple):
+    """The part of a `Candidate` that comes from its conversation."""
+
+    theme: str
+    language: str
+    specialty: str
+    conversation_id: int
+    tags: list[str]
 
 
 class Candidate(NamedTuple):
@@ -24,21 +35,24 @@ def ids_of(pool: Iterable[Candidate]) -> set[int]:
 
 
 def describe(responses: Sequence[int]) -> list[Candidate]:
-    return describe_all(Response.objects.filter(pk__among=responses))
+    """In the order of their ids."""
+    rows = sorted(Response.objects.filter(pk__among=responses).values_list("pk", "conversation"))
+    known = {one.conversation_id: one for one in subjects({conversation for _, conversation in rows})}
+    return [Candidate(pk, *known[conversation]) for pk, conversation in rows if conversation in known]
 
 
-def describe_all(responses: QuerySet[Response]) -> list[Candidate]:
-    """In the order of their ids. Each conversation is read once, however many runs have answered it."""
-    response_ids, conversation_ids = (orjson.loads(f"[{ids}]") for ids in bulk.joined(responses, "pk", "conversation"))
-    conversation_of = dict(zip(response_ids, conversation_ids, strict=True))
-    conversations = Conversation.objects.filter(pk__among=set(conversation_of.values()))
-    facts = {}
-    for pk, own, language in conversations.values_list("pk", "tags", "language"):
-        specialty = tags.specialty_key(tags.first(own, "specialty"))
-        facts[pk] = tags.first(own, "theme"), language or "", specialty, pk, own
-    return [
-        Candidate(pk, *facts[conversation_of[pk]]) for pk in sorted(conversation_of) if conversation_of[pk] in facts
-    ]
+def subjects(conversation_ids: Iterable[int]) -> list[Subject]:
+    """In the order of their ids."""
+    # As text, since many conversations have the same tags, and each distinct list need be read only once.
+    rows = Conversation.objects.filter(pk__among=conversation_ids).order_by("pk")
+    found, parsed = [], {}
+    for pk, text, language in rows.values_list("pk", Cast("tags", TextField()), "language"):
+        if text not in parsed:
+            own = orjson.loads(text)
+            parsed[text] = tags.first(own, "theme"), tags.specialty_key(tags.first(own, "specialty")), own
+        theme, specialty, own = parsed[text]
+        found.append(Subject(theme, language or "", specialty, pk, own))
+    return found
 
 
 def add_cases(

@@ -16,9 +16,10 @@ from reviews.datasets.starters import FIVE_DIMENSIONS
 from reviews.judgments import graders
 from reviews.models import Case, Membership, Project, Study, StudyQuestion, User
 from reviews.people import audit
-from reviews.studies import drawing, pace, plans, progress, rounds
+from reviews.studies import drawing, fitting, pace, plans, progress, rounds
 from reviews.studies.candidates import Candidate, add_cases, ids_of
 from reviews.studies.plans import StudyPlan
+from reviews.studies.pools import Pool
 
 EDITABLE = ("name", "budget_hours", "due", "sample", "instructions")
 
@@ -35,8 +36,8 @@ class Proposal:
     labels_each: float
     # The responses that fit, but that every physician has had. One of a pair is in the pool too, if it was labelled.
     used_up: list[Candidate]
-    # The ids of all the responses that fit, drawn or not.
-    fitting: set[int]
+    # All the responses that fit, drawn or not.
+    candidates: Pool
 
 
 @dataclass(frozen=True)
@@ -53,25 +54,24 @@ class Extension:
         return _add(self.study, self.plan, self.pool, self.used_up)
 
 
-def propose(project: Project, plan: StudyPlan) -> Proposal:
+def propose(project: Project, plan: StudyPlan, read: fitting.RunReader = fitting.read_run) -> Proposal:
     """It refuses whatever `open_study` would."""
     plans.check(plan)
     plan = replace(plan, seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed)
     study = _unsaved(project, plan)
-    found = drawing.candidates(project, plan)
+    found = fitting.candidates(project, plan, read)
     in_rounds = rounds.choose(study, plan.practice, plan.qualifying)
     # Practice responses stay out of the pool: every physician will have seen them.
     taken, spent = {case.response_id for case in in_rounds}, drawing.used_up(project, plan, found)
     pool = drawing.draw(project, plan, found, taken, spent) if found else []
     if ids_of(pool) <= spent:
-        raise drawing.nothing_fits(project, plan)
-    items = drawing.asked(plan).filter(response__among=ids_of(pool))
+        raise drawing.nothing_fits(project, plan, found)
+    items = fitting.asked(plan).filter(response__among=ids_of(pool))
     labels_each = items.count() / len(pool) + plan.asks_ratings * len(FIVE_DIMENSIONS)
     study.seconds_each = pace.of(project).seconds(labels_each)
     if progress.affordable(study) < study.per_response * len(pool) / len(drawing.units(pool, plan)):
         raise UserError(f"This budget does not cover one {plan.unit}.", about="budget_hours")
-    used_up = [one for one in found if one.response_id in spent]
-    return Proposal(study, plan, in_rounds, pool, labels_each, used_up, ids_of(found))
+    return Proposal(study, plan, in_rounds, pool, labels_each, list(found.only(spent)), found)
 
 
 def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) -> Study:
@@ -91,7 +91,7 @@ def _draw(project: Project, plan: StudyPlan) -> Proposal | Extension:
         return propose(project, plan)
     if earlier.selection == Study.Selection.RANDOM:
         return Extension(earlier, plan, [], set())
-    return extension(earlier, plan, drawing.candidates(project, plan))
+    return extension(earlier, plan, fitting.candidates(project, plan))
 
 
 def _open(proposal: Proposal, actor: User | None) -> None:
@@ -113,7 +113,7 @@ def _extend(further: Extension, actor: User | None) -> None:
     audit.record(study.project, actor, f"Extended the study “{study}”, with {counted(added, 'response')}", target=study)
 
 
-def extension(study: Study, plan: StudyPlan, found: list[Candidate]) -> Extension:
+def extension(study: Study, plan: StudyPlan, found: Pool) -> Extension:
     """Of these, the ones that the plan draws and the study lacks."""
     taken = set(study.cases.values_list("response", flat=True))
     spent = drawing.used_up(study.project, plan, found)
@@ -125,7 +125,7 @@ def _add(study: Study, plan: StudyPlan, pool: list[Candidate], unasked: set[int]
     ids = ids_of(pool)
     if plan.asks_ratings:
         checklists.add_ratings(study.project, ids)
-    only = drawing.asked(plan).filter(response__among=ids).values_list("response", "pk") if plan.criterion else []
+    only = fitting.asked(plan).filter(response__among=ids).values_list("response", "pk") if plan.criterion else []
     return add_cases(study, pool, {response: [item] for response, item in only}, unasked=unasked)
 
 

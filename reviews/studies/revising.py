@@ -15,7 +15,7 @@ from reviews.core.errors import UserError
 from reviews.datasets.reading_first import after_reading
 from reviews.models import Assignment, Case, Purpose, Study, User
 from reviews.people import audit
-from reviews.studies import drawing, leases, opening, plans
+from reviews.studies import drawing, fitting, leases, opening, plans
 from reviews.studies.plans import StudyPlan
 
 
@@ -97,9 +97,9 @@ def _further(study: Study, size: int, per_response: int) -> opening.Extension | 
         return None
     plan = replace(StudyPlan(**study.plan), sample=count, per_response=per_response)
     taken = bulk.ids_of(study.cases.all(), _drawn(study))
-    found = drawing.candidates(study.project, plan)
-    pool = [one for one in found if (one.conversation_id if plan.by_question else one.response_id) not in taken]
-    if count > (left := len(drawing.units(pool, plan))):
+    found = fitting.candidates(study.project, plan)
+    pool = found.where(lambda one: one.conversation_id not in taken) if plan.by_question else found.without(taken)
+    if count > (left := len(drawing.one_per_unit(pool, plan))):
         message = f"Only {counted(size_of(study) + left, f'{plan.unit} fits,{plan.unit}s fit')} this study."
         raise UserError(message, about="size")
     return opening.extension(study, plan, found if study.question and not plan.by_question else pool)

@@ -1,7 +1,7 @@
 """Responses that no present physician can be given, why, and the ways to free them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
@@ -14,6 +14,7 @@ from reviews.people import audit
 from reviews.people.staffing import Cause, Stall, lacking
 from reviews.studies import rounds, routing
 from reviews.studies.candidates import Candidate
+from reviews.studies.pools import Pool
 
 State = Assignment.State
 CASE_FIELDS = "pk", "response", "language", "specialty", "slots"
@@ -83,7 +84,15 @@ def _open_slots(study: Study) -> int:
     return int(routing.with_room(study).aggregate(n=Sum("open_slots", default=0))["n"])
 
 
-def takers(project: Project, pool: Sequence[Candidate]) -> Counter[int]:
+def coverable(project: Project, pool: Pool, wanted: int) -> Pool:
+    """Those whose language and specialty so many of the present physicians cover. No other has so many `takers`."""
+    physicians = list(able(project))
+    audiences = {(one.language, one.specialty) for one in pool.subjects}
+    covered = {one for one in audiences if sum(member.covers(*one) for member in physicians) >= wanted}
+    return pool.where(lambda one: (one.language, one.specialty) in covered)
+
+
+def takers(project: Project, pool: Iterable[Candidate]) -> Counter[int]:
     """By response id, how many of the present physicians could be given it by a study that is not open yet."""
     physicians = {member.rater_id: member for member in able(project)}
     audiences = {one.response_id: (one.language, one.specialty) for one in pool}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -17,11 +17,11 @@ from grading.rendering.charts.funnel import Band
 from grading.rendering.document import Block, Link, Text, Tile, Tiles
 from grading.reports.agreement import looks
 from grading.reports.runs import paired
-from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, settled_if
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, Prospects, settled_if
 from grading.stats import settling
 from grading.stats.anytime import Watch
 from grading.stats.bootstrap import Estimate
-from grading.stats.settling import MIN_TO_SETTLE, Belief
+from grading.stats.settling import MIN_TO_SETTLE, Belief, Outlook
 from reviews.core.display import counted, signed
 from reviews.datasets import names
 from reviews.judgments import graders
@@ -134,7 +134,7 @@ class Better(Inquiry):
         return f"As physicians judge them, {winner} is better than {loser} {on}."
 
 
-def prospect(proposal: Proposal, size: int) -> Prospect:
+def prospects(proposal: Proposal) -> Prospects:
     plan, project = proposal.plan, proposal.study.project
     runs = [names.run(project, name) for name in (plan.run, plan.against)]
     responses = [candidate.response_id for candidate in proposal.pool]
@@ -152,10 +152,14 @@ def prospect(proposal: Proposal, size: int) -> Prospect:
             f"The chance rests on the difference of {signed(found.value)} that {rater} found over "
             f"{counted(count, 'conversation')}, and allows for how unsure that is."
         )
-    cases = {
-        f"They differ by {difference:g} of the scale" if difference else "They do not differ": settling.of_difference(
-            Belief(difference), deviation, plan.margin, size
-        )
-        for difference in SUPPOSED
-    }
-    return Prospect(settling.of_difference(belief, deviation, plan.margin, size), basis, cases)
+
+    def outlook(supposed: Belief, size: int) -> Outlook:
+        return settling.of_difference(supposed, deviation, plan.margin, size)
+
+    def cases(size: int) -> dict[str, Outlook]:
+        return {
+            f"They differ by {gap:g} of the scale" if gap else "They do not differ": outlook(Belief(gap), size)
+            for gap in SUPPOSED
+        }
+
+    return lambda size: Prospect(outlook(belief, size), basis, partial(cases, size))

@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
+from grading.analysis import eligible
 from grading.rendering import links
 from grading.rendering.document import Block, Link, Text
 from reviews.core.display import counted, listed, percent
 from reviews.judgments import graders
 from reviews.models import Criteria, StudyQuestion
 from reviews.people.staffing import in_words, lacking
-from reviews.studies import drawing, stalls
+from reviews.studies import fitting, stalls
 from reviews.studies.candidates import Candidate, ids_of
 from reviews.studies.opening import Proposal
 
@@ -58,7 +59,7 @@ def on_ungraded(proposal: Proposal) -> list[Block]:
     study, plan = proposal.study, proposal.plan
     if not (plan.question and study.grader):
         return []
-    count = drawing.ungraded(study.project, plan, proposal.fitting)
+    count = fitting.ungraded(study.project, plan, proposal.candidates, eligible.reader(study.project))
     text = f"It leaves out {counted(count, 'response')} that {study.grader} has not graded."
     link = Link("Grade them first.", links.to(study.project, "grader", study.grader.pk, run=plan.run))
     return [Text(text, "notice", link if study.grader.is_configured else None)] if count else []
@@ -67,7 +68,7 @@ def on_ungraded(proposal: Proposal) -> list[Block]:
 def on_unused_labels(proposal: Proposal) -> list[Block]:
     """For a study in the free form that would test a grader on its consensus criteria."""
     project, ids = proposal.study.project, ids_of(proposal.pool)
-    used = drawing.asked(replace(proposal.plan, criteria=Criteria.CONSENSUS.value)).filter(response__among=ids).count()
+    used = fitting.asked(replace(proposal.plan, criteria=Criteria.CONSENSUS.value)).filter(response__among=ids).count()
     share = used / (proposal.labels_each * len(ids))
     text = f"A grader's standing rests on consensus criteria, which are {percent(share)} of these labels."
     link = Link("Ask only those.", links.to(project, "new-study", question=StudyQuestion.TRUST))

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from grading.analysis import eligible
 from grading.rendering.document import Answer, Block, Cell, Document, Table, Term, Text, Tile, Tiles, columns
 from grading.reports.studies import better, cautions, score, trust
-from grading.reports.studies.inquiry import Prospect
+from grading.reports.studies.inquiry import Prospect, Prospects
 from grading.stats.bootstrap import Estimate
 from grading.stats.settling import LIKELY
 from reviews.core import display
@@ -15,7 +16,7 @@ from reviews.core.display import counted, duration, percent, physician_time
 from reviews.core.errors import UserError
 from reviews.datasets import conversations
 from reviews.models import Criteria, Mode, Project, StudyQuestion
-from reviews.studies import designs, drawing, opening, pace, progress
+from reviews.studies import designs, drawing, fitting, opening, pace, progress
 from reviews.studies.candidates import Candidate, ids_of
 from reviews.studies.opening import Proposal
 from reviews.studies.plans import TRUSTED_ON, StudyPlan
@@ -59,12 +60,19 @@ class _Forecast:
 
     def prospect(self, size: int) -> Prospect | None:
         """None for a study in the free form that cannot test a grader."""
+        return self._prospects(size) if self._prospects else None
+
+    @cached_property
+    def _prospects(self) -> Prospects | None:
         proposal, plan = self.proposal, self.proposal.plan
         if plan.question == StudyQuestion.BETTER:
-            return better.prospect(proposal, size)
+            return better.prospects(proposal)
         if plan.question == StudyQuestion.SCORE:
-            return score.prospect(proposal, size)
-        return trust.prospect(proposal, self.tested_on, self.responses(size)) if self.tested_on else None
+            return score.prospects(proposal)
+        if not self.tested_on:
+            return None
+        by_responses = trust.prospects(proposal, self.tested_on)
+        return lambda size: by_responses(self.responses(size))
 
     @cached_property
     def tested_on(self) -> Criteria | None:
@@ -72,7 +80,7 @@ class _Forecast:
         study, plan = self.proposal.study, self.proposal.plan
         if study.per_response < 2 or plan.picked is not None or plan.mode == Mode.ASSISTED:
             return None
-        asked = drawing.asked(plan).filter(response__among=ids_of(self.proposal.pool))
+        asked = fitting.asked(plan).filter(response__among=ids_of(self.proposal.pool))
         kinds = [Criteria(plan.criteria)] if plan.criteria in TRUSTED_ON else TRUSTED_ON
         return next((kind for kind in kinds if asked.filter(kind.of_items).exists()), None)
 
@@ -86,7 +94,7 @@ def report(project: Project, plan: StudyPlan) -> Document:
         text = f"This study is open already, as “{earlier}”. Opening it again adds the responses that it lacks, if any."
         return Document(plan.title, [Answer(text)])
     # With one seed, so that looking again gives the same figures.
-    proposal = opening.propose(project, replace(plan, seed=plan.seed or 0))
+    proposal = opening.propose(project, replace(plan, seed=plan.seed or 0), eligible.reader(project))
     forecast = _Forecast(proposal, cautions.out_of_reach(proposal))
     prospect = forecast.prospect(forecast.size)
     blocks: list[Block] = [_answer(forecast, prospect), *cautions.on_staffing(proposal, forecast.out_of_reach)]
@@ -176,11 +184,12 @@ def _pace(proposal: Proposal) -> str:
 
 
 def _by_truth(forecast: _Forecast, prospect: Prospect) -> list[Block]:
-    if not (prospect.cases and forecast.proposal.plan.question):
+    cases = prospect.cases() if forecast.proposal.plan.question else {}
+    if not cases:
         return []
     rows: list[list[Cell]] = [
         [truth, _in_words(one.chance), forecast.responses(one.size), forecast.hours(one.size)]
-        for truth, one in prospect.cases.items()
+        for truth, one in cases.items()
     ]
     heads = columns("If in truth", "Chance of settling", "Responses|number", "Hours|decimal")
     return [Table("by_truth", "It depends on the truth", heads, rows, note="Responses and hours are averages.")]

@@ -1,8 +1,8 @@
 """What each kind of question must be able to say: before its study opens, and of that study's labels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from grading.rendering.charts.forest import Axis
 from grading.rendering.charts.funnel import Band
@@ -43,9 +43,13 @@ class Prospect:
     outlook: Outlook
     # What that rests on, in words.
     basis: str
-    # By the truth that they suppose, in words.
-    cases: dict[str, Outlook] = field(default_factory=dict)
+    # By the truth that they suppose, in words. Each is a simulation, so they are worked out only to be shown.
+    cases: Callable[[], dict[str, Outlook]] = dict
     notes: Sequence[Block] = ()
+
+
+# From a study's size to its prospect. All that it needs of the database has been read.
+Prospects = Callable[[int], Prospect]
 
 
 class Inquiry(ABC):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from grading.rendering.charts.forest import Axis
 from grading.rendering.charts.funnel import Band
 from grading.rendering.document import Block, Link, Text, Tile, Tiles
 from grading.reports.runs import corrected
-from grading.reports.runs.sample import load_sample
-from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, settled_if
+from grading.reports.runs.sample import Sample, load_sample
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, Prospects, settled_if
 from grading.stats import correction, settling
 from grading.stats.bootstrap import Estimate
 from grading.stats.correction import MIN_CONVERSATIONS
@@ -64,9 +65,13 @@ class Score(Inquiry):
         return Finding(text, estimate, settled_if(high - low <= self.plan.width), None, [Tiles([tile]), *blocks], plain)
 
 
-def prospect(proposal: Proposal, size: int) -> Prospect:
+def prospects(proposal: Proposal) -> Prospects:
+    run = names.run(proposal.study.project, proposal.plan.run)
+    return partial(_prospect, proposal, load_sample(run, proposal.study.grader))
+
+
+def _prospect(proposal: Proposal, sample: Sample, size: int) -> Prospect:
     plan, grader = proposal.plan, proposal.study.grader
-    sample = load_sample(names.run(proposal.study.project, plan.run), grader)
     so_far, have = sample.corrected(), int(sample.is_in.sum())
     total = max(len(sample.ids) - len(proposal.used_up), have + 1)
     conversations = len(

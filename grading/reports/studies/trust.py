@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from django.db.models import Avg, QuerySet
+from django.db.models import Avg, Count, QuerySet
 
 from grading.analysis.labelled import LabelArrays, LabelFilters
 from grading.rendering.document import Block, Link, Text, Tiles
 from grading.reports.agreement import answer, breakdown, looks, measures, wording
 from grading.reports.agreement.query import CRITERIA_IN_WORDS, AgreementQuery
-from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, settled_if
+from grading.reports.studies.inquiry import Finding, Inquiry, Prospect, Prospects, settled_if
 from grading.stats import anytime, settling
 from grading.stats.bootstrap import Estimate
 from grading.stats.matched import MIN_CONVERSATIONS, NEAR_GUESSING, Matched
@@ -19,7 +20,7 @@ from reviews import judgments
 from reviews.core.display import counted, figure, signed
 from reviews.judgments import graders
 from reviews.models import Criteria, Item, Rater, Study
-from reviews.studies import drawing
+from reviews.studies import fitting
 from reviews.studies.candidates import Candidate, ids_of
 from reviews.studies.opening import Proposal
 
@@ -76,8 +77,8 @@ def _ending(result: Matched) -> Study.Ending | None:
     return Study.Ending.DISCORD if highest < NEAR_GUESSING else None
 
 
-def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
-    """For so many of its responses, which have these criteria. A study in the free form is read once, at its end."""
+def prospects(proposal: Proposal, criteria: Criteria) -> Prospects:
+    """For a number of its responses, which have these criteria. A study in the free form is read once, at its end."""
     study, project = proposal.study, proposal.study.project
     grader = study.grader or graders.meant(project)
     query = AgreementQuery(project, grader, LabelFilters(criteria.value))
@@ -86,32 +87,37 @@ def prospect(proposal: Proposal, criteria: Criteria, size: int) -> Prospect:
     so_far = breakdown.compare_all(query, items, items.verdicts(grader))
     physicians = measures.macro_f1(items.conversation, items.labels.physician_pairs)
     pool = _judged_on(query, proposal.pool)
-    size = round(size * len(pool) / len(proposal.pool))
-    asked = drawing.asked(replace(proposal.plan, criteria=criteria.value)).filter(response__among=ids_of(pool))
-    conversations = asked.values("response__conversation").distinct().count()
+    asked = fitting.asked(replace(proposal.plan, criteria=criteria.value)).filter(response__among=ids_of(pool))
+    counts = asked.aggregate(items=Count("pk"), conversations=Count("response__conversation", distinct=True))
     notes = [*_on_tuning(query, study), *_answered(query, items, so_far)]
-    if min(conversations, size) < MIN_CONVERSATIONS:
-        basis = f"A conclusion needs {MIN_CONVERSATIONS} conversations, and this can have {min(conversations, size)}."
-        return Prospect(Outlook(0, size), basis, notes=notes)
     expected = ExpectedAgreement.of(so_far, physicians, _met_share(grader, asked))
-    items_each = asked.count() / len(pool)
 
-    def outlook(supposed: ExpectedAgreement) -> Outlook:
+    def outlook(supposed: ExpectedAgreement, size: int) -> Outlook:
+        items_each = counts["items"] / len(pool)
         return settling.of_trust(
             supposed, project.margin, items_each, size, stops_itself=bool(study.question), test_number=query.test_number
         )
 
-    cases = {
-        f"The grader is {words}": outlook(replace(expected, difference=Belief(difference)))
-        for difference, words in SUPPOSED.items()
-    }
-    return Prospect(outlook(expected), _basis(so_far, physicians), cases, notes)
+    def cases(size: int) -> dict[str, Outlook]:
+        return {
+            f"The grader is {words}": outlook(replace(expected, difference=Belief(difference)), size)
+            for difference, words in SUPPOSED.items()
+        }
+
+    def prospect(responses: int) -> Prospect:
+        size = round(responses * len(pool) / len(proposal.pool))
+        if (most := min(counts["conversations"], size)) < MIN_CONVERSATIONS:
+            basis = f"A conclusion needs {MIN_CONVERSATIONS} conversations, and this can have {most}."
+            return Prospect(Outlook(0, size), basis, notes=notes)
+        return Prospect(outlook(expected, size), _basis(so_far, physicians), partial(cases, size), notes)
+
+    return prospect
 
 
 def _judged_on(query: AgreementQuery, pool: list[Candidate]) -> list[Candidate]:
     if not query.is_narrowed_to_test_half:
         return pool
-    held_out = drawing.in_test_half(query.project)
+    held_out = fitting.in_test_half(query.project)
     return [one for one in pool if one.conversation_id in held_out]
 
 

@@ -1,7 +1,8 @@
 """Matching the rows of a file of judgments to items. Repeated rows match repeated items in order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from reviews.core import bulk
@@ -13,7 +14,7 @@ from reviews.exchange.files.fields import MAX_REPEATS
 from reviews.exchange.importing import addresses, labelled
 from reviews.exchange.importing.addresses import NamedResponses
 from reviews.exchange.importing.new_criteria import NewCriteria
-from reviews.models import IS_NAMED_OR_SCALED, Criterion, Item, Project, Response
+from reviews.models import IS_NAMED_OR_SCALED, Criterion, Item, Project, Response, Run
 
 # An occurrence of 2 implies items 0 and 1. This bounds how many such items a file can call into being.
 MAX_IMPLIED = 100_000
@@ -145,6 +146,8 @@ def find_or_create(project: Project, file: Contents, run_name: str | None, ledge
         _fill_in_clusters(matches.clusters, ledger)
         criteria.store(matches.first_rows)
         created = _create(matches.new, criteria.ids, ledger.source)
+        if created:
+            Run.bump_revision(_runs_of(created.values()))
         ledger.added["item"] += len(created)
         room -= len(created)
         item_ids = [item if isinstance(item, int) else created[item] for item in matches.items]
@@ -202,6 +205,12 @@ def _fill_in_clusters(by_item: dict[int, str], ledger: Ledger) -> None:
         by_cluster[by_item[pk]].append(pk)
     for cluster, ids in by_cluster.items():
         ledger.change_all(Item.objects.filter(pk__among=ids), "response__conversation", cluster=cluster)
+    if by_cluster:
+        Run.bump_revision(_runs_of(chain(*by_cluster.values())))
+
+
+def _runs_of(item_ids: Iterable[int]) -> set[int]:
+    return bulk.ids_of(Item.objects.filter(pk__among=item_ids).distinct(), "response__run")
 
 
 def _no_such_criterion(record: ItemRecord) -> str:

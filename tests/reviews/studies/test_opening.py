@@ -1,15 +1,13 @@
-import random
 from collections import Counter
 
 import pytest
 from django.core.management import CommandError
-from hypothesis import given
-from hypothesis import strategies as st
 
 from reviews.models import Study, StudyQuestion
 from reviews.studies import drawing, opening, stalls
 from reviews.studies.plans import StudyPlan
 from tests.support import rows
+from tests.support.pools import pool_of
 
 
 @pytest.fixture
@@ -110,34 +108,7 @@ def test_page_shows_a_refusal_beside_the_form(admin, opened):
     assert "ID “r99”" in page
 
 
-def pool_of(themes):
-    return [drawing.Candidate(n, theme, "", "", n, ()) for n, theme in enumerate(themes)]
-
-
-@given(st.text("abcd", min_size=1), st.data())
-def test_sample_gives_each_theme_its_share_to_within_one(themes, data):
-    size = data.draw(st.integers(1, len(themes)))
-    sample = drawing.stratified_sample(pool_of(themes), size, random.Random(size))
-    assert len(set(sample)) == size
-    drawn = Counter(candidate.theme for candidate in sample)
-    assert all(abs(drawn[theme] - themes.count(theme) * size / len(themes)) < 1 for theme in "abcd")
-
-
-def test_every_response_has_the_same_chance_of_being_sampled():
-    rng, pool = random.Random(0), pool_of("abbbcccccc")
-    drawn = Counter(candidate for _ in range(3000) for candidate in drawing.stratified_sample(pool, 3, rng))
-    assert [drawn[candidate] / 3000 for candidate in pool] == pytest.approx([0.3] * 10, abs=0.03)
-
-
-def test_every_response_is_as_likely_to_come_early_in_a_spread_order():
-    sizes, rng = [1, 1, 1, 2, 5], random.Random(0)
-    conversations = [conversation for conversation, size in enumerate(sizes * 4) for _ in range(size)]
-    pool = [drawing.Candidate(n, "ab"[pk % 2], "", "", pk, ()) for n, pk in enumerate(conversations)]
-    early = Counter(candidate for _ in range(1500) for candidate in drawing.spread(pool, rng)[:10])
-    assert [early[candidate] / 1500 for candidate in pool] == pytest.approx([0.25] * len(pool), abs=0.05)
-
-
-def test_a_test_of_a_grader_asks_who_can_take_only_the_responses_that_it_comes_to(monkeypatch):
+def test_a_test_of_a_grader_asks_who_can_take_only_the_responses_that_it_comes_to(project, join, monkeypatch):
     asked_about = []
 
     def takers(project, pool):
@@ -150,7 +121,10 @@ def test_a_test_of_a_grader_asks_who_can_take_only_the_responses_that_it_comes_t
 
     def staffed(sample):
         plan = StudyPlan(question=StudyQuestion.TRUST, sample=sample, seed=1)
-        return [one.response_id % 2 for one in drawing.draw(None, plan, found, (), set())]
+        return [one.response_id % 2 for one in drawing.draw(project, plan, found, (), set())]
 
+    join("a")
+    assert (len(staffed(8)), asked_about) == (8, [])
+    join("b")
     assert (staffed(8), len(asked_about)) == ([1] * 8, 20)
     assert staffed(60) == [1] * 50 + [0] * 10

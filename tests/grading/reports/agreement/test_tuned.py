@@ -10,7 +10,7 @@ from reviews import judgments
 from reviews.core import deleting
 from reviews.core.halves import HELD_OUT, part_of
 from reviews.models import Item
-from reviews.studies import designs, drawing, opening
+from reviews.studies import designs, fitting, opening
 
 WORDS = ["yy", "nn", "yy", "nn", "yn"] * 32
 HELD = [n for n in range(len(WORDS)) if part_of(f"q{n}") == HELD_OUT]
@@ -98,4 +98,4 @@ def test_a_study_of_a_tuned_grader_draws_only_from_the_test_half(project, versio
     plan = designs.plan_for(project, {"question": "trust", "grader": "g@2"})
     drawn = opening.open_study(project, plan).cases.values_list("response__conversation__prompt_id", flat=True)
     assert sorted(drawn) == sorted(f"q{n}" for n in HELD)
-    assert drawing.ungraded(project, plan, [one.response_id for one in drawing.candidates(project, plan)]) == 0
+    assert fitting.ungraded(project, plan, fitting.candidates(project, plan)) == 0
