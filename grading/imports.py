@@ -16,8 +16,8 @@ from reviews.exchange import importing, resting, undoing, uploads
 from reviews.exchange.files import archives
 from reviews.exchange.files.contents import ProgressCallback
 from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
-from reviews.models import Import, Membership, Project, User
-from reviews.people import access, audit
+from reviews.models import Import, Membership, Project
+from reviews.people import access
 
 # In bytes. A rehearsal holds the write lock as long as the import does.
 MAX_REHEARSED = 8 * 2**20
@@ -81,19 +81,11 @@ def undo(entry: Import, *, by: Membership | None = None) -> None:
         undoing.undo(entry, actor=actor, then=tidy_jobs)
 
 
-def cancel(job: Job, *, actor: User) -> None:
-    stoppable = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE).exclude(message=importing.SAVING)
-    if stoppable.update(state=Job.State.CANCELLED, message="Cancelled. Nothing was imported."):
-        uploads.discard(job.project, ImportSpec.model_validate(job.params).uploads)
-        audit.record(job.project, actor, f"Cancelled the job “{job.title}”")
-    elif not Job.objects.filter(pk=job.pk, state__in=[Job.State.CANCELLED, Job.State.FAILED]).exists():
-        raise UserError("It was already being saved, which cannot be stopped. Once it is done, undo it under Data.")
-
-
 class ImportSpec(specs.JobSpec):
     KIND: ClassVar[str] = "import"
     IS_SHARED = False
     IS_LOCAL = True
+    WHY_NO_PAUSE = "An import can only be cancelled."
     member: int
     # The token under which the uploaded files are kept, and what was said of each.
     uploads: str
@@ -118,6 +110,16 @@ class ImportSpec(specs.JobSpec):
         else:
             lease.end(Job.State.DONE, "\n".join(summaries))
             uploads.discard(project, self.uploads)
+
+    def mark_cancelled(self, job: Job) -> bool:
+        row = Job.objects.filter(pk=job.pk)
+        stoppable = row.filter(state__in=Job.ACTIVE).exclude(message=importing.SAVING)
+        if stoppable.update(state=Job.State.CANCELLED, message="Cancelled. Nothing was imported."):
+            uploads.discard(job.project, self.uploads)
+            return True
+        if row.filter(state__in=[Job.State.CANCELLED, Job.State.FAILED]).exists():
+            return False
+        raise UserError("It was already being saved, which cannot be stopped. Once it is done, undo it under Data.")
 
     def _attempt(self, lease: Lease) -> list[str]:
         def progress(doing: str, done: int, total: int) -> None:

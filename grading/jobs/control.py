@@ -104,11 +104,13 @@ def run_in_foreground(job: Job, observer: Callable[[Job], None]) -> Job:
 
 
 def pause(job: Job, *, actor: User | None = None) -> None:
+    _check_pausable(job)
     if _set(job, Job.ACTIVE, state=Job.State.PAUSED, message=PAUSED_ON_REQUEST):
         audit.record(job.project, actor, f"Paused the job “{job.title}”")
 
 
 def resume(job: Job, *, cap: float | None, actor: User | None = None) -> None:
+    _check_pausable(job)
     if cap is not None and job.cost is None:
         raise UserError("A spending cap needs prices for the job's model.", about="cap")
     stopped = [Job.State.PAUSED, Job.State.FAILED, *([Job.State.RUNNING] if job.is_interrupted else [])]
@@ -117,16 +119,21 @@ def resume(job: Job, *, cap: float | None, actor: User | None = None) -> None:
         audit.record(job.project, actor, f"Resumed the job “{job.title}”, with {limit}")
 
 
+def _check_pausable(job: Job) -> None:
+    if refusal := specs.of(job).WHY_NO_PAUSE:
+        raise UserError(refusal)
+
+
 def cancel(job: Job, *, actor: User | None = None) -> None:
     """If work that goes on elsewhere cannot be stopped, the job is paused instead, and says so."""
-    unfinished = [*Job.ACTIVE, Job.State.PAUSED, Job.State.FAILED]
-    if _set(job, unfinished, state=Job.State.CANCELLED, message="Cancelled. What was done is kept."):
+    spec = specs.of(job)
+    if spec.mark_cancelled(job):
         audit.record(job.project, actor, f"Cancelled the job “{job.title}”")
     unclaimed = job.chunks.filter(job__state=Job.State.CANCELLED, worker="")
     for keys in in_turns(sorted(bulk.ids_of(unclaimed, "key")), JobChunk.A_TURN):
         deleting.purge(unclaimed.filter(key__range=(keys[0], keys[-1])))
     try:
-        specs.of(job).cancel(job)
+        spec.cancel(job)
     except UserError as error:
         _set(job, [Job.State.CANCELLED], state=Job.State.PAUSED, message=f"{error} Cancel again to retry.")
 

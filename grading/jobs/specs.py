@@ -52,6 +52,8 @@ class JobSpec(BaseModel):
     IS_SHARED: ClassVar[bool] = True
     # It needs files on the web server's disk, so it never goes to a broker.
     IS_LOCAL: ClassVar[bool] = False
+    # The refusal to pause or resume it, if that cannot be done.
+    WHY_NO_PAUSE: ClassVar[str] = ""
 
     concurrency: int = Field(default=DEFAULT_CONCURRENCY, exclude=True)
     cap: float | None = Field(default=None, exclude=True)
@@ -78,6 +80,11 @@ class JobSpec(BaseModel):
     def still_missing(self, job: Job) -> int:
         """How many of its failures a retry could make good."""
         return 0
+
+    def mark_cancelled(self, job: Job) -> bool:
+        """Returns whether this call did. It may refuse."""
+        unfinished = Job.objects.filter(pk=job.pk, state__in=[*Job.ACTIVE, Job.State.PAUSED, Job.State.FAILED])
+        return bool(unfinished.update(state=Job.State.CANCELLED, message="Cancelled. What was done is kept."))
 
     def cancel(self, job: Job) -> None:
         """Stop what it has set going elsewhere."""

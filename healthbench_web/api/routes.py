@@ -244,11 +244,7 @@ def control_job(
     job = get_object_or_404(control.visible_to(member), pk=job_id)
     if cap is not None and action != "resume":
         raise UserError("A spending cap can be given only to resume a job.", about="cap")
-    if job.kind == ImportSpec.KIND:
-        if action != "cancel":
-            raise UserError("An import can only be cancelled.")
-        imports.cancel(job, actor=member.user)
-    elif action == "resume":
+    if action == "resume":
         control.resume(job, cap=job.cap if cap is None else cap, actor=member.user)
     elif action == "retry":
         return control.retry(job, actor=member.user)

@@ -5,7 +5,6 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh, trigger_client_event
 
-from grading import imports
 from grading.drafting.work import kind_of
 from grading.imports import ImportSpec
 from grading.jobs import control
@@ -76,10 +75,6 @@ def job_page(request: ProjectRequest, job_id: int) -> HttpResponse:
 @require_POST
 def control_job(request: ProjectRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(control.visible_to(request.member), pk=job_id)
-    if job.kind == ImportSpec.KIND:
-        if pressed(request, "cancel"):
-            imports.cancel(job, actor=request.user)
-        return go_to(request, "job", job.pk)
     form = ResumeForm(request)
     if pressed(request, "retry") and form.is_valid():
         retry = control.retry(job, cap=form.cleaned_data["cap"], actor=request.user)
