@@ -136,12 +136,23 @@ def runnable(project: Project, name: str | None, *, actor: User | None = None) -
 
 
 def spec_for(grader: Grader, options: GradeOptions) -> GradeSpec:
+    return with_limit(unlimited_spec(grader, options), options.limit)
+
+
+def with_limit(spec: GradeSpec, limit: int | None) -> GradeSpec:
+    """Finding where a limit falls may take long."""
+    if not limit:
+        return spec
+    items = spec.extent.items(Rater.objects.get(pk=spec.grader).project, only_first=True)
+    left = unjudged(items, spec.grader).order_by("pk").values_list("pk", flat=True)
+    extent = spec.extent.model_copy(update={"last_item": left[limit - 1 : limit].first()})
+    return spec.model_copy(update={"extent": extent})
+
+
+def unlimited_spec(grader: Grader, options: GradeOptions) -> GradeSpec:
+    """Its title names the limit, which `with_limit` is yet to apply."""
     rater, run = grader.rater, options.run
     extent = Extent(run=run.pk if run else None, labelled=options.labelled)
-    if options.limit:
-        items = extent.items(rater.project, only_first=True)
-        left = unjudged(items, rater.pk).order_by("pk").values_list("pk", flat=True)
-        extent = extent.model_copy(update={"last_item": left[options.limit - 1 : options.limit].first()})
     noun = "labelled item" if options.labelled else "item"
     scope = counted(options.limit, noun) if options.limit else f"all {noun}s"
     title = f"{'Try' if options.is_dry_run else 'Grade with'} {rater}: {scope}{f' of {run}' if run else ''}"

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +57,14 @@ class Command(ProjectCommand):
         run = names.run(project, options["run"]) if options["run"] else None
         limits = {name: options[name] for name in ("labelled", "limit", "concurrency", "cap")}
         wanted = grading.GradeOptions(run, **limits)
-        spec_for = settling.spec_for if options["until_settled"] else grading.spec_for
+        spec_for = settling.spec_for if options["until_settled"] else grading.unlimited_spec
         if options["until_settled"]:
             settling.check_labels(project, run)
         with transaction.atomic():  # a refused job leaves no new version behind
             grader = self._grader(project, options)
-            # Finding where a limit falls may take long, so that is left until after the transaction.
-            checked = wanted if options["until_settled"] else replace(wanted, limit=None)
-            control.build_job(project, spec_for(grader, checked))
-        spec = spec_for(grader, wanted)
+            spec: grading.GradeSpec = spec_for(grader, wanted)
+            control.build_job(project, spec)
+        spec = grading.with_limit(spec, wanted.limit)
         if estimate := grading.estimate(project, spec):
             (self.stdout.write if options["estimate"] else self.say)(model_options.describe(estimate))
         if isinstance(spec, SettleSpec):
