@@ -81,7 +81,7 @@ class Keeper:
             self._check_unused()
             audit.record(self.project, self.member.user, f"Deleted {self}")
             self._delete()
-        undoing.clear_away(self.project)
+        self._clear_away()
 
     def _check_unused(self) -> None:
         if resting := self.resting():
@@ -112,3 +112,7 @@ class Keeper:
 
     def _delete(self) -> None:
         deleting.purge(self.rows())
+
+    def _clear_away(self) -> None:
+        """After the transaction, whatever `_delete` only hid."""
+        undoing.clear_away(self.project)

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from grading.analysis import workload
 from grading.answering.variants import twin_name
-from grading.housekeeping import references
+from grading.housekeeping import deleted_projects, references
 from grading.housekeeping.keeper import Keeper
 from grading.jobs import control
 from grading.models import Grader, Job
@@ -329,9 +329,11 @@ class ProjectKeeper(Keeper):
 
     def _delete(self) -> None:
         uploads.discard_all(self.project, but=[])
-        deleting.purge(detached.of(self.project))
-        super()._delete()
+        deleted_projects.discard(self.project)
         AuditEvent.objects.create(actor=self.member.user, subject=audit.DELETED, description=f"Deleted {self}")
+
+    def _clear_away(self) -> None:
+        deleted_projects.clear_away(self.project)
 
 
 # By the name of their model, which is how the audit log knows them.

@@ -9,6 +9,8 @@ from django.db.models import Model, Q, QuerySet
 from grading.models import Failure, FrozenReport, Grader, Improvement, Job, Proposal, Reasoning, Responder, TunedPrompt
 from grading.trials.models import Adjudication, Encounter, Patient, Protocol, Trial
 from reviews import models as m
+from reviews.datasets import hidden_lines
+from reviews.models.hidden_lines import IsShown
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,11 @@ TABLES = [
     Table(TunedPrompt),
     Table(m.Conversation),
     Table(m.IdealAnswer, ON_CONVERSATION),
-    Table(m.Criterion),
+    Table(m.Criterion, only=~Q(pk__in=hidden_lines.criteria())),
     Table(m.Rubric, ON_CONVERSATION),
     Table(m.RubricIndex, f"rubric__{ON_CONVERSATION}"),
     Table(m.Dataset),
-    Table(m.RubricItem, "criterion__project"),
+    Table(m.RubricItem, "criterion__project", only=Q(IsShown("pk"))),
     Table(m.Entry, "dataset__project"),
     Table(m.Edit, "dataset__project", left=("event",)),
     Table(m.Withdrawal, "dataset__project"),
@@ -98,7 +100,7 @@ TABLES = [
     Table(Responder, "run__project", fixed={"by_operator": False}),
     Table(m.Response, "run__project"),
     Table(Reasoning, ON_RESPONSE),
-    Table(m.Item, ON_RESPONSE),
+    Table(m.Item, ON_RESPONSE, only=Q(IsShown("rubric_item"))),
     Table(
         m.Study,
         left=("lead", "is_ending_untold", "next_reminders"),
@@ -122,7 +124,7 @@ TABLES = [
         left=("message", "is_attended", "locks", "workers", "is_planned", "exchanges"),
         ids={"params": JOB_IDS | JOB_IDS_OF_EXTENT},
     ),
-    Table(Failure, "job__project", only=Q(job__kind__in=PAID_WORK), left=("draft",)),
+    Table(Failure, "job__project", only=Q(IsShown("item__rubric_item"), job__kind__in=PAID_WORK), left=("draft",)),
     Table(Improvement, "old__project", left=("job", "actor"), ids={"tuning_items": m.Item, "test_items": m.Item}),
     Table(Proposal, "improvement__old__project", left=("text",)),
     # A saved page is drawn as it was stored, so none is taken from a file. Its downloads are.

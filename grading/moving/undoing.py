@@ -8,7 +8,7 @@ from grading.moving.tables import TABLES
 from reviews import models as m
 from reviews.core import bulk, deleting
 from reviews.core.display import counted
-from reviews.datasets import detached, ledger
+from reviews.datasets import detached, hidden_lines, ledger
 from reviews.exchange import undoing
 from reviews.people import members
 
@@ -40,6 +40,7 @@ def undo(entry: m.Import, *, actor: m.User | None = None) -> None:
     vacant = bulk.ids_of(members.vacant(project), "user")
     deleting.purge(members.vacant(project))
     m.User.objects.filter(pk__among=vacant).delete()
+    hidden_lines.delete_at_once(hidden_lines.of(project))
     deleting.purge(detached.of(project))
     for table in reversed(TABLES):
         if table.model not in (m.Rater, m.Membership, m.AuditEvent, m.Import):

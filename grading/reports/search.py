@@ -18,6 +18,7 @@ from reviews.core import bulk, tags
 from reviews.core.display import counted, cut_to, opening
 from reviews.core.records import all_said
 from reviews.curation.search import MAX_WORDS
+from reviews.datasets import hidden_lines
 from reviews.models import Membership, Project, Response, RubricItem
 from reviews.people import access
 from reviews.people.access import Right
@@ -108,7 +109,8 @@ def _responses(member: Membership, words: list[str], size: int, *, in_all_runs: 
 
 
 def _criteria(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-    for one in _in_turn(member.project.criteria.filter(holding_all("text", words)), size):
+    criteria = member.project.criteria.exclude(pk__in=hidden_lines.criteria())
+    for one in _in_turn(criteria.filter(holding_all("text", words)), size):
         uses = RubricItem.objects.filter(criterion=one).exclude(rubric=None).order_by("rubric__conversation")
         homes = list(uses.values_list("rubric__conversation", flat=True).distinct())
         if homes:

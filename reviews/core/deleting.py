@@ -1,14 +1,16 @@
 """Deleting a dataset's worth of rows. Django's own `delete` would load each of them, with its text."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.apps import apps
 from django.db import connection
-from django.db.models import CASCADE, SET_NULL, Model, QuerySet
+from django.db.models import CASCADE, RESTRICT, SET_NULL, Model, QuerySet
 
 from reviews.core import bulk
 from reviews.core.errors import UserError
+
+ROWS_A_PART = 2000
 
 
 def purge(rows: QuerySet[Any]) -> None:
@@ -25,6 +27,18 @@ def purge(rows: QuerySet[Any]) -> None:
             elif key.remote_field.on_delete is SET_NULL:
                 _referring(key, ids).update(**{key.name: None})
     rows._raw_delete(rows.db)
+
+
+def in_parts(rows: QuerySet[Any], sizes: Mapping[type[Model], int]) -> Iterator[QuerySet[Any]]:
+    """These rows and all that rest on them, in an order in which each part can be purged by itself, and quickly.
+
+    Purge each before asking for the next. `sizes` has the models of which fewer rows than usual make a part.
+    """
+    keys = [key for key in _keys_to(rows.model) if key.remote_field.on_delete in (CASCADE, RESTRICT)]
+    for ids in bulk.chunks(sorted(bulk.ids_of(rows)), sizes.get(rows.model, ROWS_A_PART)):
+        for key in keys:
+            yield from in_parts(_referring(key, ids), sizes)
+        yield rows.model._base_manager.filter(pk__among=ids)
 
 
 def unused(model: type[Model], ids: Iterable[int], *, parts: Collection[type[Model]] = ()) -> QuerySet[Any]:

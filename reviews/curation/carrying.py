@@ -11,7 +11,7 @@ from reviews.core.records import Place, ResponseRecord
 from reviews.core.turns import in_turns
 from reviews.datasets import conversations, detached, responses, versions
 from reviews.exchange import undoing
-from reviews.models import Dataset, Exposure, Item, Judgment, Project, Response, Run, User
+from reviews.models import Dataset, Exposure, Item, Judgment, Response, Run, User
 from reviews.people import audit
 
 
@@ -47,8 +47,7 @@ class _Carrying:
 
     @transaction.atomic
     def copy_some(self, response_ids: list[int]) -> None:
-        # Other write actions wait. Nothing that they show changes, so the revision stays.
-        list(Project.objects.select_for_update(no_key=True).filter(pk=self.project.pk).values_list("pk"))
+        self.project.lock()
         self._check_unchanged()
         originals = list(Response.objects.filter(pk__among=response_ids).order_by("pk"))
         twins = _copy_responses(originals, self.copy, self.rubric_of)

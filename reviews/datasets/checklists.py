@@ -5,23 +5,24 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Max, QuerySet
 
-from reviews.core import bulk, deleting, scales
+from reviews.core import bulk, scales
 from reviews.core.display import counted, cut_to
 from reviews.core.errors import UserError, check_unchanged
 from reviews.core.records import HARM, ChecklistRecord, RubricLine, digest
-from reviews.datasets import names, orphans, responses, rubrics, starters, versions
+from reviews.datasets import hidden_lines, names, responses, rubrics, starters, versions
 from reviews.datasets.ledger import Ledger
+from reviews.datasets.reading_first import after_reading
 from reviews.models import (
     IS_NAMED_OR_SCALED,
     MAX_NAME,
     Criterion,
     Dataset,
-    Item,
     Judgment,
     Origin,
     Project,
+    Rater,
     RubricItem,
     Run,
     User,
@@ -77,45 +78,98 @@ def check(lines: Sequence[RubricLine]) -> None:
         raise UserError(f"“{rewarded.name}” describes a harm, so its points must be negative or left empty.")
 
 
-def why_new_version(dataset: Dataset, lines: Sequence[RubricLine]) -> str:
-    """Empty if this version itself can take these lines, since no figure that it has given would change."""
+def why_new_version(dataset: Dataset, lines: Sequence[RubricLine], *, after: int | None = None) -> str:
+    """Empty if this version itself can take these lines, since no figure that it has given would change.
+
+    With `after`, only judgments with higher ids than that are looked at.
+    """
+    judgments = Judgment.objects.all()
+    if after is not None:  # by their ids, so that the database starts from them
+        judgments = judgments.filter(pk__among=bulk.ids_of(judgments.filter(pk__gt=after)))
     old = _stored(dataset)
     if dataset.published and [item.line._replace(name="") for item in old] != [one._replace(name="") for one in lines]:
         return f"{dataset} is published"
     wanted = {(line.criterion, line.scale): line.points for line in lines}
     for item in old:
         is_dropped = (item.criterion.text, item.criterion.scale) not in wanted
-        if is_dropped and Judgment.objects.filter(item__rubric_item=item).exists():
+        if is_dropped and judgments.filter(item__rubric_item=item).exists():
             return f"“{item.criterion.name}” has been judged as it stands"
     scored = {(item.criterion.text, item.criterion.scale): item.points for item in old if item.points}
     is_rescored = scored != {key: points for key, points in wanted.items() if points}
-    judged = Judgment.objects.filter(item__response__run__dataset=dataset, item__rubric_item__points__gt=0)
+    judged = judgments.filter(item__response__run__dataset=dataset, item__rubric_item__points__gt=0)
     return "these points would change scores that have been given" if is_rescored and judged.exists() else ""
 
 
-@transaction.atomic
 def save(dataset: Dataset, lines: Sequence[RubricLine], *, seen: str, actor: User) -> Dataset:
     """Returns the version that has them."""
-    project = dataset.project
-    project.bump_revision()
-    newest = versions.newest(project, dataset.name) or dataset
-    check_unchanged(seen, fingerprint(newest), "The checklist")
+    newest = _newest(dataset, seen)
     check(lines)
     if list(lines) == lines_of(newest):
         return newest
-    target = versions.following(newest) if why_new_version(newest, lines) else newest
-    known = bulk.ids_of(project.criteria.filter(text__in=[line.criterion for line in lines]))
-    had = bulk.ids_of(target.checklist.all(), "criterion")
-    ledger, used = Ledger(), orphans.Used(criteria=set(had))
-    ids = _put(target, lines, ledger)
-    project.criteria.filter(pk__in=set(ids) - known).update(origin=Origin.EDITOR)
-    dropped = target.checklist.exclude(criterion__in=ids)
-    deleting.purge(Item.objects.filter(rubric_item__in=dropped))
-    deleting.purge(dropped)
-    used.sweep()
-    responses.extend_checklist(target, ledger, set(ids) - had)
-    audit.record(project, actor, f"Gave {target} a checklist of {counted(len(lines), 'criterion,criteria')}")
+    addition = hidden_lines.Addition(newest)
+    try:
+        if not why_new_version(newest, lines):
+            _begin(addition, lines)
+            addition.fill()
+        saved = _finish(addition, lines, seen, actor)
+    except Exception:
+        addition.clear_up()
+        raise
+    addition.clear_up()
+    return saved
+
+
+def _newest(dataset: Dataset, seen: str) -> Dataset:
+    newest = versions.newest(dataset.project, dataset.name) or dataset
+    check_unchanged(seen, fingerprint(newest), "The checklist")
+    return newest
+
+
+@transaction.atomic
+def _begin(addition: hidden_lines.Addition, lines: Sequence[RubricLine]) -> None:
+    addition.project.lock()
+    had = bulk.ids_of(addition.dataset.checklist.all(), "criterion")
+    addition.begin([pk for pk in _typed_criteria(addition.project, lines) if pk not in had])
+
+
+def _finish(addition: hidden_lines.Addition, lines: Sequence[RubricLine], seen: str, actor: User) -> Dataset:
+    project, dataset = addition.project, addition.dataset
+    with transaction.atomic():
+        _hold_raters(project)  # so that no judgment with a lower id is yet to be committed
+        last_judgment = Judgment.objects.aggregate(pk=Max("pk", default=0))["pk"]
+
+    def read() -> str:
+        addition.survey()
+        return why_new_version(_newest(dataset, seen), lines)
+
+    with after_reading(project, read) as cause:
+        _hold_raters(project)
+        target = _newest(dataset, seen)
+        is_new_version = bool(cause or why_new_version(target, lines, after=last_judgment))
+        target = versions.following(target) if is_new_version else target
+        ids = _typed_criteria(project, lines)
+        hidden_lines.hide(target.checklist.exclude(criterion__in=ids))
+        if not is_new_version:
+            addition.finish()
+            if target.checklist.count() < len(ids):  # a new version seemed to be needed, so nothing was begun
+                raise UserError(hidden_lines.INTERRUPTED)
+        _put(target, lines, Ledger())
+        audit.record(project, actor, f"Gave {target} a checklist of {counted(len(lines), 'criterion,criteria')}")
     return target
+
+
+def _hold_raters(project: Project) -> None:
+    project.lock()
+    Rater.bump_revision(bulk.ids_of(project.raters.all()))
+
+
+def _typed_criteria(project: Project, lines: Sequence[RubricLine]) -> list[int]:
+    """Their ids. Those whose texts are new come from the editor."""
+    known = bulk.ids_of(project.criteria.filter(text__in=[line.criterion for line in lines]))
+    by_text = rubrics.criteria_on_scales(project, ((line.criterion, line.scale) for line in lines))
+    ids = [by_text[line.criterion, line.scale] for line in lines]
+    project.criteria.filter(pk__in=set(ids) - known).update(origin=Origin.EDITOR)
+    return ids
 
 
 def add_imported(dataset: Dataset, records: Collection[ChecklistRecord], ledger: Ledger) -> Dataset:
@@ -195,7 +249,7 @@ def lines_for(run: Run) -> QuerySet[RubricItem]:
 
 def ratings(project: Project | int) -> QuerySet[RubricItem]:
     named = Criterion.objects.filter(IS_NAMED_OR_SCALED, project=project)
-    return RubricItem.objects.filter(rubric=None, dataset=None, criterion__in=named).order_by("position")
+    return RubricItem.objects.filter(rubric=None, dataset=None, hidden=None, criterion__in=named).order_by("position")
 
 
 def distinct_names(project: Project | int, criteria: Sequence[Criterion]) -> dict[int, str]:

@@ -170,7 +170,7 @@ def _complete(
     conversation_of = dict(answers.values_list("pk", "conversation"))
     if not conversation_of:
         return
-    _keep_what_was_asked(conversation_of, ledger)
+    keep_what_was_asked(begun_cases(dataset).filter(response__among=conversation_of), ledger)
     lines = _lines(dataset.pk, set(rubric_of.values()))
     if only is not None:
         for own in lines.values():
@@ -178,18 +178,25 @@ def _complete(
     add_missing_items({pk: lines[rubric_of[conversation]] for pk, conversation in conversation_of.items()}, ledger)
 
 
-def _keep_what_was_asked(conversation_of: Mapping[int, int], ledger: Ledger) -> None:
-    """All physicians of a case answer the same criteria, so one that has been begun gets no more."""
+def begun_cases(dataset: Dataset) -> QuerySet[Case]:
+    """Those that ask about all the items of their responses, and that a physician has begun."""
     own = Assignment.objects.filter(case=OuterRef("pk"))
     is_begun = Exists(own.filter(Q(state=Assignment.State.OPEN) | Q(judgments__isnull=False)))
-    for case in Case.objects.filter(is_begun, response__among=conversation_of, item_ids=None).select_related("study"):
-        ledger.change(case, conversation_of[case.response_id], item_ids=sorted(bulk.ids_of(case.items())) or None)
+    cases = Case.objects.filter(is_begun, study__project=dataset.project_id, item_ids__isnull=True)
+    its_dataset = Response.objects.filter(pk=OuterRef("response")).values("run__dataset")
+    return cases.alias(dataset=Subquery(its_dataset)).filter(dataset=dataset.pk)  # a join may start from every response
+
+
+def keep_what_was_asked(begun: QuerySet[Case], ledger: Ledger) -> None:
+    """All physicians of a case answer the same criteria, so one that has been begun gets no more."""
+    for case in begun.select_related("study").annotate(conversation_id=F("response__conversation")):
+        ledger.change(case, case.conversation_id, item_ids=sorted(bulk.ids_of(case.items())) or None)
 
 
 def add_missing_items(wanted: Mapping[int, Sequence[Line]], ledger: Ledger) -> None:
-    """By response id. An item that came with labels or as a rating becomes its line's."""
+    """By response id. An item that came with labels, as a rating or for a hidden line becomes its line's."""
     criteria = {line.criterion_id for lines in wanted.values() for line in lines}
-    items = Item.objects.filter(response__among=wanted, criterion__among=criteria)
+    items = Item._base_manager.filter(response__among=wanted, criterion__among=criteria)
     stored = {row[:3]: row[3:] for row in items.values_list("response", "criterion", "occurrence", "pk", "rubric_item")}
     loose = bulk.ids_of(items.filter(Q(rubric_item=None) | IS_RATING))
     rows, taken_over = [], defaultdict(list)
@@ -201,7 +208,7 @@ def add_missing_items(wanted: Mapping[int, Sequence[Line]], ledger: Ledger) -> N
             elif pk in loose and line_id != line.rubric_item_id:
                 taken_over[line.rubric_item_id].append(pk)
     for line_id, ids in taken_over.items():
-        ledger.change_all(Item.objects.filter(pk__among=ids), "response__conversation", rubric_item_id=line_id)
+        ledger.change_all(Item._base_manager.filter(pk__among=ids), "response__conversation", rubric_item_id=line_id)
     bulk.insert(Item, ITEM_COLUMNS, rows)
     Run.bump_revision(bulk.ids_of(Response.objects.filter(pk__among=wanted).distinct(), "run"))
 

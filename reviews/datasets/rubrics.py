@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from reviews.core import bulk, tags
 from reviews.core.records import Message, Place, RubricLine, RubricRecord, digest
 from reviews.core.scales import Scale
-from reviews.datasets import ledger
+from reviews.datasets import hidden_lines, ledger
 from reviews.models import (
     IS_NAMED_OR_SCALED,
     Conversation,
@@ -178,7 +178,8 @@ def criteria_on_scales(project: Project, wanted: Iterable[tuple[str, str]]) -> d
 
 def named_or_scaled(project: Project | int) -> dict[int, Criterion]:
     """By id. Every other criterion is a plain yes/no one."""
-    return Criterion.objects.filter(IS_NAMED_OR_SCALED, project=project).order_by("pk").in_bulk()
+    found = Criterion.objects.filter(IS_NAMED_OR_SCALED, project=project).exclude(pk__in=hidden_lines.criteria())
+    return found.order_by("pk").in_bulk()
 
 
 def scales_of(project: Project | int) -> dict[int, Scale]:

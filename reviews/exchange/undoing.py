@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from reviews.core import bulk, deleting
 from reviews.core.errors import UserError
-from reviews.datasets import detached, images, ledger, orphans, versions
+from reviews.datasets import detached, hidden_lines, images, ledger, orphans, versions
 from reviews.datasets.reading_first import after_reading
 from reviews.exchange import resting
 from reviews.judgments import graders
@@ -83,6 +83,7 @@ def undo(entry: Import, *, actor: User | None = None, then: Callable[[], None] =
         check(entry, resting.on(entry) if has_job_written else resting.through_physicians(entry))
         Run.bump_revision(extent.changed_runs)
         mark_undone(entry, actor)
+        hidden_lines.delete_at_once(hidden_lines.of(project))  # whose items may be in the way of what comes back
         used = orphans.Used(conversations=bulk.ids_of(entry.overwritten.all(), "conversation"))
         if extent.own_runs:
             detached.discard(project.runs.filter(pk__in=extent.own_runs))
@@ -98,7 +99,8 @@ def undo(entry: Import, *, actor: User | None = None, then: Callable[[], None] =
 
 
 def clear_away(project: Project) -> None:
-    """Delete the discarded runs, and then any grader or dataset that an undone import made only for them."""
+    """Delete the discarded lines and runs, and then any grader or dataset that an undone import made only for them."""
+    hidden_lines.clear_away(project)
     if not (ids := bulk.ids_of(detached.discarded(project))):
         return
     runs = Run.objects.filter(pk__in=ids)

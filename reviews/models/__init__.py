@@ -1,6 +1,7 @@
 from reviews.models import lookups
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 from reviews.models.curation import ConsensusCriterion, Edit, Rewrite, RubricIndex, Scenario, Withdrawal
+from reviews.models.hidden_lines import HiddenLine
 from reviews.models.judgments import IS_DECIDED, PHYSICIANS, Exposure, Judgment, Outcome, Rater, Reason
 from reviews.models.projects import MAX_FULL_NAME, AuditEvent, Membership, Project, Role, Token, User
 from reviews.models.responses import IS_RATING, Item, Response, Run

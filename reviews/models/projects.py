@@ -16,6 +16,14 @@ else:
 MAX_FULL_NAME = 150
 
 
+class ProjectManager(models.Manager["Project"]):
+    def get_queryset(self) -> ArchivableQuerySet["Project"]:
+        return ArchivableQuerySet(self.model, using=self._db).filter(is_deleted=False)
+
+    def listed(self) -> ArchivableQuerySet["Project"]:
+        return self.get_queryset().listed()
+
+
 class Project(Archivable):
     slug = models.SlugField(unique=True)
     name = models.CharField(max_length=100)
@@ -28,8 +36,10 @@ class Project(Archivable):
     revision = models.BigIntegerField(default=0)
     # Tells this project's cached figures from those of one with the same id in another database.
     token = models.CharField(max_length=64, default=secrets.token_hex)
+    # Only its rows are left, and those are being deleted: see `deleted_projects.py`.
+    is_deleted = models.BooleanField(default=False, db_default=False)
 
-    objects = ArchivableQuerySet.as_manager()
+    objects = ProjectManager()
 
     def __str__(self) -> str:
         return self.name
@@ -37,6 +47,10 @@ class Project(Archivable):
     def bump_revision(self) -> None:
         """Every write action starts with this. It also holds the project's row, so that other writers wait."""
         Project.objects.filter(pk=self.pk).update(revision=F("revision") + 1)
+
+    def lock(self) -> None:
+        """Other write actions wait. For a transaction that changes nothing that they show, so the revision stays."""
+        list(Project._base_manager.select_for_update(no_key=True).filter(pk=self.pk).values_list("pk"))
 
 
 class Role(models.TextChoices):

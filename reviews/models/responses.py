@@ -1,11 +1,12 @@
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from django.db import models, transaction
 from django.db.models import F, Q
 
 from reviews.core.records import Message
 from reviews.models.archivable import Archivable, ArchivableQuerySet
+from reviews.models.hidden_lines import WithoutHiddenLines
 from reviews.models.indexes import where_set
 from reviews.models.projects import Project
 from reviews.models.rubrics import Conversation, Criterion, Dataset, RubricItem
@@ -98,6 +99,8 @@ class Item(Importable):
     rubric_item = models.ForeignKey(RubricItem, models.RESTRICT, null=True, related_name="+", db_index=False)
     # The `cluster:` tag of a consensus criterion; empty for any other.
     cluster = models.CharField(max_length=200, db_default="")
+
+    objects: ClassVar[WithoutHiddenLines["Item"]] = WithoutHiddenLines()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["response", "criterion", "occurrence"], name="one_item")]

@@ -26,7 +26,7 @@ from tests.support.snapshots import every_export
 
 STAYS_BEHIND = {
     *("Project", "Token", "Overwritten", "JobChunk", "RemoteBatch", "Drafter", "Draft", "Chat"),
-    *("Fact", "Erased", "Access", "ProposalVerdict"),
+    *("Fact", "Erased", "Access", "ProposalVerdict", "HiddenLine"),
 }
 
 

@@ -25,30 +25,7 @@ from tests.support.desk import Desk
 from tests.support.files import allresults, graded, json_lines
 from tests.support.grading import right
 from tests.support.snapshots import every_export
-
-
-class Killed(BaseException):
-    pass
-
-
-def kill():
-    raise Killed
-
-
-@pytest.fixture
-def between_turns(monkeypatch):
-    """Have something happen after a module's first turn, of one row."""
-
-    def arrange(module, event):
-        def in_turns(values, _size):
-            for number, value in enumerate(values):
-                if number == 1:
-                    event()
-                yield [value]
-
-        monkeypatch.setattr(module, "in_turns", in_turns)
-
-    return arrange
+from tests.support.turns import Killed, kill
 
 
 @pytest.fixture

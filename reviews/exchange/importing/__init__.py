@@ -13,7 +13,7 @@ from reviews.core import bulk, records
 from reviews.core.display import counted, first_few
 from reviews.core.errors import UserError
 from reviews.core.records import ItemRecord, ResponseRecord
-from reviews.datasets import checklists, conversations, images, names, variants
+from reviews.datasets import checklists, conversations, hidden_lines, images, names, variants
 from reviews.datasets.ledger import Ledger
 from reviews.exchange.files import contents, encodings, published
 from reviews.exchange.files.contents import Contents, ProgressCallback
@@ -100,6 +100,7 @@ def import_files(
         bulk.compress_quickly()
         project = projects.get_or_create(slug)
         project.bump_revision()
+        hidden_lines.delete_at_once(hidden_lines.of(project))  # whose items may be in the way of a file's
         summaries = [summary for _, summary in files]
         entry = project.imports.create(actor=actor, name=", ".join(summary.name for summary in summaries))
         if target.replace is not None:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from reviews.datasets import checklists, responses
+from reviews.datasets import checklists
 from reviews.models import Item
 
 
@@ -32,19 +32,13 @@ def test_a_starter_is_asked_of_every_response_and_leads_to_a_study(edit):
     assert Item.objects.count() == 100
 
 
-def test_only_the_items_of_a_new_criterion_are_looked_for(edit, monkeypatch):
+def test_only_a_new_criterion_gets_new_items(edit):
     edit(save="", name0="Tone", text0="How kind is it?", levels0="1-3")
-    add, sought = responses.add_missing_items, []
-
-    def watched(wanted, ledger):
-        sought.append(sum(map(len, wanted.values())))
-        add(wanted, ledger)
-
-    monkeypatch.setattr(responses, "add_missing_items", watched)
+    first = set(Item.objects.all())
     renamed = {"name0": "Kindness", "text0": "How kind is it?", "levels0": "1-3"}
     edit(save="", **renamed)
     edit(save="", **renamed, name1="Length", levels1="1-3")
-    assert sought == [20]
+    assert set(Item.objects.filter(criterion__name="Kindness")) == first
     assert Counter(Item.objects.values_list("criterion__name", flat=True)) == {"Kindness": 20, "Length": 20}
 
 
