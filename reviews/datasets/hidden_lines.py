@@ -28,7 +28,7 @@ from reviews.models import (
     Run,
 )
 
-ITEMS_A_TURN, CASES_A_TURN = 2500, 40
+ITEMS_A_TURN, CASES_A_TURN = 1500, 40
 INTERRUPTED = "Another change came between, so the checklist was not saved. Try again."
 
 
