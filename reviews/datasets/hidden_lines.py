@@ -5,6 +5,7 @@ its checklist in one short transaction. Nobody can judge a hidden item, so delet
 """
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
@@ -36,7 +37,7 @@ def of(project: Project) -> QuerySet[HiddenLine]:
     return HiddenLine.objects.filter(line__criterion__project=project)
 
 
-def criteria() -> QuerySet[HiddenLine, dict[str, int]]:
+def criteria() -> QuerySet[HiddenLine, Any]:
     """The ids of those that only hidden lines have, as a subquery."""
     found = HiddenLine.objects.all()
     shown = RubricItem.objects.filter(hidden=None), Item.objects.filter(rubric_item=None)

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from django.db import models, transaction
 from django.db.models import F, Q
@@ -100,7 +100,7 @@ class Item(Importable):
     # The `cluster:` tag of a consensus criterion; empty for any other.
     cluster = models.CharField(max_length=200, db_default="")
 
-    objects: ClassVar[WithoutHiddenLines["Item"]] = WithoutHiddenLines()
+    objects = WithoutHiddenLines()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["response", "criterion", "occurrence"], name="one_item")]
