@@ -68,8 +68,7 @@ HISTORY_COLUMNS = {
     "canary": "item__response__conversation__canary",
     "scale": "item__criterion__scale",
 }
-HISTORY_ROWS_AT_ONCE = 10_000
-# Records that the reader is sent these. A file may have millions, so it is called on each part before that is sent.
+# Records that the reader is sent these. Verdicts may be millions, so each part is recorded just before it is sent.
 Fetch = Callable[[QuerySet[Judgment]], QuerySet[Judgment]]
 
 
@@ -123,12 +122,13 @@ def export(
     if kind == "verdicts":
         rater = graders.required_by_script(project, grader)
         verdicts = judgments.verdicts(rater)
-        on_responses([verdicts], f"“{rater}” has no verdict")
+        if not _is_first_on(responses, verdicts):
+            on_responses([verdicts], f"“{rater}” has no verdict")
         chunks = _verdicts(project, responses, verdicts, fetch, _origin(grader=rater))
         return Export(f"verdicts-{rater.name}.jsonl", chunks)
     if kind == "history":
         (given,) = on_responses([Judgment.objects.all()], "there is no judgment")
-        return Export("history.csv", _history(given, fetch))
+        return Export("history.csv", _history(fetch(given)))
     labels = judgments.counting_labels(project)
     for query in on_responses(labels, "there is no label that counts"):
         fetch(query)
@@ -147,6 +147,12 @@ def _responses(project: Project, dataset: Dataset | None, run: Run | None) -> Qu
         responses = responses.filter(run__dataset__in=[dataset.pk, *versions.containing(dataset)])
         responses = responses.filter(conversation__in=dataset.entries.values("conversation"))
     return responses.filter(run=run) if run else responses
+
+
+def _is_first_on(responses: QuerySet[Response], given: QuerySet[Judgment]) -> bool:
+    """A quick way to know that some are. Asked that of millions, PostgreSQL joins them all before it answers."""
+    first = list(given.values_list("item", flat=True)[:1])
+    return responses.filter(items__in=first).exists()
 
 
 def _check_any(queries: list[QuerySet[Any]], lack: str) -> None:
@@ -254,12 +260,8 @@ def _verdict(given: tuple[int, str] | None, scale: str) -> dict[str, Any]:
 def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[list[tuple[int, int, dict[str, Any]]]]:
     """In chunks, each item's id, its response's id, and the fields that name it in a file."""
     about = "conversation__prompt_id", "conversation__canary"
-    listed = responses.order_by("pk").values_list("pk", "completion_id", "occurrence", "run__name", *about)
-    runs_with = Counter(
-        Response.objects.filter(run__project=project, occurrence=0).values_list("completion_id", flat=True)
-    )
     # Identical samples share an id, so a file counts a criterion's occurrences through all of them.
-    repeated = addresses.load(project, (completion_id for _, completion_id, occurrence, *_ in listed if occurrence))
+    repeated = addresses.load(project, responses.filter(occurrence__gt=0).values_list("completion_id", flat=True))
     places = {
         pk: place
         for in_runs in repeated.values()
@@ -268,14 +270,17 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
         for place, pk in enumerate(same_text)
     }
     special = {pk: _described(one.scale, one.name) for pk, one in named_or_scaled(project).items()}
-    for chunk in bulk.chunks(listed, 500):
-        by_id = {row[0]: row[1:] for row in chunk}
+    for chunk in bulk.chunks(sorted(bulk.ids_of(responses)), 500):
+        listed = Response.objects.filter(pk__among=chunk).values_list("pk", "completion_id", "run__name", *about)
+        by_id = {row[0]: row[1:] for row in listed}
+        namesakes = Response.objects.filter(completion_id__among={name for name, *_ in by_id.values()}, occurrence=0)
+        runs_with = Counter(namesakes.filter(run__project=project).values_list("completion_id", flat=True))
         items = Item.objects.filter(response__among=by_id).order_by("response", "pk")
         found = items.values_list("response", "pk", "criterion", "occurrence", "cluster")
         texts = dict(Criterion.objects.filter(pk__among={row[2] for row in found}).values_list("pk", "text"))
         identified = []
         for response, pk, criterion, occurrence, cluster in found:
-            completion_id, _, run, prompt_id, canary = by_id[response]
+            completion_id, run, prompt_id, canary = by_id[response]
             fields = {
                 "prompt_id": prompt_id,
                 "completion_id": completion_id,
@@ -355,20 +360,12 @@ def _labels(project: Project, labelled: Iterator[list[_Labelled]]) -> Iterator[b
     return map(str.encode, sheets.write([*LABEL_COLUMNS, *further], rows))
 
 
-def _history(given: QuerySet[Judgment], fetch: Fetch) -> Iterator[bytes]:
+def _history(given: QuerySet[Judgment]) -> Iterator[bytes]:
     words = {outcome.value: outcome.name.lower().replace("_", " ") for outcome in Outcome}
 
     def in_words(outcome: int, scale: str) -> str:
         return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
 
-    found = (row for part in _in_parts(given) for row in fetch(part).order_by("pk").values(*HISTORY_COLUMNS.values()))
+    found = given.order_by("pk").values(*HISTORY_COLUMNS.values()).iterator(2000)
     rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))
-
-
-def _in_parts(given: QuerySet[Judgment]) -> Iterator[QuerySet[Judgment]]:
-    """In the order of their ids. No cursor stays open in between, since SQLite could not write beside it."""
-    ids, last = given.order_by("pk").values_list("pk", flat=True), 0
-    while part := list(ids.filter(pk__gt=last)[:HISTORY_ROWS_AT_ONCE]):
-        yield Judgment.objects.filter(pk__among=part)
-        last = part[-1]

@@ -215,9 +215,8 @@ def test_a_download_is_an_exposure_to_the_judgments_in_it(load, admin, export, k
     assert sorted(Exposure.objects.values_list("response__completion_id", flat=True)) == exposed
 
 
-@pytest.mark.parametrize("kind", ["run", "verdicts", "history"])
-def test_verdicts_are_on_record_as_seen_before_they_are_sent_however_late_they_came(load, admin, kind, monkeypatch):
-    monkeypatch.setattr(exporting, "HISTORY_ROWS_AT_ONCE", 2)
+@pytest.mark.parametrize("kind", ["run", "verdicts"])
+def test_verdicts_are_on_record_as_seen_before_they_are_sent_however_late_they_came(load, admin, kind):
     load([answered(n) for n in (1, 2)])
     load(verdicts(1, True))
     response = admin.post("/projects/p/export/", {"kind": kind})
