@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from grading.analysis import caching, eligible, loading, scored, usage, workload
 from grading.jobs.chores import Routine
 from grading.models import Job
+from grading.replacing import settling
 from grading.reports.agreement import answer, blind_spots, physicians, replacing, side_by_side, summary
 from grading.reports.agreement.query import AgreementQuery
 from grading.reports.runs import board, leaderboard, reliability
@@ -76,6 +77,8 @@ def warm_agreement(project: Project) -> None:
     query.report(side_by_side.build, every[-side_by_side.MAX_SIDE_BY_SIDE :])
     if tried := replacing.tried_for(project, project.grader):
         AgreementQuery(project, None).report(replacing.build, project.grader, tried, False)
+        for grader in tried:
+            settling.why_unsettled(AgreementQuery(project, grader))
 
 
 def warm_further(project: Project) -> None:

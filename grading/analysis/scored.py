@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import orjson
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, QuerySet
 
 from grading.analysis import caching, loading
 from grading.analysis.loading import Facet
@@ -16,7 +16,7 @@ from reviews import judgments
 from reviews.core import bulk
 from reviews.datasets import checklists
 from reviews.judgments import graders
-from reviews.models import Dataset, Item, Project, Rater, RubricItem, Run
+from reviews.models import Dataset, Item, Project, Rater, Response, RubricItem, Run
 
 # For each tag on a criterion: the ids of the responses that have a score over that tag's criteria, and those scores.
 ByTag = dict[str, tuple[Ints, Floats]]
@@ -211,11 +211,11 @@ def scorers_on(project: Project, runs: Sequence[Run]) -> list[Rater]:
 
 @caching.cached(caching.of_project)
 def _runs_with_imported_labels(project: Project) -> set[int]:
-    labels = judgments.imported_labels(project).filter(item__rubric_item__isnull=False)
-    if not labels.exists():
-        return set()
-    labelled = Item.objects.filter(Exists(labels.filter(item=OuterRef("pk"))), response__run=OuterRef("pk"))
-    return bulk.ids_of(project.runs.filter(Exists(labelled)))
+    """From the labels' items, since PostgreSQL plans a join with the judgments as a pass over all verdicts."""
+    items, *_ = loading.imported_labels(project, False)
+    on_rubrics = Item.objects.filter(pk__among=np.unique(items), rubric_item__isnull=False)
+    responses = Response.objects.filter(pk__among=bulk.ids_of(on_rubrics.distinct(), "response"))
+    return bulk.ids_of(responses.distinct(), "run")
 
 
 def load(run: Run, grader: Rater | None) -> RunScores:
