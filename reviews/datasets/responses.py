@@ -4,8 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date
-from functools import cache, reduce
-from operator import or_
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.db import models, transaction
@@ -16,7 +15,19 @@ from reviews.core import bulk, tags
 from reviews.core.errors import UserError
 from reviews.core.records import ResponseRecord
 from reviews.datasets.ledger import Ledger
-from reviews.models import IS_RATING, Assignment, Case, Dataset, Item, Project, Response, RubricItem, Run, User
+from reviews.models import (
+    IS_RATING,
+    Assignment,
+    Case,
+    Dataset,
+    Item,
+    Project,
+    Response,
+    RubricItem,
+    Run,
+    User,
+    Withdrawal,
+)
 from reviews.people import audit
 
 # Holds the responses that came with labels and belong to no other run.
@@ -73,22 +84,26 @@ def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
     return items.order_by(models.Case(on_checklist).asc(nulls_first=True), "pk")
 
 
-WAYS_TO_RETIRE = (
-    Q(text=None),
-    Q(run__is_archived=True) | Q(run__dataset__is_archived=True),
-    Q(conversation__withdrawals__dataset__name=F("run__dataset__name")),
-    Q(run__project=None),
-)
+IS_TEXTLESS = Q(text=None)
+IS_ARCHIVED = Q(run__is_archived=True) | Q(run__dataset__is_archived=True)
+IS_WITHDRAWN = Q(conversation__withdrawals__dataset__name=F("run__dataset__name"))
 
 
 def retired() -> QuerySet[Response]:
     """No physician is given these: they are withheld or lack their text, archived, withdrawn, or of a half-made run."""
-    return Response.objects.filter(reduce(or_, WAYS_TO_RETIRE))
+    return Response.objects.filter(IS_TEXTLESS | IS_ARCHIVED | IS_WITHDRAWN | Q(run__project=None))
 
 
-def retired_ids(project: Project) -> set[int]:
-    """A query for each way, since each has an index of its own and their union has none."""
-    return {pk for way in WAYS_TO_RETIRE for pk in bulk.ids_of(Response.objects.filter(way, run__project=project))}
+def retired_ids(project: Project, run_ids: Collection[int]) -> set[int]:
+    """Those of `retired` in these runs. Each cause has an index of its own, and their union has none."""
+    own = Response.objects.filter(run__among=run_ids)
+    unlisted = set(run_ids) - bulk.ids_of(project.runs.listed())
+    withdrawn = bulk.ids_of(Withdrawal.objects.filter(dataset__project=project), "conversation")
+    return {
+        *bulk.ids_of(own.filter(IS_TEXTLESS)),
+        *bulk.ids_of(own.filter(IS_ARCHIVED, run__among=unlisted)),
+        *bulk.ids_of(own.filter(IS_WITHDRAWN, conversation__among=withdrawn)),
+    }
 
 
 def is_retired(field: str = "response") -> Coalesce:

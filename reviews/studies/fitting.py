@@ -92,9 +92,10 @@ def _narrowed(project: Project, plan: StudyPlan, pool: Pool) -> Pool:
 
 def _fitting(project: Project, plan: StudyPlan, read: RunReader) -> Ints:
     """As `read_run` gives them."""
-    need, retired = _need(project, plan), np.fromiter(retired_ids(project), np.int64)
+    need, runs = _need(project, plan), _runs(project, plan)
+    retired = np.fromiter(retired_ids(project, [run.pk for run in runs]), np.int64)
     by_run = {}
-    for run in _runs(project, plan):
+    for run in runs:
         own = read(run, need) if plan.picked is None else _meeting(run.responses.filter(pk__among=plan.picked), need)
         by_run[run] = own[:, ~among(own[0], retired)]
     parts = _in_both(*by_run.values()) if plan.against else by_run.values()

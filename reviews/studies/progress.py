@@ -11,6 +11,7 @@ from django.db.models import Count, F, Max, Min, Q, QuerySet, Sum, Value
 from django.utils import timezone
 
 from reviews import judgments
+from reviews.core import bulk
 from reviews.datasets import responses, rubrics
 from reviews.models import Assignment, Case, Outcome, Purpose, Study
 from reviews.studies import leases, pace
@@ -117,9 +118,8 @@ def _in_circulation(study: Study) -> QuerySet[Case]:
     return study.cases.exclude(responses.is_retired())
 
 
-def _still_wanted(study: Study) -> int:
-    """How many submissions it has yet to get."""
-    cases = _in_circulation(study)
+def _still_wanted(cases: QuerySet[Case]) -> int:
+    """How many submissions they have yet to get."""
     held = Assignment.objects.filter(case__in=cases, state=State.OPEN, purpose__in=leases.TAKES_A_SLOT)
     return int(cases.filter(open_slots__gt=0).aggregate(n=Sum("open_slots", default=0))["n"]) + held.count()
 
@@ -145,10 +145,12 @@ def is_complete(study: Study, *, with_set_aside: bool = False) -> bool:
 
 def of_study(study: Study) -> Progress:
     asked = study.cases.filter(slots__gt=0).values("response").distinct()
-    retired = asked.filter(responses.is_retired()).count()
+    retired_ids = bulk.ids_of(study.cases.filter(responses.is_retired()), "response")
+    retired = asked.filter(response__among=retired_ids).count()
+    in_circulation = study.cases.exclude(response__among=retired_ids)
     total = finished(study).aggregate(done=Count("pk"), seconds=Sum("active_seconds"), first=Min("submitted"))
     done = total["done"]
-    wanted = done + min(_still_wanted(study), _still_affordable(study, done))
+    wanted = done + min(_still_wanted(in_circulation), _still_affordable(study, done))
     seconds_left = work_left = None
     if done and study.is_open:
         since = max(total["first"], timezone.now() - PACE_WINDOW)

@@ -50,9 +50,11 @@ def unfilled(study: Study) -> Counter[int]:
 
 
 def of(study: Study) -> list[Stall]:
-    missing = unfilled(study) if study.is_open else Counter()
     # These may well be settled without them, while a score needs its sample to be unbroken.
     can_do_without = study.question in (StudyQuestion.TRUST, StudyQuestion.BETTER)
+    if not study.is_open or (can_do_without and _has_work_for_anyone(study)):
+        return []
+    missing = unfilled(study)
     if not missing or (can_do_without and missing.total() < _open_slots(study)):
         return []
     cases, physicians = Case.objects.filter(pk__among=missing), _physicians(study)
@@ -78,6 +80,10 @@ def unreached(study: Study) -> list[tuple[Cause, str]]:
     physicians = _physicians(study)
     lacks = (lacking(physicians, language, specialty, study.per_response) for language, specialty in untouched)
     return list(dict.fromkeys(filter(None, lacks)))
+
+
+def _has_work_for_anyone(study: Study) -> bool:
+    return any(routing.open_to(member, study).exists() for member in _physicians(study))
 
 
 def _open_slots(study: Study) -> int:

@@ -2,7 +2,10 @@
 
 from grading import warming
 from grading.analysis import eligible
-from reviews.models import Criteria, Criterion, Project, Run
+from reviews.core import bulk
+from reviews.curation import withdrawing
+from reviews.datasets import responses
+from reviews.models import Criteria, Criterion, Project, Response, Run
 from reviews.studies import fitting
 from reviews.studies.plans import StudyPlan
 from tests.support import rows
@@ -51,3 +54,16 @@ def test_after_warming_no_review_reads_a_runs_items(graded, project, plan, monke
     assert "This study" in plan("free", per_response=1).text
     for criteria in Criteria.CONSENSUS, Criteria.SPECIFIC:
         assert "The chance that this study" in plan("trust", criteria=criteria.value).text
+
+
+def test_the_ids_of_retired_responses_are_those_of_the_plain_query(graded, load, bring, project, admin):
+    graded(3)
+    load([rows.answered(0, completion_id="archived")], "--run", "archived")
+    project.runs.filter(name="archived").update(is_archived=True)
+    bring("completion_id,criterion,physician,label\ntextless,Kind,simulated-a,yes")
+    withdrawing.withdraw(
+        project.conversations.get(prompt_id="q1"), project.datasets.get().name, "Old", actor=admin.member.user
+    )
+    found = responses.retired_ids(project, bulk.ids_of(project.runs.all()))
+    assert found == bulk.ids_of(responses.retired())
+    assert bulk.ids_of(Response.objects.filter(pk__in=found), "completion_id") == {"archived", "textless", "r1"}
