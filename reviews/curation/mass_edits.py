@@ -1,6 +1,6 @@
 """Changing many rubrics at one press, and undoing that at one press."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -33,15 +33,18 @@ class Plan(NamedTuple):
 def criteria_in(found: Found, words: Sequence[str]) -> list[tuple[Criterion, int]]:
     """Those of the found rubrics that hold every word, the most used first, each with its number of rubrics."""
     lines = RubricItem.objects.filter(rubric__among=[rubric for _, rubric in found if rubric])
-    uses = (
-        lines.values_list("criterion", "criterion__text")
-        .annotate(n=Count("rubric", distinct=True))
-        .order_by("-n", "criterion")
-    )
-    fitting = ((pk, count) for pk, text, count in uses.iterator() if all(word in text.casefold() for word in words))
-    counts = dict(islice(fitting, MAX_OFFERED))
-    criteria = Criterion.objects.in_bulk(counts)
-    return [(criteria[pk], count) for pk, count in counts.items()]
+    uses = lines.values_list("criterion").annotate(n=Count("rubric", distinct=True)).order_by("-n", "criterion")
+    counts = dict(uses)
+    offered = list(islice(_holding(counts, words), MAX_OFFERED))
+    criteria = Criterion.objects.in_bulk(offered)
+    return [(criteria[pk], counts[pk]) for pk in offered]
+
+
+def _holding(criterion_ids: Iterable[int], words: Sequence[str]) -> Iterator[int]:
+    """In their order. Texts are read only as far as the caller goes."""
+    for chunk in bulk.chunks(criterion_ids, 1000):
+        texts = dict(Criterion.objects.filter(pk__among=chunk).values_list("pk", "text"))
+        yield from (pk for pk in chunk if all(word in texts[pk].casefold() for word in words))
 
 
 def plan(found: Found, criterion: Criterion, new_text: str) -> Plan:
