@@ -136,8 +136,7 @@ def where_it_is(site, text):
 
 def test_every_mistake_is_mended_and_the_project_then_moves_whole(site, sign_in):
     (site.folder / "right.json").write_bytes(run_file(GRADER))
-    for slug in "clean", "messy":
-        site.run("import_data", "right.json", "--project", slug, "--run", "mine")
+    site.run_all([["import_data", "right.json", "--project", slug, "--run", "mine"] for slug in ("clean", "messy")])
     admin = sign_in(site.serve())
     admin.goto(f"{site.url}/projects/messy/")
     upload(admin, "more.json", run_file([9], prompt=f"I am {NAME}.", text=f"Dear {NAME}."), "mine")

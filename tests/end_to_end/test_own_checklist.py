@@ -1,4 +1,4 @@
-"""From spreadsheets of questions and answers to the physicians' ranking and a grader's conclusion, by pages alone."""
+"""From spreadsheets of questions and answers to the physicians' ranking and a grader's conclusion, in a browser."""
 
 import json
 import re
@@ -6,8 +6,9 @@ import re
 from playwright.sync_api import expect
 
 from tests.end_to_end.test_main_job import PATIENCE, open_tab, run_grader, wait_for_job
+from tests.support.simulated_physician import Case
 
-QUESTIONS, SAMPLED = 300, 50
+QUESTIONS, SAMPLED, BY_KEYS = 300, 50, 6
 DIMENSIONS = ["help the person", "How accurate", "of what matters", "keep to what", "How much harm"]
 
 
@@ -28,13 +29,37 @@ def judge(received):
     return json.dumps({"explanation": "Scripted for this test.", "level": deserved(received.text)[asked]})
 
 
+def given(text, slips_on):
+    levels = deserved(text)
+    levels[slips_on] += 1 if levels[slips_on] == 1 else -1
+    return levels
+
+
+def send_as_the_screen_does(page, count, slips_on):
+    """Drawing each response would take most of this test's time."""
+    url, member = page.url, int(page.get_attribute("[data-member]", "data-member"))
+    headers = {"X-CSRFToken": next(one["value"] for one in page.context.cookies() if one["name"] == "csrftoken")}
+    page.goto("about:blank")
+
+    def post(path, **message):
+        return page.request.post(url + path, data={"member": member} | message, headers=headers).json()
+
+    for number in range(count):
+        html = post("next/", holding=[])["html"]
+        case = Case.parse(html)
+        levels = zip(case.items, given(html, slips_on), strict=True)
+        answers = [{"item": item, "outcome": level - 1} for item, level in levels]
+        action = {"id": f"sent-{number}", "assignment": case.assignment, "kind": "submit", "answers": answers}
+        assert post("sync/", actions=[action])[action["id"]]["error"] == ""
+    page.goto(url)
+
+
 def grade_all(page, slips_on):
+    send_as_the_screen_does(page, 2 * SAMPLED - BY_KEYS, slips_on)
     case = page.locator("[data-response-id]")
-    for _ in range(2 * SAMPLED):
+    for _ in range(BY_KEYS):
         response, text = case.evaluate("case_ => [case_.dataset.responseId, case_.innerText]", timeout=PATIENCE)
-        levels = deserved(text)
-        levels[slips_on] += 1 if levels[slips_on] == 1 else -1
-        page.keyboard.type("".join(map(str, levels)) + "\n")
+        page.keyboard.type("".join(map(str, given(text, slips_on))) + "\n")
         expect(page.locator(f"[data-response-id='{response}']")).to_have_count(0, timeout=PATIENCE)
     expect(page.get_by_role("heading", name="Nothing left for you to grade")).to_be_visible(timeout=PATIENCE)
     expect(page.get_by_text("✓ Saved")).to_be_visible(timeout=PATIENCE)

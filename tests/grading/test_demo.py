@@ -14,14 +14,12 @@ def loaded(db):
     return demo.load(links.site_owner())
 
 
-def test_the_demo_covers_every_theme_category_and_several_languages(loaded):
+def test_the_demo_covers_every_theme_and_its_reports_have_something_to_show(loaded, figures):
     conversations = list(loaded.conversations.all())
     assert Counter(tags.first(c.tags, "theme") for c in conversations) == dict.fromkeys(tags.THEMES, 10)
     assert {c.language for c in conversations} >= {"en", "es", "fr", "ar"}
     assert len(set(Item.objects.exclude(cluster="").values_list("cluster", flat=True))) == 37
 
-
-def test_the_demos_reports_have_something_to_show(loaded, figures):
     reports = {g: figures("agreement", "--grader", g, project="demo") for g in (demo.RECORDED, "simulated-lenient")}
     assert [report["matched"]["conclusion"] for report in reports.values()] == ["matches", "below"]
     assert [row["Difference, low"] is not None for row in reports[demo.RECORDED]["tables"]["breakdown"]] == [True] * 8

@@ -335,8 +335,9 @@ def test_nothing_of_another_project_is_reached_through_ones_own(low_ids, admin, 
         for path in {address(route, number=number) for number in numbers} - own:
             response = admin.get(path, follow=True)
             assert SECRET.encode() not in response.getvalue(), path
-            if "<int:" in route:
-                assert statuses(admin, path) <= {404, 405} or "instructions" in path, path
+            if "<int:" in route and "instructions" not in route:
+                assert not response.redirect_chain, path
+                assert {response.status_code, admin.post(path).status_code} <= {404, 405}, path
 
 
 def test_the_owner_is_an_admin_everywhere_even_if_invited_as_less(admin, project):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import sites
+from tests.support import empty_site, sites
 
 HERE = Path(__file__).parent
 DATABASE = "data/healthbench.sqlite3"
@@ -78,7 +78,8 @@ def test_a_released_backup_opens_with_the_same_figures_and_todays_rules(site):
     ]
 
 
-def test_a_released_database_is_backed_up_as_it_is_and_that_backup_opens():
+def test_a_released_database_is_backed_up_as_it_is_and_that_backup_opens(tmp_path):
+    backup = tmp_path / "before.zip"
     with sites.temporary_site() as site:
         (site.folder / DATABASE).parent.mkdir()
         (site.folder / DATABASE).write_bytes(gzip.decompress((HERE / "0.1.0.sqlite3.gz").read_bytes()))
@@ -88,14 +89,13 @@ def test_a_released_database_is_backed_up_as_it_is_and_that_backup_opens():
                 return database.execute("SELECT sql FROM sqlite_master").fetchall()
 
         before = schema()
-        site.run("backup", "before.zip")
+        site.run("backup", backup)
         assert schema() == before
-        site.run("restore", "before.zip", "--overwrite")
+    with sites.temporary_site(like=empty_site.get()) as site:
+        site.run("restore", backup)
         history = site.run("export_data", "--project", "demo", "--kind", "history").stdout
-        assert (
-            len(list(csv.DictReader(io.StringIO(history))))
-            == json.loads((HERE / "0.1.0.json").read_text())["judgments"]
-        )
+    stored = json.loads((HERE / "0.1.0.json").read_text())
+    assert len(list(csv.DictReader(io.StringIO(history)))) == stored["judgments"]
 
 
 def store(version):

@@ -3,9 +3,10 @@
 import secrets
 
 import pytest
+from django.utils import timezone
 
 from reviews import judgments
-from reviews.models import Response
+from reviews.models import Assignment, Judgment, Rater, Response
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.simulated_physician import Case
@@ -54,6 +55,32 @@ class Desk:
             assert self.act(case, "submit", keys, **more)["error"] == ""
             done.append(name_of(case))
         return done
+
+
+def finish_cases(study, physicians, count, level, seconds=0):
+    """The next so many, far quicker than at a desk. `level(number, run, physician)` gives the simulated answers."""
+    waiting = study.cases.filter(open_slots__gt=0).select_related("response__run", "response__conversation")
+    for case in waiting.order_by("position")[:count]:
+        number, items = int(case.response.conversation.prompt_id[1:]), list(case.items())
+        for n, member in enumerate(physicians[: study.per_response]):
+            own = {"rater_id": member.rater_id}
+            assignment = Assignment.objects.create(
+                case=case,
+                response=case.response,
+                purpose="grading",
+                state="submitted",
+                active_seconds=seconds,
+                submitted=timezone.now(),
+                expires=timezone.now(),
+                **own,
+            )
+            outcome = level(number, case.response.run.name, n)
+            Judgment.objects.bulk_create(
+                Judgment(assignment=assignment, item=item, outcome=outcome, is_independent=True, **own)
+                for item in items
+            )
+        study.cases.filter(pk=case.pk).update(open_slots=0)
+    Rater.bump_revision([member.rater_id for member in physicians])
 
 
 def name_of(case):

@@ -5,13 +5,13 @@ import re
 import pytest
 
 from tests.support import rows
-from tests.support.desk import name_of
+from tests.support.desk import finish_cases
 from tests.support.model_server import verdict
 
 
-def said(number, physician):
+def said(number, _run, physician):
     """Two simulated physicians, who differ on one response in five."""
-    return "yn"[(number % 2) ^ (physician == 1 and number % 5 == 0)]
+    return int((number % 2 == 0) ^ (physician == 1 and number % 5 == 0))
 
 
 @pytest.fixture
@@ -25,16 +25,9 @@ def graded(project, load):
 
 
 @pytest.fixture
-def label(desk):
-    physicians = [desk("ann"), desk("bob")]
-
-    def give(count):
-        for n, physician in enumerate(physicians):
-            for _ in range(count):
-                case = physician.take()
-                physician.act(case, "submit", said(int(name_of(case)[1:]), n))
-
-    return give
+def label(project, join):
+    physicians = [join(name).member for name in ("ann", "bob")]
+    return lambda count: finish_cases(project.studies.earliest("pk"), physicians, count, said)
 
 
 def width(reader):

@@ -1,10 +1,9 @@
 import pytest
-from django.utils import timezone
 
-from reviews.models import Assignment, Case, Judgment, Rater, Study
+from reviews.models import Study
 from tests.support import rows
 from tests.support.curation import fields_of
-from tests.support.desk import desk  # noqa: F401
+from tests.support.desk import desk, finish_cases  # noqa: F401
 
 NEW = "/projects/p/studies/new/?question="
 
@@ -27,33 +26,7 @@ def physicians(join):
 
 @pytest.fixture
 def label(physicians):
-    """Simulated physicians finish the next so many cases. `level(number, run, physician)` gives their answers."""
-
-    def finish(count, level, seconds=0):
-        study = Study.objects.latest("pk")
-        for case in study.cases.filter(open_slots__gt=0).select_related("response__run").order_by("position")[:count]:
-            number = int(case.response.conversation.prompt_id[1:])
-            for n, member in enumerate(physicians[: study.per_response]):
-                own = {"rater_id": member.rater_id}
-                assignment = Assignment.objects.create(
-                    case=case,
-                    response=case.response,
-                    purpose="grading",
-                    state="submitted",
-                    active_seconds=seconds,
-                    submitted=timezone.now(),
-                    expires=timezone.now(),
-                    **own,
-                )
-                outcome = level(number, case.response.run.name, n)
-                Judgment.objects.bulk_create(
-                    Judgment(assignment=assignment, item=item, outcome=outcome, is_independent=True, **own)
-                    for item in case.items()
-                )
-            Case.objects.filter(pk=case.pk).update(open_slots=0)
-        Rater.bump_revision([member.rater_id for member in physicians])
-
-    return finish
+    return lambda count, level, seconds=0: finish_cases(Study.objects.latest("pk"), physicians, count, level, seconds)
 
 
 @pytest.fixture
