@@ -138,13 +138,24 @@ def _fitting(sizes: list[tuple[Any, ...]]) -> Iterator[list[int]]:
         yield ids
 
 
-def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any]) -> int:
-    ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)} | {"django_migrations"}
+def _emptied(targets: list[Any]) -> Any:
+    """Leave empty tables as of these migrations, and return their models. Migrating anew takes many seconds."""
+    ours = {model._meta.db_table for model in apps.get_models(include_auto_created=True)}
+    present = set(connection.introspection.table_names())
+    loader = MigrationExecutor(connection).loader
+    is_current = loader.applied_migrations.keys() == loader.graph.nodes.keys() and ours <= present
+    if is_current and set(targets) == set(loader.graph.leaf_nodes()):
+        connection.ops.execute_sql_flush(connection.ops.sql_flush(no_style(), sorted(ours), reset_sequences=True))
+        return apps
     cascade = " CASCADE" if connection.vendor == "postgresql" else ""
     with connection.cursor() as cursor:
-        for table in ours & set(connection.introspection.table_names()):
+        for table in (ours | {"django_migrations"}) & present:
             cursor.execute(f"DROP TABLE {connection.ops.quote_name(table)}{cascade}")
-    models = _stored(MigrationExecutor(connection).migrate(targets).apps)
+    return MigrationExecutor(connection).migrate(targets).apps
+
+
+def _replace(archive: zipfile.ZipFile, tables: dict[str, Any], targets: list[Any]) -> int:
+    models = _stored(_emptied(targets))
     if connection.vendor == "postgresql":  # a migration that adds a foreign key has it checked at once from then on
         connection.cursor().execute("SET CONSTRAINTS ALL DEFERRED")
     count = 0

@@ -2,11 +2,12 @@ import threading
 import zipfile
 
 import pytest
+from django.contrib.sessions.models import Session
 from django.core.management import CommandError
 from django.db import connection
 
 from healthbench_web import backups, data_folder
-from reviews.models import Conversation, Project
+from reviews.models import Conversation, Project, User
 from tests.support.rows import conversation
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -43,6 +44,14 @@ def test_a_restore_overwrites_nothing_unasked_nor_under_a_running_server(backup,
         command("restore", backup)
     with data_folder.claimed(settings.DATA_DIR, alone=False), pytest.raises(CommandError, match="Stop the server"):
         command("restore", backup, "--overwrite")
+
+
+def test_a_restore_leaves_nothing_that_came_after_the_backup(backup, load, command, admin):
+    load([conversation(2)])
+    command("restore", backup, "--overwrite")
+    load([conversation(3)])
+    assert [one.prompt_id for one in Conversation.objects.order_by("pk")] == ["q1", "q3"]
+    assert (User.objects.exists(), Session.objects.exists()) == (False, False)
 
 
 def test_a_damaged_backup_changes_nothing(backup, load, command, settings):
