@@ -5,7 +5,8 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.middleware.gzip import GZipMiddleware
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
@@ -38,6 +39,17 @@ def private_pages(get_response: View) -> View:
         return response
 
     return middleware
+
+
+def is_download(response: HttpResponseBase) -> bool:
+    return response.get("Content-Disposition", "").startswith("attachment")
+
+
+class CompressPagesMiddleware(GZipMiddleware):
+    """A download is sent as it is, since compressing an export takes longer than making it."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        return response if is_download(response) else super().process_response(request, response)
 
 
 def came_from(request: HttpRequest) -> str:

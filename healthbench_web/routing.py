@@ -11,6 +11,7 @@ from django.urls import URLPattern
 from django_htmx.http import HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
+from healthbench_web.middleware import is_download
 from reviews.models import Membership, Project, User
 from reviews.people import access, audit
 from reviews.people.access import Right
@@ -53,7 +54,7 @@ def _guarded(view: Callable[..., HttpResponseBase], right: Right) -> Callable[..
         if not access.allows(member, right):
             raise PermissionDenied(f"This page is for the project's {right.value}.")
         response = view(request, **kwargs)
-        if response.get("Content-Disposition", "").startswith("attachment"):
+        if is_download(response):
             audit.record(member.project, member.user, f"Downloaded {request.get_full_path()}", subject=audit.ACCESS)
         return response
 
