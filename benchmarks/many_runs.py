@@ -12,7 +12,7 @@ import html
 import re
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,13 @@ PROJECT = everything.PROJECT
 ROOT = f"/projects/{PROJECT}/"
 SECONDS_BETWEEN_SAVES = 0.05
 UNLINKED = [*everything.UNLINKED, *(f"studies/new/?question={asked}" for asked in ("better", "score", "free"))]
+# By question, the form that is sent for a new study's review.
+REVIEWS: dict[str, dict[str, Any]] = {
+    "trust": {"grader": "g@1", "criteria": "consensus", "budget_hours": 20},
+    "better": {"run": "run-1", "against": "run-2", "margin": 0.05, "budget_hours": 20},
+    "score": {"run": "run-2", "width": 0.1, "budget_hours": 20},
+    "free": {"sample": 200, "per_response": 2, "mode": "blind"},
+}
 
 
 def build(site: sites.Site, simulation: Simulation, runs: int) -> None:
@@ -81,6 +88,18 @@ class Admin(Visitor):
     async def find(self, path: str, pattern: str) -> str:
         return html.unescape(re.findall(pattern, await self.get(path))[0])
 
+    async def seen(self, path: str) -> str:
+        """The digest of what that page shows, which its button sends back."""
+        return await self.find(path, r'name="seen" value="(\w+)"')
+
+    async def review(self, question: str) -> str:
+        url = f"{self.site.url}{ROOT}studies/new/?question={question}"
+        async with self.http.post(url, data=REVIEWS[question], headers=self.token, raise_for_status=True) as reply:
+            page = await reply.text()
+        if 'name="confirmed"' not in page:
+            raise SystemExit(f"The plan for the question “{question}” was refused.")
+        return page
+
     async def run(self, *command: object) -> str:
         return (await asyncio.to_thread(self.site.run, *command, "--project", PROJECT)).stdout
 
@@ -95,16 +114,23 @@ class Admin(Visitor):
 async def time_pages(admin: Admin) -> None:
     """Each page's first load, once the site's own work in the background is done."""
     found: dict[str, tuple[float, float]] = {}
+
+    async def load(name: str, request: Awaitable[str]) -> str:
+        admin.forget_peak_memory()
+        start = time.perf_counter()
+        page = await request
+        found[name] = time.perf_counter() - start, agreement.peak_megabytes(admin.server)
+        return page
+
     waiting = deque(["", *UNLINKED])
     while waiting:
         path = waiting.popleft()
         name = path if "question=" in path else everything.page_name(path)
         if name not in found and "format=" not in path:
-            admin.forget_peak_memory()
-            start = time.perf_counter()
-            page = await admin.get(path)
-            found[name] = time.perf_counter() - start, agreement.peak_megabytes(admin.server)
+            page = await load(name, admin.get(path))
             waiting += map(html.unescape, re.findall(rf'href="{ROOT}([^"#]*)', page))
+    for question in REVIEWS:
+        await load(f"the review of a new study: {question}", admin.review(question))
     print(f"{'First load, the slowest first':<56}{'ms':>10}{'peak MB':>16}")
     for name, (seconds, megabytes) in sorted(found.items(), key=lambda page: -page[1][0]):
         print(f"{name:<56}{1000 * seconds:>10,.0f}{megabytes:>16,.0f}", flush=True)
@@ -154,9 +180,11 @@ class Actions:
         study = await self.press("open a study of 200", "studies/new/?question=free", sample=200, **plan)
         await self.press("enlarge it to 400", f"{study}edit/", name="Larger", size=400, per_response=2)
         await self.press("delete it", f"{study}manage/", delete="", confirmed="")
-        asked = {"confirmed": "", "grader": "g@1", "criteria": "consensus", "budget_hours": 20}
+        asked = REVIEWS["trust"] | {"confirmed": ""}
         study = await self.press("open a study of the grader", "studies/new/?question=trust", **asked)
         await self.press("close it", f"{study}open/", open="no")
+        study = await self.press("open a study of every response", "studies/new/?question=free", **plan)
+        await self.press("delete it", f"{study}manage/", delete="", confirmed="")
         whose = await self.admin.find("set-aside/", r'value="(physician-\d+)"')
         await self.press("set a physician's labels aside", "set-aside/", set_aside="", whose=whose, reason="A test")
         await self.take_back()
@@ -205,8 +233,12 @@ class Actions:
         admin, dataset = self.admin, "rubrics/datasets/1/"
         await self.press("rename a run", "runs/1/manage/", rename="", name="first")
         await self.press("archive a run", "runs/3/manage/", archive="")
-        seen = await admin.find(dataset, r'name="seen" value="(\w+)"')
-        await self.press("publish the dataset", f"{dataset}publish/", seen=seen, confirmed="")
+        checklist, line = f"{dataset}checklist/", {"name0": "Tone", "text0": "How kind is it?", "levels0": "1-3"}
+        await self.press(
+            "add a criterion to the checklist", checklist, save="", seen=await admin.seen(checklist), **line
+        )
+        await self.press("take it off again", checklist, save="", seen=await admin.seen(checklist))
+        await self.press("publish the dataset", f"{dataset}publish/", seen=await admin.seen(dataset), confirmed="")
         change = {"withdraw": "", "dataset": "main", "reason": "A test"}
         dataset = await self.press("withdraw a conversation, in a new version", "rubrics/1/withdraw/", **change)
         await self.press("carry a run to that version", f"{dataset}carry/1/")
