@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Min, Q, QuerySet
 from django.db.models.functions import Collate
 
 from grading.analysis import loading
@@ -103,6 +103,9 @@ def _responses(member: Membership, words: list[str], size: int, *, in_all_runs: 
     texts = Response.objects.alias(said=Collate("text", "C") if is_ascii_enough else F("text"))
     has_words = holding_all("said", words) | holding_all("completion_id", words)
     found = texts.filter((Q(run__in=searched) & has_words) | Q(pk__in=named))
+    # Or PostgreSQL would come to the newest runs by way of all the others.
+    firsts = Response.objects.filter(run__in=searched).values_list("run").annotate(Min("pk"))
+    found = found.filter(pk__gte=min([*named, *dict(firsts).values()], default=0))
     for one in _in_turn(found.prefetch_related("run", "conversation"), size):
         url = links.to(member.project, "response", one.pk)
         yield Hit(opening(one.conversation), url, _passage(one.text or "", words), f"Response of {one.run}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from django.db import transaction
-from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, Max, Min, OuterRef, Q, QuerySet
 
 from reviews.core import bulk
 from reviews.judgments import set_aside
@@ -34,7 +34,9 @@ def verdicts(grader: Rater | int) -> QuerySet[Judgment]:
 
 def is_on(items: QuerySet[Item]) -> Q:
     """Of a judgment. The range keeps the database from reading through every other run's."""
-    ends = items.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+    # For the least of a bare id, PostgreSQL may go up the whole table until it meets one of these items.
+    pk = F("pk") + 0
+    ends = items.aggregate(first=Min(pk, default=0), last=Max(pk, default=0))
     return Q(item__gte=ends["first"], item__lte=ends["last"], item__in=items)
 
 
