@@ -88,12 +88,13 @@ def prospects(proposal: Proposal, criteria: Criteria) -> Prospects:
     physicians = measures.macro_f1(items.conversation, items.labels.physician_pairs)
     pool = _judged_on(query, proposal.pool)
     asked = fitting.asked(replace(proposal.plan, criteria=criteria.value)).filter(response__among=ids_of(pool))
-    counts = asked.aggregate(items=Count("pk"), conversations=Count("response__conversation", distinct=True))
+    item_counts = dict(asked.values_list("response").annotate(Count("pk")))
+    conversations = len({one.conversation_id for one in pool if one.response_id in item_counts})
     notes = [*_on_tuning(query, study), *_answered(query, items, so_far)]
     expected = ExpectedAgreement.of(so_far, physicians, _met_share(grader, asked))
 
     def outlook(supposed: ExpectedAgreement, size: int) -> Outlook:
-        items_each = counts["items"] / len(pool)
+        items_each = sum(item_counts.values()) / len(pool)
         return settling.of_trust(
             supposed, project.margin, items_each, size, stops_itself=bool(study.question), test_number=query.test_number
         )
@@ -106,7 +107,7 @@ def prospects(proposal: Proposal, criteria: Criteria) -> Prospects:
 
     def prospect(responses: int) -> Prospect:
         size = round(responses * len(pool) / len(proposal.pool))
-        if (most := min(counts["conversations"], size)) < MIN_CONVERSATIONS:
+        if (most := min(conversations, size)) < MIN_CONVERSATIONS:
             basis = f"A conclusion needs {MIN_CONVERSATIONS} conversations, and this can have {most}."
             return Prospect(Outlook(0, size), basis, notes=notes)
         return Prospect(outlook(expected, size), _basis(so_far, physicians), partial(cases, size), notes)
