@@ -103,7 +103,7 @@ def _fitting(project: Project, plan: StudyPlan, read: RunReader) -> Ints:
     if plan.extends_sample:
         found = found[:, ~among(found[0], _sampled(project))]
     if plan.search:
-        datasets = {run.dataset_id for run, own in by_run.items() if own.size}
+        datasets = {run.dataset_id for run, own in by_run.items() if run.dataset_id and own.size}
         found = found[:, among(found[1], _with_words(project, datasets, plan.search))]
     return found
 
@@ -143,7 +143,7 @@ def _sampled(project: Project) -> set[int]:
     return bulk.ids_of(drawn.filter(Q(study__is_open=True) | is_submitted), "response")
 
 
-def _with_words(project: Project, dataset_ids: set[int | None], words: str) -> set[int]:
+def _with_words(project: Project, dataset_ids: set[int], words: str) -> set[int]:
     """The ids of the conversations."""
     datasets, query = project.datasets.filter(pk__in=dataset_ids), search.SearchQuery(words)
     return {conversation for dataset in datasets for conversation, _ in search.find(project, dataset, query)}

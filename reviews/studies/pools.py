@@ -70,7 +70,7 @@ def stratified_sample(pool: Pool, size: int, rng: random.Random) -> Pool:
     Every response has the same chance, and each theme gets its share to within one, so nothing needs weights.
     """
     _, theme = np.unique([one.theme for one in pool.subjects], return_inverse=True)
-    luck = [rng.random() for _ in range(len(pool))]
+    luck = np.array([rng.random() for _ in range(len(pool))])
     ordered = np.lexsort([luck, theme[pool.subject]])
     start = rng.randrange(len(pool))
     return pool.at(ordered[(start + np.arange(size) * len(pool)) // size])
