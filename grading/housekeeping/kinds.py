@@ -37,6 +37,7 @@ from reviews.models import (
 )
 from reviews.people import audit
 from reviews.people.access import Right
+from reviews.studies import detached_studies
 
 
 def _counts(*amounts: tuple[QuerySet[Any], str]) -> list[str]:
@@ -228,6 +229,12 @@ class StudyKeeper(Keeper):
 
     def _after_archiving(self, is_archived: bool) -> None:
         self.rows().update(is_open=False)
+
+    def _delete(self) -> None:
+        detached_studies.discard(self.thing)
+
+    def _clear_away(self) -> None:
+        detached_studies.clear_away(self.thing.pk)
 
 
 class ReportKeeper(Keeper):

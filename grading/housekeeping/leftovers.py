@@ -11,6 +11,7 @@ from reviews.core import disk
 from reviews.datasets import detached, hidden_lines
 from reviews.exchange import undoing, uploads
 from reviews.models import HiddenLine, Project, Run
+from reviews.studies import detached_studies
 
 LOOK_EVERY = 60.0
 # By id.
@@ -24,6 +25,7 @@ def routine() -> Routine:
             "clear old uploads": uploads.sweep,
             "clear hidden runs": _remembering(clear_runs),
             "clear hidden lines": _remembering(clear_lines),
+            "clear hidden studies": _remembering(clear_studies),
             "clear deleted projects": _remembering(clear_projects),
             "clear the traces of erased text": traces.clear_if_due,
         },
@@ -60,6 +62,16 @@ def clear_lines(earlier: Revisions) -> Revisions:
         for project in Project.objects.filter(pk__in=stalled.values("line__criterion__project")):
             hidden_lines.clear_away(project)
     return dict(HiddenLine.objects.values_list("pk", "revision"))
+
+
+def clear_studies(earlier: Revisions) -> Revisions:
+    """The same for a study that was being opened or deleted. Its number of cases stands for a revision."""
+    studies = detached_studies.every()
+    for study in studies.filter(pk__in=earlier):
+        if study.cases.count() == earlier[study.pk]:
+            studies.filter(pk=study.pk).update(is_archived=True)
+            detached_studies.clear_away(study.pk)
+    return {study.pk: study.cases.count() for study in studies}
 
 
 def clear_projects(earlier: Revisions) -> Revisions:

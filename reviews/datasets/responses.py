@@ -231,7 +231,7 @@ def add_missing_items(wanted: Mapping[int, Sequence[Line]], ledger: Ledger) -> N
 def _spare_items(run: Run, completion_ids: set[str]) -> dict[tuple[str, int], list[Any]]:
     """The items that came with labels and are no line of a rubric yet, by `completion_id` and criterion id."""
     items = Item.objects.filter(response__run=run, rubric_item=None, response__completion_id__among=completion_ids)
-    is_in_study = Exists(Case.objects.filter(response=OuterRef("response")))
+    is_in_study = Exists(Case.objects.filter(response=OuterRef("response"), study__project=run.project_id))
     described = items.annotate(completion_id=F("response__completion_id"), is_in_study=is_in_study)
     spare = defaultdict(list)
     for item in described.order_by("occurrence"):

@@ -69,7 +69,11 @@ class Study(Archivable):
         EXHAUSTED = "exhausted", "Out of responses"
         ARCHIVED = "archived", "Responses archived"
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="studies")
+    # None while it is being opened or deleted in many transactions: see `detached_studies.py`. It is typed as never
+    # None, since nothing but that module loads such a study.
+    project: "models.ForeignKey[Project | int | None, Project]" = models.ForeignKey(  # type: ignore[assignment]
+        Project, models.CASCADE, null=True, related_name="studies"
+    )
     name = models.CharField(max_length=200)
     # Empty in the free form. A study that has one stops itself.
     question = models.CharField(max_length=10, choices=StudyQuestion, blank=True)

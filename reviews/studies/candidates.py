@@ -67,16 +67,29 @@ def add_cases(
 
     The responses in `unasked` are given to nobody.
     """
+    start = study.cases.aggregate(last=Max("position", default=-1))["last"] + 1
+    insert_cases(study, pool, item_ids, start=start, is_picked=is_picked, unasked=unasked)
+    if len(pool) > 100:
+        bulk.refresh_statistics(Case)
+    return len(pool)
+
+
+def insert_cases(
+    study: Study,
+    pool: Sequence[Candidate],
+    item_ids: Mapping[int, list[int]],
+    *,
+    start: int,
+    is_picked: bool = False,
+    unasked: Container[int] = (),
+) -> None:
+    """As `add_cases`, from this position on."""
     purpose = Purpose.ADJUDICATION if study.selection == Study.Selection.DISPUTES else Purpose.GRADING
     alike = {"study_id": study.pk, "purpose": purpose.value, "is_picked": is_picked}
     columns = [*alike, "slots", "open_slots", "position", "response_id", "language", "specialty", "item_ids"]
-    start = study.cases.aggregate(last=Max("position", default=-1))["last"] + 1
     rows = []
     for position, one in enumerate(pool, start):
         asked = bulk.as_json(item_ids.get(one.response_id))
         slots = 0 if one.response_id in unasked else study.per_response
         rows.append((*alike.values(), slots, slots, position, one.response_id, one.language, one.specialty, asked))
     bulk.insert(Case, columns, rows)  # a study may hold a whole import
-    if len(rows) > 100:
-        bulk.refresh_statistics(Case)
-    return len(rows)

@@ -1,11 +1,13 @@
 """Opening a study: from a plan to its cases."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from functools import partial
 
 from django.db.models import Q
+from django.utils import timezone
 
 from reviews import judgments
 from reviews.core.display import counted
@@ -16,12 +18,14 @@ from reviews.datasets.starters import FIVE_DIMENSIONS
 from reviews.judgments import graders
 from reviews.models import Case, Membership, Project, Study, StudyQuestion, User
 from reviews.people import audit
-from reviews.studies import drawing, fitting, pace, plans, progress, rounds
+from reviews.studies import detached_studies, drawing, fitting, pace, plans, progress, rounds
 from reviews.studies.candidates import Candidate, add_cases, ids_of
 from reviews.studies.plans import StudyPlan
 from reviews.studies.pools import Pool
 
 EDITABLE = ("name", "budget_hours", "due", "sample", "instructions")
+# A study with more responses than this gets its cases in turns.
+MOST_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Extension:
 def propose(project: Project, plan: StudyPlan, read: fitting.RunReader = fitting.read_run) -> Proposal:
     """It refuses whatever `open_study` would."""
     plans.check(plan)
-    plan = replace(plan, seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed)
+    plan = _seeded(plan)
     study = _unsaved(project, plan)
     found = fitting.candidates(project, plan, read)
     in_rounds = rounds.choose(study, plan.practice, plan.qualifying)
@@ -77,32 +81,95 @@ def propose(project: Project, plan: StudyPlan, read: fitting.RunReader = fitting
 def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) -> Study:
     """Opening the same plan again adds only the responses that its open study lacks."""
     conversations.detect_languages(project)
-    with after_reading(project, partial(_draw, project, plan)) as drawn:
-        if isinstance(drawn, Proposal):
-            _open(drawn, actor)
-        elif drawn.pool:
-            _extend(drawn, actor)
-    return drawn.study
+    draw = partial(_draw, project, plan, _seeded(plan))
+    with after_reading(project, draw) as drawn:
+        if isinstance(drawn, Extension) or len(drawn.pool) <= MOST_AT_ONCE:
+            return _store(drawn, actor)
+        revision, detached = _revision(project), detached_studies.begin(drawn.study)
+    try:
+        study = _open_in_turns(drawn, detached, lambda: drawn if _revision(project) == revision else draw(), actor)
+    except Exception:
+        _clear_up(detached)
+        raise
+    _clear_up(detached)
+    return study
 
 
-def _draw(project: Project, plan: StudyPlan) -> Proposal | Extension:
+def _seeded(plan: StudyPlan) -> StudyPlan:
+    return replace(plan, seed=secrets.randbelow(10**6)) if plan.seed is None else plan
+
+
+def _revision(project: Project) -> int:
+    return Project.objects.values_list("revision", flat=True).get(pk=project.pk)
+
+
+def _draw(project: Project, plan: StudyPlan, seeded: StudyPlan) -> Proposal | Extension:
     earlier = already_open(project, plan)
     if earlier is None:
-        return propose(project, plan)
+        return propose(project, seeded)
     if earlier.selection == Study.Selection.RANDOM:
         return Extension(earlier, plan, [], set())
     return extension(earlier, plan, fitting.candidates(project, plan))
 
 
-def _open(proposal: Proposal, actor: User | None) -> None:
-    study, plan, used_up = proposal.study, proposal.plan, ids_of(proposal.used_up)
-    study.lead = actor
-    study.save()
+def _store(drawn: Proposal | Extension, actor: User | None) -> Study:
+    if isinstance(drawn, Proposal):
+        _save(drawn, actor)
+        _add(drawn.study, drawn.plan, drawn.pool, ids_of(drawn.used_up))
+        _conclude(drawn, actor)
+    elif drawn.pool:
+        _extend(drawn, actor)
+    return drawn.study
+
+
+def _open_in_turns(
+    first: Proposal, detached: Study, draw_again: Callable[[], Proposal | Extension], actor: User | None
+) -> Study:
+    """The cases of the first draw are stored. They stand if the last draw is the same."""
+    project, used_up = first.study.project, ids_of(first.used_up)
+    start = max((case.position for case in first.rounds), default=-1) + 1
+    only = _only_items(first.plan, first.pool)
+    detached_studies.fill(detached, project, first.pool, only, start=start, unasked=used_up)
+
+    def read() -> Proposal | Extension:
+        again = draw_again()
+        if isinstance(again, Proposal) and again is not first:
+            is_same = (again.pool, ids_of(again.used_up)) == (first.pool, used_up)
+            if not is_same or _only_items(again.plan, again.pool) != only:
+                raise UserError(detached_studies.INTERRUPTED)
+        return again
+
+    with after_reading(project, read) as last:
+        if isinstance(last, Extension):  # someone has opened the same plan meanwhile
+            return _store(last, actor)
+        detached_studies.hold(detached)
+        last.study.pk, last.study.created = detached.pk, timezone.now()
+        _save(last, actor)
+        if last.plan.asks_ratings:
+            checklists.add_ratings(project, ids_of(last.pool))
+        _conclude(last, actor)
+    return last.study
+
+
+def _clear_up(detached: Study) -> None:
+    """Unless it has joined its project."""
+    detached_studies.every().filter(pk=detached.pk).update(is_archived=True)
+    detached_studies.clear_away(detached.pk)
+
+
+def _save(proposal: Proposal, actor: User | None) -> None:
+    proposal.study.lead = actor
+    proposal.study.save()
     Case.objects.bulk_create(proposal.rounds)
-    added = _add(study, plan, proposal.pool, used_up)
+
+
+def _conclude(proposal: Proposal, actor: User | None) -> None:
+    """Once its pool has its cases."""
+    study, plan = proposal.study, proposal.plan
     if plan.question == StudyQuestion.SCORE:  # so that its score can say which it does not cover
-        _add(study, plan, proposal.used_up, used_up)
-    audit.record(study.project, actor, f"Opened the study “{study}”, with {counted(added, 'response')}", target=study)
+        _add(study, plan, proposal.used_up, ids_of(proposal.used_up))
+    opened = f"Opened the study “{study}”, with {counted(len(proposal.pool), 'response')}"
+    audit.record(study.project, actor, opened, target=study)
 
 
 def _extend(further: Extension, actor: User | None) -> None:
@@ -122,11 +189,17 @@ def extension(study: Study, plan: StudyPlan, found: Pool) -> Extension:
 
 
 def _add(study: Study, plan: StudyPlan, pool: list[Candidate], unasked: set[int]) -> int:
-    ids = ids_of(pool)
     if plan.asks_ratings:
-        checklists.add_ratings(study.project, ids)
-    only = fitting.asked(plan).filter(response__among=ids).values_list("response", "pk") if plan.criterion else []
-    return add_cases(study, pool, {response: [item] for response, item in only}, unasked=unasked)
+        checklists.add_ratings(study.project, ids_of(pool))
+    return add_cases(study, pool, _only_items(plan, pool), unasked=unasked)
+
+
+def _only_items(plan: StudyPlan, pool: list[Candidate]) -> dict[int, list[int]]:
+    """By response, if the plan is about one criterion."""
+    if not plan.criterion:
+        return {}
+    items = fitting.asked(plan).filter(response__among=ids_of(pool))
+    return {response: [item] for response, item in items.values_list("response", "pk")}
 
 
 def already_open(project: Project, plan: StudyPlan) -> Study | None:
