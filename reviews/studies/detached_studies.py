@@ -15,7 +15,7 @@ from reviews.core.turns import in_turns
 from reviews.models import Assignment, Case, Enrolment, Project, ReadingTime, Response, SetAside, Study
 from reviews.studies.candidates import Candidate, insert_cases
 
-CASES_A_TURN = 2000
+CASES_A_TURN = 1000
 INTERRUPTED = "Its responses changed meanwhile, so the study was not opened. Try again."
 
 
