@@ -33,17 +33,22 @@ ITEMS_A_TURN, CASES_A_TURN = 1500, 40
 INTERRUPTED = "Another change came between, so the checklist was not saved. Try again."
 
 
+def _lines() -> QuerySet[RubricItem]:
+    """With a join, SQLite would look at every line of the site to find these few."""
+    return RubricItem.objects.filter(pk__in=HiddenLine.objects.values("line"))
+
+
 def of(project: Project) -> QuerySet[HiddenLine]:
-    return HiddenLine.objects.filter(line__criterion__project=project)
+    is_its = Exists(project.criteria.filter(pk=OuterRef("criterion")))
+    return HiddenLine.objects.filter(line__in=_lines().filter(is_its))
 
 
-def criteria() -> QuerySet[HiddenLine, Any]:
+def criteria() -> QuerySet[RubricItem, Any]:
     """The ids of those that only hidden lines have, as a subquery."""
-    found = HiddenLine.objects.all()
-    shown = RubricItem.objects.filter(hidden=None), Item.objects.filter(rubric_item=None)
-    for rows in *shown, Flag.objects.all(), ConsensusCriterion.objects.all():
-        found = found.exclude(Exists(rows.filter(criterion=OuterRef("line__criterion"))))
-    return found.values("line__criterion")
+    found = _lines().exclude(criterion__in=Item._base_manager.filter(rubric_item=None).values("criterion"))
+    for rows in RubricItem.objects.filter(hidden=None), Flag.objects.all(), ConsensusCriterion.objects.all():
+        found = found.exclude(Exists(rows.filter(criterion=OuterRef("criterion"))))
+    return found.values("criterion")
 
 
 def hide(lines: QuerySet[RubricItem]) -> None:
@@ -71,7 +76,7 @@ def clear_away(project: Project) -> None:
 
 def delete_at_once(hidden: QuerySet[HiddenLine]) -> None:
     """Inside a transaction that holds their project's row."""
-    if criterion_of := dict(hidden.values_list("line", "line__criterion")):
+    if criterion_of := dict(RubricItem.objects.filter(pk__in=hidden.values("line")).values_list("pk", "criterion")):
         deleting.purge(Item._base_manager.filter(rubric_item__in=criterion_of))
         deleting.purge(RubricItem.objects.filter(pk__in=criterion_of))
         orphans.Used(criteria=set(criterion_of.values())).sweep()
