@@ -3,6 +3,8 @@
 So it is first put out of everyone's reach, and `Project.objects` leaves it out. Its rows then go in turns.
 """
 
+import math
+import time
 from itertools import chain
 
 from django.db import transaction
@@ -14,8 +16,10 @@ from reviews.core.turns import in_turns
 from reviews.datasets import detached
 from reviews.models import Conversation, Image, Project, Response
 
-# Their rows are large.
+# Fewer than usual, since their rows are large.
 ROWS_A_TURN: dict[type[Model], int] = {Image: 10, Conversation: 500, Response: 500}
+# How long whoever deletes it waits for its rows to go.
+SECONDS_TO_WAIT = 20
 
 
 def every() -> QuerySet[Project]:
@@ -32,7 +36,9 @@ def discard(project: Project) -> None:
     Project.objects.filter(pk=project.pk).update(is_deleted=True, is_archived=True, slug=f"deleted {project.pk}")
 
 
-def clear_away(project: Project) -> None:
+def clear_away(project: Project, *, seconds: float = math.inf) -> None:
+    """The worker does whatever is left after that time."""
+    deadline = time.monotonic() + seconds
     row = every().filter(pk=project.pk)
     # Responses go first, or else a rater's judgments or an import's items would all be listed at once.
     runs = bulk.ids_of(project.runs.all()) | bulk.ids_of(detached.of(project))
@@ -42,3 +48,5 @@ def clear_away(project: Project) -> None:
         with transaction.atomic():
             row.update(revision=F("revision") + 1)  # which tells the worker that somebody is at it
             deleting.purge(part)
+        if time.monotonic() > deadline:
+            return

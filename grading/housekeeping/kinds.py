@@ -340,7 +340,7 @@ class ProjectKeeper(Keeper):
         AuditEvent.objects.create(actor=self.member.user, subject=audit.DELETED, description=f"Deleted {self}")
 
     def _clear_away(self) -> None:
-        deleted_projects.clear_away(self.project)
+        deleted_projects.clear_away(self.project, seconds=deleted_projects.SECONDS_TO_WAIT)
 
 
 # By the name of their model, which is how the audit log knows them.

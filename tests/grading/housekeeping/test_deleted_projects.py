@@ -1,5 +1,6 @@
 """A project is gone at one moment, and its rows go in many transactions."""
 
+import math
 from itertools import pairwise
 
 import pytest
@@ -16,10 +17,11 @@ from tests.support.turns import Killed, kill
 
 
 @pytest.fixture
-def delete(load, project, admin):
+def delete(load, project, admin, monkeypatch):
     load([rows.answered(n, "Doomed.") for n in range(3)], "--run", "a")
     load([verdict for n in range(3) for verdict in rows.verdicts(n, True, True, False)], "--grader", "g")
     opening.open_study(project, opening.StudyPlan(asks_ratings=True))
+    monkeypatch.setattr(deleted_projects, "SECONDS_TO_WAIT", math.inf)
     return ProjectKeeper(project, admin.member).delete_for_good
 
 
@@ -34,6 +36,13 @@ def test_half_deleted_project_is_out_of_reach_and_is_cleared(delete, between_tur
     assert deleted_projects.every().exists()
     assert leftovers.clear_projects(first_look) == {}
     assert (every_export(), tables_with("Doomed"), Item.objects.count()) == (successor, [], 3)
+
+
+def test_worker_finishes_what_takes_too_long_to_wait_for(delete, monkeypatch):
+    monkeypatch.setattr(deleted_projects, "SECONDS_TO_WAIT", -1)
+    delete()
+    assert (Project.objects.count(), Response.objects.count()) == (0, 3)
+    assert (leftovers.clear_projects(leftovers.clear_projects({})), Response.objects.count()) == ({}, 0)
 
 
 def test_no_turn_deletes_more_than_its_rows_or_leaves_one_dangling(delete, monkeypatch):
