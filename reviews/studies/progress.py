@@ -164,7 +164,7 @@ def by_physician(study: Study) -> list[PhysicianWork]:
     answers: dict[int, Counter[int]] = defaultdict(Counter)
     final = judgments.final_answers(finished(study), independent=False)
     plain: dict[int, Counter[int]] = defaultdict(Counter)
-    on_scales = list(rubrics.scales_of(study.project_id))
+    on_scales = list(rubrics.scales_of(study.project))
     counts = final.values_list("assignment", "outcome").annotate(
         n=Count("pk"), on_scales=Count("pk", filter=Q(item__criterion__among=on_scales)) if on_scales else Value(0)
     )
