@@ -164,11 +164,11 @@ def _hold_raters(project: Project) -> None:
 
 
 def _typed_criteria(project: Project, lines: Sequence[RubricLine]) -> list[int]:
-    """Their ids. Those whose texts are new come from the editor."""
-    known = bulk.ids_of(project.criteria.filter(text__in=[line.criterion for line in lines]))
+    """Their ids. Those that are new come from the editor."""
+    last_known = Criterion.objects.aggregate(pk=Max("pk", default=0))["pk"]
     by_text = rubrics.criteria_on_scales(project, ((line.criterion, line.scale) for line in lines))
     ids = [by_text[line.criterion, line.scale] for line in lines]
-    project.criteria.filter(pk__in=set(ids) - known).update(origin=Origin.EDITOR)
+    Criterion.objects.filter(pk__in=[pk for pk in ids if pk > last_known]).update(origin=Origin.EDITOR)
     return ids
 
 

@@ -12,7 +12,7 @@ from reviews.core.records import RubricLine
 from reviews.curation import carrying
 from reviews.datasets import checklists, hidden_lines
 from reviews.datasets.starters import FIVE_DIMENSIONS
-from reviews.models import Criterion, HiddenLine, Item, Judgment, Response
+from reviews.models import Criterion, HiddenLine, Item, Judgment, Origin, Response
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.curation import Editor
@@ -69,6 +69,7 @@ def test_saving_again_after_a_kill_gives_each_response_one_item(save, between_tu
     with pytest.raises(Killed):
         save(TONE)
     assert (asked(save(TONE)), Item._base_manager.count(), HiddenLine.objects.count()) == ([3], 12, 0)
+    assert Criterion.objects.get(origin=Origin.EDITOR).name == "Tone"
 
 
 def test_of_two_saves_at_once_one_takes_effect(save, between_turns, project):
