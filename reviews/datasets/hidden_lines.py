@@ -65,7 +65,7 @@ def clear_away(project: Project) -> None:
         for ids in in_turns(sorted(bulk.ids_of(items)), ITEMS_A_TURN):
             with transaction.atomic():
                 project.lock()
-                HiddenLine.objects.filter(line=line).update(revision=F("revision") + 1)
+                of(project).update(revision=F("revision") + 1)  # also of one that waits to be filled after this
                 # A rubric or a rating may have taken one over.
                 found = Item._base_manager.filter(pk__among=ids).values_list("pk", "rubric_item")
                 deleting.purge(Item._base_manager.filter(pk__among=[pk for pk, own in found if own == line]))

@@ -7,6 +7,7 @@ from grading.graders import definitions, grading
 from grading.housekeeping import leftovers
 from grading.jobs import control, worker
 from reviews import judgments
+from reviews.core import bulk
 from reviews.core.errors import UserError
 from reviews.core.records import RubricLine
 from reviews.curation import carrying
@@ -146,3 +147,18 @@ def test_criterion_that_is_judged_at_the_last_moment_keeps_its_version(save, pro
     second = save(TONE._replace(criterion="How warm is it?"))
     assert (second.version, asked(second), asked(first), Judgment.objects.count()) == (2, [0], [3], 1)
     assert Item._base_manager.count() == 12
+
+
+def test_line_that_waits_for_an_earlier_attempt_to_go_is_not_taken_for_stalled(save, between_turns, monkeypatch):
+    between_turns(hidden_lines, kill)
+    with pytest.raises(Killed):
+        save(TONE)
+
+    def in_turns(values, _size):
+        monkeypatch.setattr(hidden_lines, "in_turns", bulk.chunks)
+        first_look = leftovers.clear_lines({})
+        yield values
+        leftovers.clear_lines(first_look)
+
+    monkeypatch.setattr(hidden_lines, "in_turns", in_turns)
+    assert asked(save(TONE)) == [3]
