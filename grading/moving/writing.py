@@ -34,16 +34,21 @@ def export(project: Project, reader: Membership | None = None) -> Export:
     audit.record(project, actor, "Asked for an export: project")
     for trial in project.trials.all():
         trial.accesses.create(user=actor, action="Exported its encounters in the project's file")
+    _expose(project, reader)  # so that the file says what its reader has seen
+    return Export(f"{project.slug}.project.jsonl", _chunks(project, reader))
+
+
+def _expose(project: Project, reader: Membership | None) -> None:
     if reader:
         exposure.fetch(reader.rater_id, Judgment.objects.filter(rater__project=project), route="export")
-    return Export(f"{project.slug}.project.jsonl", _chunks(project))
 
 
-def _chunks(project: Project) -> Iterator[bytes]:
+def _chunks(project: Project, reader: Membership | None) -> Iterator[bytes]:
     """Through a file, so that a slow reader holds no transaction open."""
     with tempfile.TemporaryFile(dir=settings.DATA_DIR) as file:
         with bulk.snapshot():
             _write(Project.objects.get(pk=project.pk), file)
+        _expose(project, reader)  # to any judgment that came between the first time and the snapshot
         file.seek(0)
         while lines := file.readlines(2**20):
             yield b"".join(lines)

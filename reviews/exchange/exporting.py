@@ -113,6 +113,9 @@ def export(
     def fetch(wanted: QuerySet[Judgment]) -> QuerySet[Judgment]:
         return exposure.fetch(reader.rater_id, wanted, route="export") if reader else wanted
 
+    def on_record(wanted: QuerySet[Judgment]) -> QuerySet[Judgment]:
+        return exposure.on_record(reader.rater_id, wanted) if reader else wanted
+
     if chosen_run and kind == "run":
         rater = graders.meant_by_script(project, grader, graders.on_run(chosen_run))
         verdicts = judgments.verdicts(rater) if rater else Judgment.objects.none()
@@ -128,11 +131,11 @@ def export(
         return Export(f"verdicts-{rater.name}.jsonl", chunks)
     if kind == "history":
         (given,) = on_responses([Judgment.objects.all()], "there is no judgment")
-        return Export("history.csv", _history(fetch(given)))
+        return Export("history.csv", _history(on_record(fetch(given))))
     labels = judgments.counting_labels(project)
     for query in on_responses(labels, "there is no label that counts"):
         fetch(query)
-    labelled = _labelled(project, responses, labels)
+    labelled = _labelled(project, responses, [on_record(query) for query in labels])
     return (
         Export("labels.csv", _labels(project, labelled))
         if kind == "labels"
@@ -249,8 +252,10 @@ def _run(
 
 
 def _verdicts_on(response_ids: list[int], given: QuerySet[Judgment], fetch: Fetch) -> dict[int, tuple[int, str]]:
-    query = fetch(given.filter(item__in=Item.objects.filter(response__in=response_ids)))
-    return {item: (level, note) for item, level, note in query.values_list("item", "outcome", "note")}
+    query = given.filter(item__in=Item.objects.filter(response__in=response_ids))
+    found = {item: (level, note) for item, level, note in query.values_list("item", "outcome", "note")}
+    fetch(query)  # after reading them, since a job may be adding more
+    return found
 
 
 def _verdict(given: tuple[int, str] | None, scale: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from reviews.core import bulk
 from reviews.core.turns import in_turns
@@ -22,6 +22,12 @@ def fetch(reader_id: int, wanted: QuerySet[Judgment], *, route: str) -> QuerySet
     by_others = wanted.exclude(rater=reader_id).order_by()
     record(reader_id, by_others.values_list("item__response", flat=True).distinct(), route=route)
     return wanted
+
+
+def on_record(reader_id: int, wanted: QuerySet[Judgment]) -> QuerySet[Judgment]:
+    """For judgments that are read long after `fetch`. It leaves out the responses that were first judged since."""
+    is_seen = Exists(Exposure.objects.filter(rater=reader_id, response=OuterRef("item__response")))
+    return wanted.filter(Q(rater=reader_id) | is_seen)
 
 
 def record(reader_id: int, response_ids: Iterable[int], *, route: str) -> None:
