@@ -89,8 +89,8 @@ def named(project: Project, prompt_id: str) -> Conversation:
 
 def erase(conversation: Conversation, *, actor: User | None = None) -> None:
     """Every figure becomes what it would be had the project never had the conversation."""
-    published = versions.published_with(withholding.with_variants(conversation))
-    _erase(conversation, versions.hash_ahead(published), actor)
+    ids = withholding.with_variants(conversation)
+    _erase(conversation, versions.hash_ahead(conversation.project, versions.published_with(ids), ids), actor)
 
 
 @transaction.atomic

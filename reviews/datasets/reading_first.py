@@ -24,7 +24,7 @@ def after_reading(project: Project, read: Callable[[], T]) -> Iterator[T]:
     row = Project.objects.filter(pk=project.pk)
     for _ in range(TRIES):
         with bulk.snapshot():
-            revision = row.values_list("revision", flat=True).get()
+            revision = project.stored_revision()
             found = read()
         with transaction.atomic():
             if row.filter(revision=revision).update(revision=F("revision") + 1):

@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from django.db import transaction
@@ -17,8 +17,12 @@ from reviews.datasets.reading_first import after_reading
 from reviews.models import Conversation, Dataset, Entry, Project, Status, User
 from reviews.people import audit
 
-# From the hash of a row as it is stored, where each image is named by its content, to its hash with the images in it.
-RowHashes = dict[bytes, bytes]
+
+class RowHashes(NamedTuple):
+    """As of this revision of their project."""
+
+    revision: int
+    by_entry: dict[int, bytes]
 
 
 def newest(project: Project, name: str) -> Dataset | None:
@@ -119,22 +123,20 @@ def make_hard_subset(source: Dataset, name: str, conversation_ids: list[int], *,
     return subset
 
 
-def content_hash(dataset: Dataset, known: RowHashes | None = None) -> str:
+def content_hash(dataset: Dataset, known: dict[int, bytes] | None = None) -> str:
     """SHA-256 over each conversation's id, messages and rubric, and its checklist: the same in any project."""
-    parts = sorted(_row_hashes(dataset, {} if known is None else known))
+    ids, hashes = bulk.ids_of(dataset.entries.all()), dict(known or {})
+    hashes |= _row_hashes(Entry.objects.filter(pk__among=ids - hashes.keys()))
+    parts = sorted(hashes[pk] for pk in ids)
     return hashlib.sha256(b"".join([*parts, *map(orjson.dumps, _checklist(dataset))])).hexdigest()
 
 
-def _row_hashes(dataset: Dataset, known: RowHashes) -> list[bytes]:
-    """`known` gains those that it lacks."""
-    rows = dataset.entries.values_list("conversation__prompt_id", "conversation__messages", "rubric__digest")
-    hashes = []
-    for prompt_id, messages, rubric in rows.iterator(500):
-        stored = _hash_row(prompt_id, messages, rubric)
-        if stored not in known:
-            known[stored] = _hash_row(prompt_id, images.put_back(messages), rubric)
-        hashes.append(known[stored])
-    return hashes
+def _row_hashes(entries: QuerySet[Entry]) -> dict[int, bytes]:
+    rows = entries.values_list("pk", "conversation__prompt_id", "conversation__messages", "rubric__digest")
+    return {
+        pk: _hash_row(prompt_id, images.put_back(messages), rubric)
+        for pk, prompt_id, messages, rubric in rows.iterator(500)
+    }
 
 
 def _hash_row(*row: object) -> bytes:
@@ -145,19 +147,19 @@ def published_with(conversation_ids: set[int]) -> QuerySet[Dataset]:
     return Dataset.objects.filter(entries__conversation__among=conversation_ids).exclude(published=None).distinct()
 
 
-def hash_ahead(datasets: QuerySet[Dataset]) -> RowHashes:
-    """For `hash_again`, before its transaction, which then reads the images only of rows that have changed since."""
-    known: RowHashes = {}
+def hash_ahead(project: Project, datasets: QuerySet[Dataset], changing: set[int]) -> RowHashes:
+    """For `hash_again`, before its transaction, which is to change only the conversations with these ids."""
     with bulk.snapshot():
-        for dataset in datasets:
-            _row_hashes(dataset, known)
-    return known
+        entries = Entry.objects.filter(dataset__in=datasets).exclude(conversation__among=changing)
+        return RowHashes(project.stored_revision(), _row_hashes(entries))
 
 
-def hash_again(datasets: QuerySet[Dataset], known: RowHashes) -> None:
+def hash_again(datasets: QuerySet[Dataset], ahead: RowHashes) -> None:
     """Of those that have lost a conversation to erasure since they were published."""
     for dataset in datasets.filter(erased__gt=0):
-        Dataset.objects.filter(pk=dataset.pk).update(digest=content_hash(dataset, known))
+        is_next_write = dataset.project.stored_revision() == ahead.revision + 1
+        hashed = content_hash(dataset, ahead.by_entry if is_next_write else None)
+        Dataset.objects.filter(pk=dataset.pk).update(digest=hashed)
 
 
 def following(dataset: Dataset, source: int | None = None) -> Dataset:

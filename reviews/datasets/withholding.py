@@ -109,8 +109,9 @@ def take_remarks(conversation_ids: set[int]) -> None:
 
 def release(conversation: Conversation, *, actor: User) -> None:
     """It holds no patient's details after all."""
-    rehashed = versions.published_with(with_variants(conversation)).filter(erased__gt=0)
-    _release(conversation, versions.hash_ahead(rehashed), actor)
+    ids = with_variants(conversation)
+    rehashed = versions.published_with(ids).filter(erased__gt=0)
+    _release(conversation, versions.hash_ahead(conversation.project, rehashed, ids), actor)
 
 
 @transaction.atomic

@@ -48,6 +48,9 @@ class Project(Archivable):
         """Every write action starts with this. It also holds the project's row, so that other writers wait."""
         Project.objects.filter(pk=self.pk).update(revision=F("revision") + 1)
 
+    def stored_revision(self) -> int:
+        return Project.objects.values_list("revision", flat=True).get(pk=self.pk)
+
     def lock(self) -> None:
         """Other write actions wait. For a transaction that changes nothing that they show, so the revision stays."""
         list(Project._base_manager.select_for_update(no_key=True).filter(pk=self.pk).values_list("pk"))

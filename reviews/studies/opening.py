@@ -85,9 +85,13 @@ def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) 
     with after_reading(project, draw) as drawn:
         if isinstance(drawn, Extension) or len(drawn.pool) <= MOST_AT_ONCE:
             return _store(drawn, actor)
-        revision, detached = _revision(project), detached_studies.begin(drawn.study)
+        revision, detached = project.stored_revision(), detached_studies.begin(drawn.study)
+
+    def draw_again() -> Proposal | Extension:
+        return drawn if project.stored_revision() == revision else draw()
+
     try:
-        study = _open_in_turns(drawn, detached, lambda: drawn if _revision(project) == revision else draw(), actor)
+        study = _open_in_turns(drawn, detached, draw_again, actor)
     except Exception:
         _clear_up(detached)
         raise
@@ -97,10 +101,6 @@ def open_study(project: Project, plan: StudyPlan, *, actor: User | None = None) 
 
 def _seeded(plan: StudyPlan) -> StudyPlan:
     return replace(plan, seed=secrets.randbelow(10**6)) if plan.seed is None else plan
-
-
-def _revision(project: Project) -> int:
-    return Project.objects.values_list("revision", flat=True).get(pk=project.pk)
 
 
 def _draw(project: Project, plan: StudyPlan, seeded: StudyPlan) -> Proposal | Extension:

@@ -140,6 +140,22 @@ def test_erasing_and_releasing_hash_a_publication_without_reading_images_in_the_
     assert read_inside == [reference_to(CHART)]  # which came back with the release
 
 
+def test_a_write_just_before_an_erasure_is_in_the_publications_new_hash(illustrated, project, load, admin, monkeypatch):
+    load([rows.conversation(3)])
+    dataset, actor = project.datasets.get(), admin.member.user
+    versions.publish(dataset, seen=versions.fingerprint(dataset), actor=actor)
+    hash_ahead = versions.hash_ahead
+
+    def then_withhold(*args):
+        hashes = hash_ahead(*args)
+        withholding.withhold(project.conversations.get(prompt_id="q3"), admin.member.rater_id, "", actor=actor)
+        return hashes
+
+    monkeypatch.setattr(versions, "hash_ahead", then_withhold)
+    erasing.erase(illustrated)
+    assert project.datasets.get().digest == versions.content_hash(dataset)
+
+
 def test_undoing_the_import_that_gave_a_conversation_its_text_takes_its_image(project, load, command):
     load([rows.labelled(1, {"simulated": 1}, prompt=None)])
     load([rows.conversation(1, prompt=asked(RASH))])
