@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from grading.analysis import caching, eligible, loading, scored, usage, workload
+from grading.analysis import caching, disputes, eligible, loading, scored, usage, workload
 from grading.jobs.chores import Routine
 from grading.models import Job
 from grading.replacing import settling
@@ -84,6 +84,7 @@ def warm_agreement(project: Project) -> None:
 def warm_further(project: Project) -> None:
     """What takes seconds once a project has many runs, and is read less often."""
     loading.kinds_of_criteria(project)
+    disputes.count_by_kind(project)
     for grader in project.raters.graders().listed().without_repeats():
         workload.verdict_count(grader)
     usual = board.usual(project)

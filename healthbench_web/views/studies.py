@@ -1,11 +1,10 @@
-from collections import Counter
-
 from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_POST
 
 from grading import stopping
+from grading.analysis.disputes import count_by_kind
 from grading.housekeeping.kinds import StudyKeeper
 from grading.rendering import html, links
 from grading.rendering.document import Link
@@ -135,7 +134,7 @@ def disputes(request: ProjectRequest) -> HttpResponse:
         sent = adjudication.send(project, kinds, limit=limit, actor=request.user)
         return go_to(request, "adjudication", say=f"{counted(sent, 'item')} sent to the physicians' queue.")
     adjudication.drop_settled(project)
-    form.show_counts(Counter(adjudication.disputes(project).values()))
+    form.show_counts(count_by_kind(project))
     study = project.studies.filter(selection=Study.Selection.DISPUTES).first()
     decisions = judgments.adjudications(project)
     context = {

@@ -1,3 +1,5 @@
+import re
+
 from django.core.cache import caches
 
 from grading.analysis import caching
@@ -67,3 +69,19 @@ def test_every_kind_of_write_leaves_the_pages_as_a_cold_cache_would_draw_them(pr
         warm = read()
         caches["figures"].clear()
         assert warm == read(), number
+
+
+def test_the_count_of_disputes_follows_labels_sending_and_an_adjudicator_who_cannot_judge(project, load, admin, join):
+    def offered():
+        return re.findall(r"disagree with each other: (\d+) item", admin.get("/projects/p/adjudication/").text)
+
+    load([rows.answered(1)], "--run", "run")
+    opening.open_study(project, opening.StudyPlan(mode="blind"))
+    Desk(join("ann")).grade("yyy")
+    assert offered() == []
+    Desk(join("bob")).grade("ynn")
+    assert offered() == ["2"]
+    admin.post("/projects/p/adjudication/", {"kind": "PHYSICIANS"})
+    assert offered() == []
+    Desk(join("cat")).grade("yu", note="A reason")
+    assert offered() == ["1"]
