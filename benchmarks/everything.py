@@ -107,13 +107,14 @@ async def visit(site: sites.Site, link: str, times: Times) -> None:
     members = await _get(visitor, f"{site.url}{root}members/")
     own = re.findall(r'href="([^"]+)">owner@', members[0])[0]
     await visitor.send_form(site.url + own, grades="on")
+    token = re.findall(r'value="(hbw_[^"]+)"', await visitor.send_form(f"{site.url}{root}tokens/", name="benchmark"))[0]
+    await asyncio.to_thread(agreement.wait_for_rest, site)  # after those writes, which outdate what was prepared
     waiting = deque(["", *UNLINKED])
     while waiting:
         path = waiting.popleft()
         if page_name(path) not in times and "format=" not in path:
             page, times[page_name(path)] = await _get(visitor, site.url + root + path)
             waiting += (html.unescape(found) for found in re.findall(rf'href="{root}([^"#]*)', page))
-    token = re.findall(r'value="(hbw_[^"]+)"', await visitor.send_form(f"{site.url}{root}tokens/", name="benchmark"))[0]
     for route in API:
         _, times[f"API {route}"] = await _get(visitor, f"{site.url}/api/v1/{route}", Authorization=f"Bearer {token}")
     await visitor.http.close()
@@ -124,9 +125,7 @@ def measure(postgres_url: str, simulation: Simulation) -> Times:
     with sites.temporary_site(postgres_url) as site:
         with engine.loopback_model(site, 0) as model_url:
             run_commands(site, simulation, f"{model_url}/v1", times)
-        link = site.serve()
-        agreement.wait_for_rest(site)
-        asyncio.run(visit(site, link, times))
+        asyncio.run(visit(site, site.serve(), times))
     return times
 
 
