@@ -107,7 +107,7 @@ async def visit(site: sites.Site, link: str, times: Times) -> None:
     members = await _get(visitor, f"{site.url}{root}members/")
     own = re.findall(r'href="([^"]+)">owner@', members[0])[0]
     await visitor.send_form(site.url + own, grades="on")
-    token = re.findall(r'value="(hbw_[^"]+)"', await visitor.send_form(f"{site.url}{root}tokens/", name="benchmark"))[0]
+    token = await visitor.make_api_token(site.url + root)
     await asyncio.to_thread(agreement.wait_for_rest, site)  # after those writes, which outdate what was prepared
     waiting = deque(["", *UNLINKED])
     while waiting:

@@ -5,7 +5,6 @@ python -m benchmarks.uploading [--rows FILE_allresults.json] [--postgres URL] [-
 
 import argparse
 import asyncio
-import re
 import time
 from pathlib import Path
 
@@ -19,8 +18,8 @@ MAKE_PROJECT = "from reviews.people import projects; projects.get_or_create('p')
 
 
 async def upload(site: sites.Site, owner: Visitor, file: Path) -> None:
-    page = await owner.send_form(f"{site.url}/projects/p/tokens/", name="benchmark")
-    headers = {"Authorization": "Bearer " + re.findall(r'value="(hbw_[^"]+)"', page)[0]}
+    token = await owner.make_api_token(f"{site.url}/projects/p/")
+    headers = {"Authorization": f"Bearer {token}"}
     with file.open("rb") as content:
         start = time.perf_counter()
         async with owner.http.post(f"{site.url}/api/v1/imports", data={"files": content}, headers=headers) as reply:

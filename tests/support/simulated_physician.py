@@ -60,6 +60,10 @@ class Visitor:
                 page = await reply.text()
         return page
 
+    async def make_api_token(self, project_url: str) -> str:
+        page = await self.send_form(f"{project_url}tokens/", name="benchmark")
+        return str(re.findall(r'value="(hbw_[^"]+)"', page)[0])
+
 
 class Physician(Visitor):
     def __init__(self, review_url: str, seed: int) -> None:
