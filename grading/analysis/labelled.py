@@ -17,7 +17,6 @@ from reviews.core import bulk, languages, scales, tags
 from reviews.core.errors import UserError
 from reviews.core.halves import HELD_OUT as HELD_OUT
 from reviews.core.halves import TUNING as TUNING
-from reviews.core.halves import part_of
 from reviews.datasets import checklists, rubrics
 from reviews.models import Criterion, Item, Judgment, Mode, Outcome, Project, Rater, Response, RubricItem, Study
 
@@ -295,7 +294,7 @@ def _described(project: Project, answers: _Answers, known: "_About | None", aske
         ids,
         about.response,
         # The versions of an edited conversation are resampled together.
-        Facet.of(conversations.prompt_ids).codes[rank],
+        conversations.prompt_rank[rank],
         about.conversation_id,
         about.length,
         about.points,
@@ -394,7 +393,7 @@ def _facets(project: Project, about: _About, conversations: loading.Conversation
         "specialty": specialties.renamed([tags.specialty_key(name) for name in specialties.names]).at(rank),
         "run": Facet.of([run_names[pk] for pk in runs.tolist()]).at(run_index),
         "sign": Facet((about.points > 0) + 2 * (about.points < 0), ["", "positive", "negative"]),
-        "part": Facet.of([part_of(prompt_id) for prompt_id in conversations.prompt_ids]).at(rank),
+        "part": conversations.half.at(rank),
     }
 
 

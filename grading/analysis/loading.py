@@ -15,7 +15,7 @@ from django.db.models.functions import Cast
 from grading.analysis import caching
 from grading.stats.arrays import MISSING, Bools, Ints
 from reviews import judgments
-from reviews.core import bulk, tags
+from reviews.core import bulk, halves, tags
 from reviews.datasets import facets, rubrics
 from reviews.models import Dataset, Project, Rater
 from reviews.studies import designs
@@ -77,6 +77,9 @@ class Conversations:
     language: Facet
     # Each distinct list of tags, as JSON.
     tags: Facet
+    # The rank of its `prompt_id`, which the versions of an edited conversation share.
+    prompt_rank: Ints
+    half: Facet
 
     def rank(self, ids: Ints) -> Ints:
         return np.asarray(self._order[np.searchsorted(self.ids, ids, sorter=self._order)])
@@ -149,10 +152,18 @@ def by_id(query: QuerySet[Any], *fields: Any) -> Ints:
     return found[:, np.argsort(found[0])]
 
 
+@caching.cached(caching.of_project)
 def conversations(project: Project) -> Conversations:
     rows = sorted(project.conversations.values_list("prompt_id", "pk", "language", json_as_text("tags")))
     prompt_ids, ids, languages, tag_lists = transposed(rows, 4)
-    return Conversations(integers(ids), prompt_ids, Facet.of([code or "" for code in languages]), Facet.of(tag_lists))
+    return Conversations(
+        integers(ids),
+        prompt_ids,
+        language=Facet.of([code or "" for code in languages]),
+        tags=Facet.of(tag_lists),
+        prompt_rank=Facet.of(prompt_ids).codes,
+        half=Facet.of([halves.part_of(prompt_id) for prompt_id in prompt_ids]),
+    )
 
 
 def conversation_ids(dataset: Dataset, subgroup: str = "") -> Ints:

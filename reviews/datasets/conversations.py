@@ -165,10 +165,10 @@ def detect_languages(project: Project) -> None:
         found = defaultdict(list)
         for pk, messages in Conversation.objects.filter(pk__in=chunk).values_list("pk", "messages"):
             found[detect(messages)].append(pk)
-        for language, ids in found.items():
-            Conversation.objects.filter(pk__in=ids, language=None).update(language=language)
-    if pending:
-        project.bump_revision()
+        with transaction.atomic():
+            project.bump_revision()
+            for language, ids in found.items():
+                Conversation.objects.filter(pk__in=ids, language=None).update(language=language)
 
 
 def add_task(

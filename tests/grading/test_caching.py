@@ -2,7 +2,8 @@ import re
 
 from django.core.cache import caches
 
-from grading.analysis import caching
+from grading.analysis import caching, loading
+from reviews.datasets import conversations
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.curation import Editor, publish
@@ -38,6 +39,14 @@ def test_a_result_is_kept_for_its_arguments_until_something_is_stored(project, l
     assert [read(project, "a"), read(project, "a"), read(project, "b"), len(calls)] == [0, 0, 0, 2]
     load([rows.conversation(1)])
     assert read(project, "a") == 1
+
+
+def test_conversations_are_read_again_once_their_languages_are_detected(project, load):
+    question = "I have had a headache for three days, and I would like to know what I should do about it."
+    load([rows.conversation(1, tags=[], prompt=[{"role": "user", "content": question}])])
+    assert loading.conversations(project).language.present() == []
+    conversations.detect_languages(project)
+    assert loading.conversations(project).language.present() == ["en"]
 
 
 def test_every_kind_of_write_leaves_the_pages_as_a_cold_cache_would_draw_them(project, load, admin, join):
