@@ -5,9 +5,10 @@ since they may be the hard ones.
 """
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -57,21 +58,16 @@ def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
     """Among `responses`, of which `labelled` have enough labels."""
     used_up = _used_up(run) & responses
     responses = responses - used_up
-    groups = {c.response_id: Audience(c.language, c.specialty) for c in candidates.describe(list(responses))}
-    physicians = list(run.project.members.filter(grades=True, is_active=True))
-    covered = {group for group in set(groups.values()) if any(member.covers(*group) for member in physicians)}
     orders = {study: _order(study, run, responses) for study in judgments.uniform_studies(run.project).order_by("pk")}
-    lacking = _passed_over_groups(list(orders.values()), groups, labelled) - covered
-    out_of_reach = defaultdict(list)
-    for response, group in groups.items():
-        if group in lacking:
-            out_of_reach[group].append(response)
+    lacking = _lacking_physicians(run, orders.values(), labelled)
+    out_of_reach = {group: own for group, own in _by_audience(responses).items() if group in lacking} if lacking else {}
+    passed_over = set(chain(*out_of_reach.values()))
 
     sampled: set[int] = set()
     given: set[int] = set()
     blocking: dict[int, Unlabelled] = {}
     for study, whole_order in orders.items():
-        order = [response for response in whole_order if groups[response] not in lacking]
+        order = [response for response in whole_order if response not in passed_over]
         start, reached = _usable_start(order, labelled), _reached(order, labelled)
         sampled |= labelled.intersection(start)
         given |= labelled.intersection(order)
@@ -79,7 +75,7 @@ def of(run: Run, responses: set[int], labelled: set[int]) -> Draw:
         for response, cause in _causes(study, run, set(order) - labelled, in_the_way).items():
             blocking[response] = Unlabelled(response, study, cause)
     held_up = len(given - sampled)
-    return Draw(sampled, dict(out_of_reach), used_up, held_up, list(blocking.values()))
+    return Draw(sampled, out_of_reach, used_up, held_up, list(blocking.values()))
 
 
 def _used_up(run: Run) -> set[int]:
@@ -107,11 +103,19 @@ def _usable_start(order: list[int], labelled: set[int]) -> list[int]:
     return order[: max(ends, default=0)]
 
 
-def _passed_over_groups(orders: list[list[int]], groups: dict[int, Audience], labelled: set[int]) -> set[Audience]:
-    done_by_group = defaultdict(list)
-    for response in {response for order in orders for response in _reached(order, labelled)}:
-        done_by_group[groups[response]].append(response in labelled)
-    return {group for group, done in done_by_group.items() if sum(done) < MIN_COMPLETE * len(done)}
+def _by_audience(responses: set[int]) -> dict[Audience, list[int]]:
+    groups = defaultdict(list)
+    for one in candidates.describe(list(responses)):
+        groups[Audience(one.language, one.specialty)].append(one.response_id)
+    return groups
+
+
+def _lacking_physicians(run: Run, orders: Iterable[list[int]], labelled: set[int]) -> set[Audience]:
+    """The groups that have been passed over, and that no physician can be given."""
+    physicians = list(run.project.members.filter(grades=True, is_active=True))
+    reached = _by_audience({response for order in orders for response in _reached(order, labelled)})
+    passed_over = (group for group, own in reached.items() if len(labelled.intersection(own)) < MIN_COMPLETE * len(own))
+    return {group for group in passed_over if not any(member.covers(*group) for member in physicians)}
 
 
 def _causes(study: Study, run: Run, unlabelled: set[int], in_the_way: set[int]) -> dict[int, Cause]:

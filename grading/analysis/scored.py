@@ -123,21 +123,30 @@ def load_lines(run: Run) -> tuple[Ints, Ints, Ints, Lines]:
     """The responses' ids, conversation ids and lengths, and their rubric items."""
     ids, conversation, length = loading.by_id(run.responses.all(), "conversation", "length")
     # Bounded by the responses just read, since a job may be adding more.
-    items = Item.objects.filter(response__run=run, response__lte=ids.max(initial=0), rubric_item__isnull=False)
-    item, response, rubric_item = loading.by_id(_but_pointless(items, run), "response", "rubric_item")
+    items = Item.objects.filter(response__run=run, response__lte=ids.max(initial=0))
+    return ids, conversation, length, _lines(run, ids, items)
+
+
+def lines_on(run: Run, response_ids: Ints) -> Lines:
+    """Of some of its responses, whose ids are in order."""
+    return _lines(run, response_ids, Item.objects.filter(response__among=response_ids))
+
+
+def _lines(run: Run, response_ids: Ints, items: QuerySet[Item]) -> Lines:
+    with_points = _but_pointless(items.filter(rubric_item__isnull=False), run)
+    item, response, rubric_item = loading.by_id(with_points, "response", "rubric_item")
     # Samples of one conversation share their rubric items, which are read once.
     distinct, line = np.unique(rubric_item, return_inverse=True)
     criterion, points, tags = _rubric_items(run.project, distinct)
-    lines = Lines(
+    return Lines(
         item,
-        np.searchsorted(ids, response),
+        np.searchsorted(response_ids, response),
         distinct[line],
         criterion[line],
         points[line],
         tags.at(line),
         loading.tops(criterion, run.project)[line],
     )
-    return ids, conversation, length, lines
 
 
 @caching.cached(caching.of_project)
@@ -220,6 +229,13 @@ def _runs_with_imported_labels(project: Project) -> set[int]:
 
 def load(run: Run, grader: Rater | None) -> RunScores:
     return _Source(run, grader).scores()
+
+
+def load_if_judged(run: Run, grader: Rater) -> RunScores | None:
+    """None if the grader has no verdict that bears on any score."""
+    source = _Source(run, grader)
+    criteria, _ = source.met_rates()
+    return source.scores() if len(criteria) else None
 
 
 def load_with_tags(run: Run, grader: Rater | None) -> tuple[RunScores, ByTag]:

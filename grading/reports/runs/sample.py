@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,38 +73,51 @@ class Sample:
 
 
 def load_sample(run: Run, grader: Rater | None, *, with_set_aside: bool = False) -> Sample:
-    ids, conversation, _, lines = scored.load_lines(run)
     is_fitted = _may_be_fitted(run, grader)
-    verdicts = lines.met_by(None if is_fitted else grader)
-    has_grader = bool((verdicts != MISSING).any())
-    by_grader = scored.score(lines, verdicts if has_grader else np.zeros(len(verdicts)), len(ids))
-    is_scored = ~np.isnan(by_grader)
-    share_met = lines.met_by(Rater.all_physicians(run.project, with_set_aside=with_set_aside))
-    is_borrowed = share_met == MISSING
-    share_labelled = ratio(
-        sum_by(lines.response, ~is_borrowed, len(ids)), np.bincount(lines.response, minlength=len(ids))
-    )
-    submitted = judgments.counting_assignments(run.project, with_set_aside=with_set_aside)
-    submitted = submitted.filter(response__run=run, case__study__criteria__in=judgments.WHOLE_RUBRIC)
-    met = np.where(is_borrowed, verdicts, share_met)
-    by_physicians = scores.response_scores(lines.response, lines.points * (met != MISSING), met, len(ids))
-    is_labelled = (share_labelled >= MIN_LABELLED) & ~np.isnan(by_physicians)
-    is_labelled &= np.isin(ids, list(submitted.values_list("response", flat=True)))
-    draw = draws.of(run, set(ids[is_scored].tolist()), set(ids[is_labelled].tolist()))
-    inside = np.isin(ids, list(draw.sampled))
+    judged = scored.load_if_judged(run, grader) if grader and not is_fitted else None
+    graded, has_grader = judged or scored.load(run, None), judged is not None
+    by_grader = graded.score if has_grader else np.where(np.isnan(graded.worst), np.nan, 0)
+    ids, is_scored = graded.ids, ~np.isnan(by_grader)
+    labelled = _Labelled.read(run, ids, grader if has_grader else None, with_set_aside)
+    draw = draws.of(run, set(ids[is_scored].tolist()), set(labelled.ids.tolist()))
+    inside = np.isin(labelled.ids, list(draw.sampled))
     kept = is_scored & ~np.isin(ids, list(chain(draw.used_up, *draw.out_of_reach.values())))
     return Sample(
         ids[kept],
-        conversation[kept],
+        graded.conversation_id[kept],
         by_grader[kept],
-        np.where(inside, by_physicians, np.nan)[kept],
-        borrowed=float(is_borrowed[inside[lines.response]].mean()) if inside.any() else 0.0,
+        graded.aligned(labelled.ids[inside], labelled.score[inside])[kept],
+        borrowed=float(labelled.borrowed[inside].sum() / labelled.items[inside].sum()) if inside.any() else 0.0,
         unscored=int((~is_scored).sum()),
         draw=draw,
         watch=_watch(run),
         has_grader=has_grader,
         is_fitted=is_fitted,
     )
+
+
+class _Labelled(NamedTuple):
+    """A row for each response that physicians have labelled on enough of its whole rubric."""
+
+    ids: Ints
+    score: Floats
+    # How many items it has, and on how many of them no label counts.
+    items: Ints
+    borrowed: Floats
+
+    @classmethod
+    def read(cls, run: Run, among: Ints, grader: Rater | None, with_set_aside: bool) -> "_Labelled":
+        submitted = judgments.counting_assignments(run.project, with_set_aside=with_set_aside)
+        submitted = submitted.filter(response__run=run, case__study__criteria__in=judgments.WHOLE_RUBRIC)
+        ids = among[np.isin(among, list(submitted.values_list("response", flat=True)))]
+        lines = scored.lines_on(run, ids)
+        share_met = lines.met_by(Rater.all_physicians(run.project, with_set_aside=with_set_aside))
+        is_borrowed = share_met == MISSING
+        met = np.where(is_borrowed, lines.met_by(grader), share_met)
+        score = scores.response_scores(lines.response, lines.points * (met != MISSING), met, len(ids))
+        items, borrowed = np.bincount(lines.response, minlength=len(ids)), sum_by(lines.response, is_borrowed, len(ids))
+        is_enough = (ratio(items - borrowed, items) >= MIN_LABELLED) & ~np.isnan(score)
+        return cls(ids[is_enough], score[is_enough], items[is_enough], borrowed[is_enough])
 
 
 def _may_be_fitted(run: Run, grader: Rater | None) -> bool:
