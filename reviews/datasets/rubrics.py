@@ -50,9 +50,10 @@ def may_replace(lines: Sequence[RubricLine], old: Sequence[RubricLine]) -> bool:
 def lines_by_rubric(rubric_ids: Iterable[int]) -> dict[int, list[RubricLine]]:
     lines = defaultdict(list)
     items = RubricItem.objects.filter(rubric__among=rubric_ids).order_by("rubric", "position")
-    fields = "rubric", "criterion__text", "points", "tags", "criterion__scale"
-    for rubric, text, points, line_tags, scale in items.values_list(*fields):
-        lines[rubric].append(RubricLine(text, points, tuple(line_tags), scale))
+    fields = "rubric", "criterion__text", "points", Cast("tags", TextField()), "criterion__scale"
+    tags_of = cache(lambda listed: tuple(orjson.loads(listed)))
+    for rubric, text, points, listed, scale in items.values_list(*fields):
+        lines[rubric].append(RubricLine(text, points, tags_of(listed), scale))
     return lines
 
 

@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from numpy.typing import NDArray
 
 from reviews import judgments
 from reviews.core import bulk, scales
@@ -46,6 +49,7 @@ KINDS = {
     "history": "Every judgment with its circumstances (CSV, not for import)",
 }
 NO_VERDICT = {"criteria_met": None, "explanation": None}
+HISTORY_PART = 5000
 HISTORY_COLUMNS = {
     "time": "created",
     "rater_kind": "rater__kind",
@@ -130,8 +134,10 @@ def export(
         chunks = _verdicts(project, responses, verdicts, fetch, _origin(grader=rater))
         return Export(f"verdicts-{rater.name}.jsonl", chunks)
     if kind == "history":
-        (given,) = on_responses([Judgment.objects.all()], "there is no judgment")
-        return Export("history.csv", _history(on_record(fetch(given))))
+        ids = _ids_in_order(Judgment.objects.filter(item__response__in=responses))
+        if not len(ids):
+            raise _would_be_empty(f"there is no judgment on any response{where}")
+        return Export("history.csv", _history(ids, fetch))
     labels = judgments.counting_labels(project)
     for query in on_responses(labels, "there is no label that counts"):
         fetch(query)
@@ -160,7 +166,11 @@ def _is_first_on(responses: QuerySet[Response], given: QuerySet[Judgment]) -> bo
 
 def _check_any(queries: list[QuerySet[Any]], lack: str) -> None:
     if not any(query.exists() for query in queries):
-        raise UserError(f"This export would be empty: {lack}.")
+        raise _would_be_empty(lack)
+
+
+def _would_be_empty(lack: str) -> UserError:
+    return UserError(f"This export would be empty: {lack}.")
 
 
 def _origin(dataset: Dataset | None = None, run: Run | None = None, grader: Rater | None = None) -> dict[str, Any]:
@@ -262,8 +272,10 @@ def _verdict(given: tuple[int, str] | None, scale: str) -> dict[str, Any]:
     return {"criteria_met": _written(given[0], scale), "explanation": given[1]} if given else NO_VERDICT
 
 
-def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[list[tuple[int, int, dict[str, Any]]]]:
-    """In chunks, each item's id, its response's id, and the fields that name it in a file."""
+def _identified(
+    project: Project, responses: QuerySet[Response], is_needed: Q
+) -> Iterator[list[tuple[int, int, dict[str, Any]]]]:
+    """In chunks, each item's id, its response's id, and the fields that name it in a file of these responses."""
     about = "conversation__prompt_id", "conversation__canary"
     # Identical samples share an id, so a file counts a criterion's occurrences through all of them.
     repeated = addresses.load(project, responses.filter(occurrence__gt=0).values_list("completion_id", flat=True))
@@ -275,7 +287,7 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
         for place, pk in enumerate(same_text)
     }
     special = {pk: _described(one.scale, one.name) for pk, one in named_or_scaled(project).items()}
-    for chunk in bulk.chunks(sorted(bulk.ids_of(responses)), 500):
+    for chunk in bulk.chunks(sorted(bulk.ids_of(responses.filter(is_needed))), 500):
         listed = Response.objects.filter(pk__among=chunk).values_list("pk", "completion_id", "run__name", *about)
         by_id = {row[0]: row[1:] for row in listed}
         namesakes = Response.objects.filter(completion_id__among={name for name, *_ in by_id.values()}, occurrence=0)
@@ -306,7 +318,7 @@ def _identified(project: Project, responses: QuerySet[Response]) -> Iterator[lis
 def _verdicts(
     project: Project, responses: QuerySet[Response], given: QuerySet[Judgment], fetch: Fetch, origin: dict[str, Any]
 ) -> Iterator[bytes]:
-    for chunk in _identified(project, responses):
+    for chunk in _identified(project, responses, Q()):
         verdicts = _verdicts_on(list({response for _, response, _ in chunk}), given, fetch)
         rows = (fields | _verdict(verdicts[pk], fields.get("scale", "")) for pk, _, fields in chunk if pk in verdicts)
         yield b"".join(line(row | origin) for row in rows)
@@ -326,7 +338,8 @@ def _labelled(
     for query in given:
         for item, name, outcome in query.order_by("pk").values_list("item", "rater__name", "outcome"):
             labels[item].append((name, outcome))
-    for chunk in _identified(project, responses):
+    with_labels = bulk.ids_of(Item.objects.filter(pk__among=labels), "response")
+    for chunk in _identified(project, responses, Q(pk__among=with_labels)):
         yield [_Labelled(response, fields, labels[pk]) for pk, response, fields in chunk if pk in labels]
 
 
@@ -365,12 +378,19 @@ def _labels(project: Project, labelled: Iterator[list[_Labelled]]) -> Iterator[b
     return map(str.encode, sheets.write([*LABEL_COLUMNS, *further], rows))
 
 
-def _history(given: QuerySet[Judgment]) -> Iterator[bytes]:
+def _ids_in_order(given: QuerySet[Judgment]) -> NDArray[np.int64]:
+    """To sort whole rows, the database would write them all to disk before it gave the first."""
+    (listed,) = bulk.joined(given, "pk")
+    return np.sort(np.fromstring(listed, np.int64, sep=","))
+
+
+def _history(ids: NDArray[np.int64], fetch: Fetch) -> Iterator[bytes]:
     words = {outcome.value: outcome.name.lower().replace("_", " ") for outcome in Outcome}
 
     def in_words(outcome: int, scale: str) -> str:
         return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
 
-    found = given.order_by("pk").values(*HISTORY_COLUMNS.values()).iterator(2000)
+    parts = (fetch(Judgment.objects.filter(pk__among=chunk)) for chunk in bulk.chunks(map(int, ids), HISTORY_PART))
+    found = chain.from_iterable(part.order_by("pk").values(*HISTORY_COLUMNS.values()) for part in parts)
     rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))

@@ -10,7 +10,7 @@ from django.core.management import CommandError
 from reviews.core.errors import UserError
 from reviews.datasets import versions
 from reviews.exchange import exporting
-from reviews.models import Exposure, Outcome
+from reviews.models import Exposure, Judgment, Outcome
 from reviews.studies import actions, opening, queue
 from tests.support.rows import CLUSTER, answered, conversation, labelled, verdicts
 
@@ -247,3 +247,11 @@ def test_a_runs_export_is_not_merged_into_the_subset_that_came_first(load, expor
     command("import_data", tmp_path / "hard", "--project", "copy")
     with pytest.raises(CommandError, match="already answers the dataset “hard”"):
         command("import_data", tmp_path / "main", "--project", "copy")
+
+
+def test_history_that_is_read_in_parts_is_whole_and_in_the_order_of_time(awkward, export, monkeypatch):
+    whole = export("history")
+    monkeypatch.setattr(exporting, "HISTORY_PART", 2)
+    assert export("history") == whole
+    items = [int(row["item"]) for row in csv.DictReader(io.StringIO(whole))]
+    assert items == list(Judgment.objects.order_by("pk").values_list("item", flat=True))
