@@ -15,6 +15,8 @@ MIN_CONVERSATIONS = 10
 MAX_UNDEFINED = 0.01
 # The draws of up to this many conversations are kept, at a byte for each.
 MAX_KEPT = 20_000
+# All the counts are read once for each block of draws.
+MIN_BLOCK = 25
 Z = NormalDist().inv_cdf(0.975)
 # Ends closer than this differ only by rounding.
 NO_WIDTH = 1e-9
@@ -48,8 +50,8 @@ def resampled_sums(counts: Floats) -> Floats:
 
 
 def _draws(size: int) -> Iterator[Ints]:
-    """How often each draw takes each row, in blocks that stay in the processor's cache."""
-    rng, step = np.random.default_rng(SEED), max(1, min(DRAWS, 200_000 // max(size, 1)))
+    """How often each draw takes each row, in blocks that stay in the processor's cache if they can."""
+    rng, step = np.random.default_rng(SEED), max(MIN_BLOCK, min(DRAWS, 200_000 // max(size, 1)))
     for start in range(0, DRAWS, step):
         rows = min(step, DRAWS - start)
         picks = rng.integers(size, size=(rows, size)) + size * np.arange(rows)[:, None]

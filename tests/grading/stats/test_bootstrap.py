@@ -18,6 +18,14 @@ def test_every_draw_takes_as_many_conversations_as_there_are():
     assert bootstrap.resampled_sums(np.ones((700, 1))).tolist() == [[700]] * 1000
 
 
+def test_draws_do_not_depend_on_the_size_of_their_blocks(monkeypatch):
+    monkeypatch.setattr(bootstrap, "MAX_KEPT", 0)
+    counts = np.arange(401.0)[:, None]
+    usual = bootstrap.resampled_sums(counts)
+    monkeypatch.setattr(bootstrap, "MIN_BLOCK", 777)
+    assert bootstrap.resampled_sums(counts).tolist() == usual.tolist()
+
+
 def test_interval_of_a_mean_is_seeded_and_near_students():
     found = contrasts.mean(EACH_ITS_OWN, VALUES)
     assert found == contrasts.mean(EACH_ITS_OWN, VALUES)
