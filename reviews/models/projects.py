@@ -6,6 +6,7 @@ from django.contrib.auth import get_user_model
 from django.db import models
 from django.db.models import F
 
+from reviews.core.errors import UserError
 from reviews.models.archivable import Archivable, ArchivableQuerySet
 
 if TYPE_CHECKING:
@@ -49,7 +50,10 @@ class Project(Archivable):
         Project.objects.filter(pk=self.pk).update(revision=F("revision") + 1)
 
     def stored_revision(self) -> int:
-        return Project.objects.values_list("revision", flat=True).get(pk=self.pk)
+        revision = Project.objects.filter(pk=self.pk).values_list("revision", flat=True).first()
+        if revision is None:
+            raise UserError("This project has been deleted.")
+        return revision
 
     def lock(self) -> None:
         """Other write actions wait. For a transaction that changes nothing that they show, so the revision stays."""

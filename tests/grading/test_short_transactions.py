@@ -17,7 +17,7 @@ from reviews.curation import carrying, editing
 from reviews.datasets import detached, reading_first, withholding
 from reviews.exchange import undoing
 from reviews.judgments import exposure, graders
-from reviews.models import Assignment, Exposure, Item, Judgment, Outcome, Response, Run
+from reviews.models import Assignment, Exposure, Item, Judgment, Outcome, Project, Response, Run
 from reviews.studies import adjudication, opening
 from tests.support import rows
 from tests.support.curation import Editor
@@ -60,6 +60,14 @@ def test_reading_is_repeated_until_no_write_action_comes_between(project):
             return found
 
     assert [reading(0), reading(2), reading(10)] == [0, 2, reading_first.TRIES]
+
+
+def test_project_that_is_deleted_during_the_reading_gives_a_message(project):
+    def read():
+        Project.objects.filter(pk=project.pk).update(is_deleted=True)
+
+    with pytest.raises(UserError, match="has been deleted"), reading_first.after_reading(project, read):
+        pass
 
 
 def test_copy_that_a_kill_left_half_made_shows_nowhere_and_is_cleared(carry, between_turns, project, admin):
