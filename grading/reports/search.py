@@ -19,7 +19,7 @@ from reviews.core.display import counted, cut_to, opening
 from reviews.core.records import all_said
 from reviews.curation.search import MAX_WORDS
 from reviews.datasets import hidden_lines
-from reviews.models import Membership, Project, Response, RubricItem
+from reviews.models import Criterion, Membership, Project, Response, RubricItem
 from reviews.people import access
 from reviews.people.access import Right
 
@@ -112,7 +112,9 @@ def _responses(member: Membership, words: list[str], size: int, *, in_all_runs: 
 
 
 def _criteria(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-    criteria = member.project.criteria.exclude(pk__in=hidden_lines.criteria())
+    # By the project's index SQLite would read every one, and out of order, before it gave the first.
+    own = Criterion.objects.alias(owner=F("project") + 0).filter(owner=member.project_id)
+    criteria = own.exclude(pk__in=hidden_lines.criteria())
     for one in _in_turn(criteria.filter(holding_all("text", words)), size):
         uses = RubricItem.objects.filter(criterion=one).exclude(rubric=None).order_by("rubric__conversation")
         homes = list(uses.values_list("rubric__conversation", flat=True).distinct())

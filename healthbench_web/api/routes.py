@@ -289,8 +289,8 @@ def list_verdicts(
 def _page(member: Membership, queries: list[QuerySet[Judgment]], cursor: Cursor, run: str | None) -> HttpResponse:
     """Not through the schema, whose check of each row would take most of the time."""
     narrowing = {"item__response__run": names.run(member.project, run)} if run else {}
-    detached_runs = bulk.ids_of(detached.of(member.project))
-    queries = [query.exclude(item__response__run__among=detached_runs) for query in queries]
+    if detached_runs := bulk.ids_of(detached.of(member.project)):  # even with none, the join would stay in the query
+        queries = [query.exclude(item__response__run__among=detached_runs) for query in queries]
     later = (query.filter(pk__gt=cursor.after, **narrowing).order_by("pk")[: cursor.limit + 1] for query in queries)
     ids = sorted(pk for query in later for pk in query.values_list("pk", flat=True))
     found = exposure.fetch(member.rater_id, Judgment.objects.filter(pk__among=ids[: cursor.limit]), route="export")

@@ -34,17 +34,16 @@ def criteria_in(found: Found, words: Sequence[str]) -> list[tuple[Criterion, int
     """Those of the found rubrics that hold every word, the most used first, each with its number of rubrics."""
     lines = RubricItem.objects.filter(rubric__among=[rubric for _, rubric in found if rubric])
     uses = lines.values_list("criterion").annotate(n=Count("rubric", distinct=True)).order_by("-n", "criterion")
-    counts = dict(uses)
-    offered = list(islice(_holding(counts, words), MAX_OFFERED))
+    offered = dict(islice(_holding(uses.iterator(), words), MAX_OFFERED))
     criteria = Criterion.objects.in_bulk(offered)
-    return [(criteria[pk], counts[pk]) for pk in offered]
+    return [(criteria[pk], count) for pk, count in offered.items()]
 
 
-def _holding(criterion_ids: Iterable[int], words: Sequence[str]) -> Iterator[int]:
-    """In their order. Texts are read only as far as the caller goes."""
-    for chunk in bulk.chunks(criterion_ids, 1000):
-        texts = dict(Criterion.objects.filter(pk__among=chunk).values_list("pk", "text"))
-        yield from (pk for pk in chunk if all(word in texts[pk].casefold() for word in words))
+def _holding(uses: Iterable[tuple[int, int]], words: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Of criteria's ids and counts, in their order. Texts are read only as far as the caller goes."""
+    for chunk in bulk.chunks(uses, 1000):
+        texts = dict(Criterion.objects.filter(pk__among=dict(chunk)).values_list("pk", "text"))
+        yield from ((pk, count) for pk, count in chunk if all(word in texts[pk].casefold() for word in words))
 
 
 def plan(found: Found, criterion: Criterion, new_text: str) -> Plan:

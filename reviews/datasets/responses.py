@@ -86,7 +86,12 @@ def in_order(items: QuerySet[Item]) -> QuerySet[Item]:
 
 IS_TEXTLESS = Q(text=None)
 IS_ARCHIVED = Q(run__is_archived=True) | Q(run__dataset__is_archived=True)
-IS_WITHDRAWN = Q(conversation__withdrawals__dataset__name=F("run__dataset__name"))
+# A join would go by way of each conversation's row, which is large.
+IS_WITHDRAWN = Q(
+    Exists(
+        Withdrawal.objects.filter(conversation=OuterRef("conversation"), dataset__name=OuterRef("run__dataset__name"))
+    )
+)
 
 
 def retired() -> QuerySet[Response]:
