@@ -49,7 +49,7 @@ KINDS = {
     "history": "Every judgment with its circumstances (CSV, not for import)",
 }
 NO_VERDICT = {"criteria_met": None, "explanation": None}
-HISTORY_PART = 5000
+HISTORY_PART = 2000
 HISTORY_COLUMNS = {
     "time": "created",
     "rater_kind": "rater__kind",
@@ -390,7 +390,8 @@ def _history(ids: NDArray[np.int64], fetch: Fetch) -> Iterator[bytes]:
     def in_words(outcome: int, scale: str) -> str:
         return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
 
-    parts = (fetch(Judgment.objects.filter(pk__among=chunk)) for chunk in bulk.chunks(map(int, ids), HISTORY_PART))
+    # With so many joins, PostgreSQL would apply `among` only after making them all.
+    parts = (fetch(Judgment.objects.filter(pk__in=chunk)) for chunk in bulk.chunks(map(int, ids), HISTORY_PART))
     found = chain.from_iterable(part.order_by("pk").values(*HISTORY_COLUMNS.values()) for part in parts)
     rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))

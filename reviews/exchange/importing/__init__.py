@@ -22,6 +22,7 @@ from reviews.exchange.files.meanings import AS_DETECTED, SheetOptions
 from reviews.exchange.importing import addresses, answers, items, judgments, responses, rubrics
 from reviews.models import (
     Conversation,
+    Criterion,
     Dataset,
     Entry,
     Import,
@@ -150,7 +151,7 @@ def store(project: Project, file: Contents, target: ImportNames, summary: Summar
     if ledger.added.total() > 1000:
         bulk.refresh_statistics(Conversation, Entry, Response, Item, Rater, Judgment)
         if ledger.added["rubric"] or ledger.added["conversation"]:
-            bulk.refresh_statistics(Rubric, RubricIndex, RubricItem)
+            bulk.refresh_statistics(Criterion, Rubric, RubricIndex, RubricItem)
 
 
 def _store_texts(project: Project, file: Contents, target: ImportNames, summary: Summary, ledger: Ledger) -> None:
