@@ -12,6 +12,7 @@ from django.db import connection
 from django.test import Client
 from hypothesis import settings as hypothesis_settings
 
+from grading.analysis import caching
 from grading.models import Job
 from healthbench_web.accounts import links
 from reviews.models import Import, Project, Role
@@ -76,8 +77,12 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(autouse=True)
-def _empty_cache():
+def _empty_cache(monkeypatch):
+    """Figures are kept in spite of the transaction that is around each test."""
     caches["figures"].clear()
+    monkeypatch.setattr(
+        caching, "_may_be_rolled_back", lambda: not all(block._from_testcase for block in connection.atomic_blocks)
+    )
 
 
 @pytest.fixture(autouse=True)

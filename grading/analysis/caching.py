@@ -11,12 +11,14 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import orjson
 from django.core.cache import caches
+from django.db import connection
 from django.db.models import Model, Sum
 
 from reviews.models import Project, Rater, Run
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_ABSENT = object()
 
 
 def cached(revisions: Callable[[Any], object]) -> Callable[[Callable[P, T]], Callable[P, T]]:
@@ -28,11 +30,21 @@ def cached(revisions: Callable[[Any], object]) -> Callable[[Callable[P, T]], Cal
             parts = compute, args, kwargs, revisions(args[0])
             options = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
             key = hashlib.sha256(orjson.dumps(parts, _identity, options)).hexdigest()
-            return cast(T, caches["figures"].get_or_set(key, lambda: compute(*args, **kwargs)))
+            found = caches["figures"].get(key, _ABSENT)
+            if found is _ABSENT:
+                found = compute(*args, **kwargs)
+                if not _may_be_rolled_back():
+                    caches["figures"].set(key, found)
+            return cast(T, found)
 
         return fetch
 
     return decorate
+
+
+def _may_be_rolled_back() -> bool:
+    """A revision that this transaction has raised would then come again, for other data."""
+    return connection.in_atomic_block
 
 
 def forget_everything() -> None:

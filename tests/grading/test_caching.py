@@ -1,9 +1,12 @@
 import re
 
 from django.core.cache import caches
+from django.db import transaction
 
 from grading.analysis import caching, loading
+from reviews.curation import authoring
 from reviews.datasets import conversations
+from reviews.models import Origin
 from reviews.studies import opening
 from tests.support import rows
 from tests.support.curation import Editor, publish
@@ -39,6 +42,15 @@ def test_a_result_is_kept_for_its_arguments_until_something_is_stored(project, l
     assert [read(project, "a"), read(project, "a"), read(project, "b"), len(calls)] == [0, 0, 0, 2]
     load([rows.conversation(1)])
     assert read(project, "a") == 1
+
+
+def test_what_was_read_in_a_transaction_that_was_rolled_back_is_not_served_later(project):
+    with transaction.atomic():
+        project.bump_revision()
+        assert loading.conversations(project).prompt_ids == []
+        transaction.set_rollback(True)
+    authoring.propose(project, "d", [{"role": "user", "content": "Question?"}], [], Origin.IMPORTED)
+    assert len(loading.conversations(project).prompt_ids) == 1
 
 
 def test_conversations_are_read_again_once_their_languages_are_detected(project, load):
