@@ -112,8 +112,9 @@ def _responses(member: Membership, words: list[str], size: int, *, in_all_runs: 
 
 
 def _criteria(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-    # By the project's index SQLite would read every one, and out of order, before it gave the first.
-    own = Criterion.objects.alias(owner=F("project") + 0).filter(owner=member.project_id)
+    own = member.project.criteria.all()
+    if connection.vendor == "sqlite":  # which would read every text, in the order of its index, to give the first
+        own = Criterion.objects.filter(pk__in=own)
     criteria = own.exclude(pk__in=hidden_lines.criteria())
     for one in _in_turn(criteria.filter(holding_all("text", words)), size):
         uses = RubricItem.objects.filter(criterion=one).exclude(rubric=None).order_by("rubric__conversation")
