@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -390,8 +389,15 @@ def _history(ids: NDArray[np.int64], fetch: Fetch) -> Iterator[bytes]:
     def in_words(outcome: int, scale: str) -> str:
         return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
 
-    # With so many joins, PostgreSQL would apply `among` only after making them all.
-    parts = (fetch(Judgment.objects.filter(pk__in=chunk)) for chunk in bulk.chunks(map(int, ids), HISTORY_PART))
-    found = chain.from_iterable(part.order_by("pk").values(*HISTORY_COLUMNS.values()) for part in parts)
+    found = (row for chunk in bulk.chunks(map(int, ids), HISTORY_PART) for row in _part_of_history(chunk, fetch))
     rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))
+
+
+def _part_of_history(ids: list[int], fetch: Fetch) -> list[dict[str, Any]]:
+    # With so many joins, PostgreSQL would apply `among` only after making them all.
+    part = fetch(Judgment.objects.filter(pk__in=ids))
+    rows = list(part.order_by("pk").values(*HISTORY_COLUMNS.values()))
+    if len(rows) < len(ids):
+        raise UserError("Judgments were deleted during this export, so it is not whole. Export again.")
+    return rows

@@ -255,3 +255,11 @@ def test_history_that_is_read_in_parts_is_whole_and_in_the_order_of_time(awkward
     assert export("history") == whole
     items = [int(row["item"]) for row in csv.DictReader(io.StringIO(whole))]
     assert items == list(Judgment.objects.order_by("pk").values_list("item", flat=True))
+
+
+def test_history_fails_if_judgments_are_deleted_before_they_are_sent(load, project):
+    load([labelled(1, {"a": 1, "b": 0})])
+    file = exporting.export(project, "history")
+    Judgment.objects.latest("pk").delete()
+    with pytest.raises(UserError, match="Export again"):
+        list(file.chunks)
