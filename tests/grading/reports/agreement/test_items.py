@@ -1,7 +1,7 @@
 import html
 import re
 
-from grading.analysis.labelled import HELD_OUT, TUNING, part_of
+from reviews.core.halves import HELD_OUT, TUNING, part_of
 from reviews.models import Exposure, Item, Rater
 from tests.grading.reports.agreement.conftest import Reader
 from tests.support import rows
