@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db import connection
-from django.db.models import F, Min, Q, QuerySet
+from django.db.models import F, Max, Min, Q, QuerySet
 from django.db.models.functions import Collate
 
 from grading.analysis import loading
@@ -111,11 +111,17 @@ def _responses(member: Membership, words: list[str], size: int, *, in_all_runs: 
         yield Hit(opening(one.conversation), url, _passage(one.text or "", words), f"Response of {one.run}")
 
 
+def _criteria_of(project: Project) -> QuerySet[Criterion]:
+    """To be read in the order of their ids. By the project's index, SQLite would read every text to give the first."""
+    if connection.vendor != "sqlite":
+        return project.criteria.all()
+    ends = project.criteria.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+    between = Criterion.objects.filter(pk__range=(ends["first"], ends["last"]))
+    return between.alias(owner=F("project") + 0).filter(owner=project.pk)
+
+
 def _criteria(member: Membership, words: list[str], size: int) -> Iterator[Hit]:
-    own = member.project.criteria.all()
-    if connection.vendor == "sqlite":  # which would read every text, in the order of its index, to give the first
-        own = Criterion.objects.filter(pk__in=own)
-    criteria = own.exclude(pk__in=hidden_lines.criteria())
+    criteria = _criteria_of(member.project).exclude(pk__in=hidden_lines.criteria())
     for one in _in_turn(criteria.filter(holding_all("text", words)), size):
         uses = RubricItem.objects.filter(criterion=one).exclude(rubric=None).order_by("rubric__conversation")
         homes = list(uses.values_list("rubric__conversation", flat=True).distinct())
