@@ -142,7 +142,7 @@ def places(ids: Ints, known: Sequence[int]) -> Ints:
 
 def integer_columns(queries: Iterable[QuerySet[Any]], *fields: Any) -> Ints:
     """Fields that are never null, of all these queries' rows in no particular order."""
-    parts = [[np.fromstring(text, np.int64, sep=",") for text in bulk.joined(query, *fields)] for query in queries]
+    parts = [bulk.integer_columns(query, *fields) for query in queries]
     return np.hstack([np.empty((len(fields), 0), np.int64), *parts])
 
 

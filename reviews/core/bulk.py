@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, groupby, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import orjson
 from django.core.exceptions import EmptyResultSet
 from django.db import connection
 from django.db.models import Model, QuerySet
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 T = TypeVar("T")
 # The most that every build of SQLite takes in one statement.
@@ -90,7 +94,14 @@ def ids_of(rows: QuerySet[Any], field: str = "pk") -> set[int]:
     return set(rows.values_list(field, flat=True)) - {None}
 
 
-def joined(query: QuerySet[Any, Any], *fields: Any) -> list[str]:
+def integer_columns(query: QuerySet[Any, Any], *fields: Any) -> "NDArray[np.int64]":
+    """A row of the array for each of these fields, which are never null, in one shared order."""
+    import numpy as np  # which most commands have no need of
+
+    return np.array([np.fromstring(text, np.int64, sep=",") for text in _joined(query, *fields)])
+
+
+def _joined(query: QuerySet[Any, Any], *fields: Any) -> list[str]:
     """Each integer field's values with commas between, in one shared order. Drivers are slow to build many rows."""
     try:
         sql, params = query.values_list(*fields).query.sql_with_params()

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import orjson
 from django.db.models import Q, QuerySet
-from numpy.typing import NDArray
 
 from reviews import judgments
 from reviews.core import bulk, scales
@@ -133,10 +131,11 @@ def export(
         chunks = _verdicts(project, responses, verdicts, fetch, _origin(grader=rater))
         return Export(f"verdicts-{rater.name}.jsonl", chunks)
     if kind == "history":
-        ids = _ids_in_order(Judgment.objects.filter(item__response__in=responses))
+        (ids,) = bulk.integer_columns(Judgment.objects.filter(item__response__in=responses), "pk")
         if not len(ids):
             raise _would_be_empty(f"there is no judgment on any response{where}")
-        return Export("history.csv", _history(ids, fetch))
+        ids.sort()  # to sort whole rows, the database would write them all to disk before it gave the first
+        return Export("history.csv", _history(map(int, ids), fetch))
     labels = judgments.counting_labels(project)
     for query in on_responses(labels, "there is no label that counts"):
         fetch(query)
@@ -377,19 +376,13 @@ def _labels(project: Project, labelled: Iterator[list[_Labelled]]) -> Iterator[b
     return map(str.encode, sheets.write([*LABEL_COLUMNS, *further], rows))
 
 
-def _ids_in_order(given: QuerySet[Judgment]) -> NDArray[np.int64]:
-    """To sort whole rows, the database would write them all to disk before it gave the first."""
-    (listed,) = bulk.joined(given, "pk")
-    return np.sort(np.fromstring(listed, np.int64, sep=","))
-
-
-def _history(ids: NDArray[np.int64], fetch: Fetch) -> Iterator[bytes]:
+def _history(ids: Iterable[int], fetch: Fetch) -> Iterator[bytes]:
     words = {outcome.value: outcome.name.lower().replace("_", " ") for outcome in Outcome}
 
     def in_words(outcome: int, scale: str) -> str:
         return scales.parse(scale).written(outcome) if scale and outcome < Outcome.CANNOT_JUDGE else words[outcome]
 
-    found = (row for chunk in bulk.chunks(map(int, ids), HISTORY_PART) for row in _part_of_history(chunk, fetch))
+    found = (row for chunk in bulk.chunks(ids, HISTORY_PART) for row in _part_of_history(chunk, fetch))
     rows = ([*(row | {"outcome": in_words(row["outcome"], row["item__criterion__scale"])}).values()] for row in found)
     return map(str.encode, sheets.write([*HISTORY_COLUMNS], rows))
 

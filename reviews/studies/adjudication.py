@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Set
 from enum import Enum
 from functools import partial
 
-import orjson
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
@@ -63,7 +62,7 @@ def _votes(project: Project, item_ids: Set[int]) -> dict[int, list[int]]:
 def _outcomes(queries: Iterable[QuerySet[Judgment]]) -> dict[int, list[int]]:
     found = defaultdict(list)
     for query in queries:
-        items, outcomes = (orjson.loads(f"[{text}]") for text in bulk.joined(query, "item", "outcome"))
+        items, outcomes = bulk.integer_columns(query, "item", "outcome").tolist()
         for item, outcome in zip(items, outcomes, strict=True):
             found[item].append(outcome)
     return found

@@ -50,7 +50,7 @@ RunReader = Callable[[Run, Need | None], Ints]
 def _meeting(responses: QuerySet[Response], need: Need | None) -> Ints:
     if need:
         responses = responses.filter(Exists(need.items().filter(response=OuterRef("pk"))))
-    return np.array([np.fromstring(ids, np.int64, sep=",") for ids in bulk.joined(responses, "pk", "conversation")])
+    return bulk.integer_columns(responses, "pk", "conversation")
 
 
 def candidates(project: Project, plan: StudyPlan, read: RunReader = read_run) -> Pool:
